@@ -1,0 +1,20 @@
+"""How the library reports long work without printing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Progress = Callable[[str, int, int], None]
+"""Called with (activity, steps done, steps in all)."""
+
+T = TypeVar("T")
+
+
+def silent(activity: str, done: int, total: int) -> None:
+    """The default `Progress`."""
+
+
+def track(items: Sequence[T], activity: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items):
+        progress(activity, done, len(items))
+        yield item
+    progress(activity, len(items), len(items))
