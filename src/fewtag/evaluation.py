@@ -1,0 +1,114 @@
+"""Comparing results with the truth, label by label."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support
+
+from fewtag.errors import FewtagError, listing
+from fewtag.images.references import PathIndex
+from fewtag.labels.formats import read_labels, read_results
+from fewtag.labels.locate import only_match
+from fewtag.labels.names import Vocabulary, label_key
+from fewtag.labels.table import Answer, LabelTable, Row
+from fewtag.results import Result
+
+
+@dataclass(frozen=True)
+class LabelFigures:
+    """Shares from 0 to 1. `average_precision` is None without scores or without positives."""
+
+    label: str
+    positives: int
+    precision: float
+    recall: float
+    f1: float
+    average_precision: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The figures, the number of images compared, and the numbers left out."""
+
+    labels: list[LabelFigures]
+    compared: int
+    given: int
+    errors: int
+    without_truth: int
+
+    def mean(self, figure: str) -> float | None:
+        """The mean over the labels that have positives."""
+        values = [getattr(label, figure) for label in self.labels if label.positives]
+        return None if not values or None in values else float(np.mean(values))
+
+
+def evaluate(results_file: Path, truth_file: Path) -> Evaluation:
+    """Given and unreadable images are left out, as are those that the truth does not list."""
+    read = read_results(results_file)
+    truth = read_labels(truth_file)
+    truth = truth.merged([os.path.realpath(row.image) for row in truth.rows])
+    predicted = [(row, result) for row, result in read if result.source == "predicted"]
+    matches = _match([row for row, _ in predicted], truth)
+    if not matches:
+        raise FewtagError(
+            f"No predicted image of {results_file} is listed in {truth_file}. "
+            "Give the truth for images that were not examples."
+        )
+    results = [predicted[index][1] for index in matches]
+    answers = truth.answers[list(matches.values())]
+    names = Vocabulary(name for result in results for name in (*result.scores, *result.labels))
+    if not any(result.scores for result in results):
+        names = Vocabulary([*names.names, *truth.labels])
+    if all(truth.vocabulary.find(name) is None for name in names.names):
+        raise FewtagError(
+            f"{truth_file} has none of the labels {listing(names.names)}. Use the same names."
+        )
+    tags = [set(map(label_key, result.labels)) for result in results]
+    scores = [
+        {label_key(name): result.scores[name] for name in result.scores} for result in results
+    ]
+    figures = []
+    for name in names.names:
+        column, key = truth.vocabulary.find(name), label_key(name)
+        present = [column is not None and bool(row[column] == Answer.YES) for row in answers]
+        figures.append(
+            _figures(name, present, [key in row for row in tags], [row.get(key) for row in scores])
+        )
+    return Evaluation(
+        figures,
+        compared=len(results),
+        given=_count(read, "given"),
+        errors=_count(read, "error"),
+        without_truth=len(predicted) - len(results),
+    )
+
+
+def _count(read: list[tuple[Row, Result]], source: str) -> int:
+    return sum(result.source == source for _, result in read)
+
+
+def _figures(
+    label: str, present: list[bool], tagged: list[bool], scores: list[float | None]
+) -> LabelFigures:
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        present, tagged, average="binary", zero_division=0
+    )
+    ranked = any(present) and np.isfinite(np.array(scores, float)).all()
+    average = float(average_precision_score(present, scores)) if ranked else None
+    return LabelFigures(label, sum(present), float(precision), float(recall), float(f1), average)
+
+
+def _match(rows: list[Row], truth: LabelTable) -> dict[int, int]:
+    """Each result's row in the truth: the same path, or else the one path that ends alike."""
+    places = {Path(os.path.realpath(row.image)): index for index, row in enumerate(rows)}
+    paths = PathIndex(places)
+    matches = {}
+    for index, row in enumerate(truth.rows):
+        real = Path(os.path.realpath(row.image))
+        if real in places:
+            matches[places[real]] = index
+        elif not os.path.lexists(real) and (found := only_match(row, paths)):
+            matches.setdefault(places[found], index)
+    return matches

@@ -1,0 +1,38 @@
+"""Opening an image file and naming it by its content."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+from typing import BinaryIO
+
+from fewtag.errors import ImageError
+
+MAX_FILE_BYTES = 2_000_000_000
+
+
+@contextmanager
+def open_image_file(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+    """Yield the open file and the SHA-256 of its bytes, in hex."""
+    try:
+        status = path.stat()
+        if S_ISDIR(status.st_mode):
+            raise ImageError("it is a folder, or a folder that cannot be listed")
+        if not S_ISREG(status.st_mode):
+            raise ImageError("it is not a regular file")
+        if status.st_size == 0:
+            raise ImageError("the file is empty")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES / 1e9:g} GB")
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            file.seek(0)
+            yield file, digest
+    except OSError as error:
+        raise ImageError((error.strerror or str(error)).lower()) from error
+
+
+def content_digest(path: Path) -> str:
+    with open_image_file(path) as (_, digest):
+        return digest
