@@ -1,0 +1,1 @@
+"""Pixels to features, label names to vectors, and the cache of both."""

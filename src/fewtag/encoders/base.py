@@ -1,0 +1,60 @@
+"""What every encoder offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from fewtag.encoders.features import Features
+from fewtag.encoders.preprocessing import Preprocessing
+
+DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Which encoder made a set of features.
+
+    Two encoders are the same if their fingerprints are, whatever they are called. `name` and
+    `revision` say where to find it again.
+    """
+
+    name: str
+    fingerprint: str
+    revision: str | None = None
+
+
+class Encoder(ABC):
+    """A network with its preprocessing. The weights are loaded when they are first needed."""
+
+    identity: Identity
+    cache_tag: str
+    """Changes with everything that changes the features."""
+    preprocessing: Preprocessing
+    device: torch.device
+    dim: int
+    grid: int = 0
+    """The side of the feature map that a vector flattens, or 0 for a pooled vector."""
+    levels: tuple[int, ...] = ()
+    reads_text: bool = False
+
+    @abstractmethod
+    def build_network(self) -> nn.Module:
+        """A new module from (images, 3, side, side) and levels to (images, 1 + regions, dim)."""
+
+    @cached_property
+    def network(self) -> nn.Module:
+        return self.build_network().to(self.device).eval()
+
+    @torch.no_grad()
+    def encode_images(self, pixels: Tensor) -> Features:
+        """`pixels`: (images, 3, side, side), uint8."""
+        inputs = self.preprocessing.normalise(pixels.to(self.device))
+        vectors = self.network(inputs, self.levels).float().cpu()
+        return Features.of(vectors[:, 0], vectors[:, 1:], self.levels)
+
+    def encode_texts(self, texts: list[str]) -> Tensor:
+        """(texts, dim), in the space of the image vectors. Only where `reads_text` is true."""
+        raise TypeError(f"{self.identity.name} has no text side")

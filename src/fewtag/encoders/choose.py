@@ -1,0 +1,27 @@
+"""Opening an encoder by name."""
+
+import torch
+
+from fewtag.encoders.base import DEFAULT_ENCODER, Encoder, Identity
+from fewtag.encoders.cache import Cache
+from fewtag.encoders.conv4 import CONV4, Conv4Encoder
+from fewtag.encoders.pretrained import PretrainedEncoder
+from fewtag.errors import FewtagError
+from fewtag.files import PathLike
+
+
+def open_encoder(
+    name: PathLike | None, device: torch.device, cache: Cache, expected: Identity | None = None
+) -> Encoder:
+    """The encoder called `name`, or else the `expected` one, or else the default."""
+    name = str(name or (expected.name if expected else DEFAULT_ENCODER))
+    revision = expected.revision if expected and name == expected.name else None
+    encoder = (
+        Conv4Encoder(device) if name == CONV4 else PretrainedEncoder(name, device, cache, revision)
+    )
+    if expected and encoder.identity.fingerprint != expected.fingerprint:
+        raise FewtagError(
+            f"This file was made with the encoder {expected.name}, and {name} has other weights "
+            "or preprocessing. Give --encoder the original, or fit again."
+        )
+    return encoder

@@ -1,0 +1,113 @@
+"""Pretrained networks, run so that they give a vector for each window as well as for the image."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fewtag.encoders.windows import window_masks
+from fewtag.errors import FewtagError, first_line
+
+
+class SiglipImages(nn.Module):
+    """SigLIP's image side. Its pooling head runs on each window, so regions match texts too."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        model = _load("SiglipVisionModel", folder)
+        self.tower = getattr(model, "vision_model", model)
+        self.tower.use_head = False
+
+    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+        """(images, 3, side, side) to (images, 1 + regions, dim)."""
+        patches = self.tower(pixel_values=pixels).last_hidden_state
+        return self.pool(patches, levels)
+
+    def pool(self, patches: Tensor, levels: tuple[int, ...]) -> Tensor:
+        """(images, patches, dim) to (images, 1 + regions, dim)."""
+        head = self.tower.head
+        inside = window_masks(round(patches.shape[1] ** 0.5), levels).to(patches.device)
+        probes = head.probe.expand(len(patches), len(inside), -1)
+        pooled, _ = head.attention(probes, patches, patches, attn_mask=~inside, need_weights=False)
+        return pooled + head.mlp(head.layernorm(pooled))
+
+
+class SiglipTexts:
+    """SigLIP's text side."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model = _load("SiglipTextModel", folder)
+        self.tokenizer = _load("AutoTokenizer", folder)
+
+    def __call__(self, texts: list[str]) -> Tensor:
+        """(texts, dim). The model was trained on lower case, padded to its full length."""
+        tokens = self.tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length",
+            truncation=True,
+            max_length=self.model.config.max_position_embeddings,
+            return_tensors="pt",
+        )
+        return self.model(input_ids=tokens["input_ids"]).pooler_output
+
+
+class GridImages(nn.Module):
+    """Any vision transformer or convolutional network. A region is the mean of its patches."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.model = _load("AutoModel", folder)
+
+    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+        """(images, 3, side, side) to (images, 1 + regions, dim)."""
+        states = self.model(pixel_values=pixels).last_hidden_state
+        if states.ndim == 4:
+            states = states.flatten(2).transpose(1, 2)
+        # Class and register tokens come before the square of patches.
+        grid = int(states.shape[1] ** 0.5)
+        inside = window_masks(grid, levels).to(states)
+        pooled = inside / inside.sum(1, keepdim=True) @ states[:, -grid * grid :]
+        if states.shape[1] > grid * grid:
+            return torch.cat([states[:, :1], pooled[:, 1:]], 1)
+        return pooled
+
+
+def _load(kind: str, folder: Path) -> Any:
+    import transformers
+
+    options = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        with _quiet(transformers.logging):
+            if kind == "AutoTokenizer":
+                return transformers.AutoTokenizer.from_pretrained(folder, **options)
+            model, report = getattr(transformers, kind).from_pretrained(
+                folder,
+                use_safetensors=True,
+                dtype=torch.float32,
+                output_loading_info=True,
+                **options,
+            )
+    except Exception as error:  # transformers raises many types on files it cannot use.
+        raise FewtagError(
+            f"Cannot load the encoder in {folder} ({first_line(error)}). Fetch it again."
+        ) from error
+    if absent := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        raise FewtagError(f"The weights in {folder} lack {min(absent)}. Fetch the model again.")
+    return model.eval()
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Loading one side of a model would print a report on the other side's weights."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
