@@ -1,0 +1,36 @@
+"""Judging each label by how its own examples rank when they are held out."""
+
+from dataclasses import dataclass
+
+from fewtag.decisions.thresholds import Evidence
+
+FEWEST_TO_JUDGE = 3
+_RELIABLE_FROM = 0.8
+
+
+@dataclass(frozen=True)
+class Check:
+    """`separation`: how often a held-out example outranks an image without the label.
+
+    It is 0.5 for chance, and None where there are too few examples to tell.
+    """
+
+    examples: int
+    separation: float | None
+
+    @property
+    def unreliable(self) -> bool:
+        return self.separation is not None and self.separation < _RELIABLE_FROM
+
+
+def check_labels(evidence: Evidence) -> list[Check]:
+    checks = []
+    for label, scores in enumerate(evidence.held_out.T):
+        positives = scores[evidence.present[:, label] > 0]
+        negatives = scores[evidence.absent[:, label] > 0]
+        if len(negatives) < FEWEST_TO_JUDGE:
+            negatives = evidence.background[:, label]
+        wins = ((positives[:, None] - negatives).sign().mean() + 1) / 2
+        enough = len(positives) >= FEWEST_TO_JUDGE
+        checks.append(Check(len(positives), float(wins) if enough else None))
+    return checks

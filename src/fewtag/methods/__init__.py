@@ -1,0 +1,1 @@
+"""Ways to learn labels from features. Tensors in, scores out."""

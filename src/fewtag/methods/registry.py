@@ -1,0 +1,31 @@
+"""The methods by name."""
+
+from fewtag.errors import FewtagError
+from fewtag.methods.base import Method
+from fewtag.methods.episodic import EpisodicMethod
+from fewtag.methods.mlp import PretrainedMlp
+from fewtag.methods.propagation import Propagation
+from fewtag.methods.protonet import ProtoNet
+from fewtag.methods.regions import Regions
+from fewtag.methods.relation import RelationNet
+
+DEFAULT_METHOD = "regions"
+METHODS: dict[str, type[Method]] = {
+    "regions": Regions,
+    "protonet": ProtoNet,
+    "relation": RelationNet,
+    "propagation": Propagation,
+    "mlp": PretrainedMlp,
+}
+
+
+def method_class(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise FewtagError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def check_trainable(name: str) -> None:
+    if not issubclass(method_class(name), EpisodicMethod):
+        trainable = [key for key, kind in METHODS.items() if issubclass(kind, EpisodicMethod)]
+        raise FewtagError(f"{name} has nothing to train. Choose from {', '.join(trainable)}.")
