@@ -1,0 +1,57 @@
+"""The `fewtag` command. Commands import PyTorch when they run, so that `--help` is instant."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
+
+import typer
+
+from fewtag.cli import research, tagging
+from fewtag.cli.cache import cache
+from fewtag.cli.console import reporting, say
+from fewtag.cli.evaluate import evaluate
+from fewtag.errors import FewtagError
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    tagging.tag,
+    tagging.fit,
+    evaluate,
+    tagging.demo,
+    research.train,
+    research.benchmark,
+    cache,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Tag a folder of pictures with your own labels, from a few examples of each."""
+    if show_version or context.invoked_subcommand is None:
+        typer.echo(f"fewtag {version('fewtag')}" if show_version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        with reporting():
+            sys.exit(app(arguments, prog_name="fewtag", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except FewtagError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        _fail(f"{error.strerror or error}{place}. Check the path, its permissions and free space.")
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(code)

@@ -1,0 +1,93 @@
+"""Everything that the command prints: notes and progress on stderr, tables on stdout."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeRemainingColumn
+
+_errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BEFORE_FIRST_LINE = 3
+
+
+def say(message: str) -> None:
+    _errors.print(message.encode(errors="backslashreplace").decode())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print aligned Markdown, which reads well in a terminal and pastes into a document."""
+    lines = [[cell.replace("|", r"\|") for cell in line] for line in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = (
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        )
+        sys.stdout.write(f"| {' | '.join(cells)} |\n")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f}"
+
+
+class _Display:
+    """A `Progress`: a bar on a terminal, and elsewhere a line now and then."""
+
+    def __init__(self) -> None:
+        self._activity: str | None = None
+        self._bar: tuple[Progress, TaskID] | None = None
+
+    def __call__(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if done >= total or activity != self._activity:
+            self.close()
+            if done >= total:
+                return
+            self._activity, self._start = activity, (now, done)
+            self._next_line = now + _SECONDS_BEFORE_FIRST_LINE
+            if _errors.is_terminal:
+                columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
+                bar = Progress(
+                    *columns, TimeRemainingColumn(), "left", console=_errors, transient=True
+                )
+                self._bar = bar, bar.add_task(activity, total=total, completed=done)
+                bar.start()
+        started, done_then = self._start
+        if self._bar:
+            self._bar[0].update(self._bar[1], completed=done)
+        elif now >= self._next_line and done > done_then:
+            left = timedelta(seconds=round((now - started) / (done - done_then) * (total - done)))
+            say(f"{activity}: {done:,} of {total:,}, {left} left")
+            self._next_line = now + _SECONDS_BETWEEN_LINES
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar[0].stop()
+        self._activity = self._bar = None
+
+
+show_progress = _Display()
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Print the library's notes while a command runs."""
+    logger, handler = logging.getLogger("fewtag"), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        show_progress.close()
+        logger.removeHandler(handler)

@@ -1,0 +1,30 @@
+"""`fewtag evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewtag.cli.console import percent, print_table
+
+_FIGURES = ("precision", "recall", "f1", "average_precision")
+
+
+def evaluate(
+    results: Annotated[Path, typer.Argument(help="A .csv or .jsonl file from `fewtag tag`.")],
+    truth: Annotated[Path, typer.Option(help="A label table, or a folder per label.")],
+) -> None:
+    """Compare tags with the truth, label by label, in percent."""
+    from fewtag import evaluation
+
+    found = evaluation.evaluate(results, truth)
+    rows = [
+        [one.label, str(one.positives), *(percent(getattr(one, name)) for name in _FIGURES)]
+        for one in found.labels
+    ]
+    rows.append(["mean", "", *(percent(found.mean(name)) for name in _FIGURES)])
+    print_table(["label", "positives", "precision", "recall", "F1", "AP"], rows)
+    typer.echo(
+        f"\nCompared {found.compared:,} images. Left out: {found.given:,} given as examples, "
+        f"{found.errors:,} unreadable, {found.without_truth:,} not in the truth."
+    )

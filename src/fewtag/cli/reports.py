@@ -1,0 +1,83 @@
+"""Printing the results of `fewtag benchmark`."""
+
+import typer
+
+from fewtag.cli.console import print_table
+from fewtag.errors import listing
+from fewtag.research.benchmark import MEASURES, Protocol, Report
+from fewtag.research.paper import Column
+from fewtag.research.recipe import Recipe
+from fewtag.research.tables import TableResult
+
+_SHORT = {"map": "mAP", "lc": "LC", "hard_accuracy": "hard"}
+
+
+def print_report(report: Report, method: str, protocol: Protocol) -> None:
+    shape = protocol.shape
+    typer.echo(
+        f"{_marked(method, report)}, {shape.ways}-way {shape.shots}-shot, "
+        f"{protocol.classes} classes, {protocol.episodes:,} episodes\n"
+    )
+    intervals = {key: f"{low:.1f} to {high:.1f}" for key, (low, high) in report.intervals.items()}
+    rows = [
+        [name, f"{report.figures[key]:.1f}", intervals.get(key, "-")]
+        for key, name in MEASURES.items()
+        if key in report.figures
+    ]
+    print_table(["measure", "percent", "95% interval"], rows)
+    typer.echo(f"\n{_sampling(report)}")
+
+
+def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) -> None:
+    columns = result.table.columns
+    typer.echo(
+        f"{result.table.title}. {recipe.encoder}, {recipe.episodes:,} training episodes at "
+        f"{recipe.shape.shots}-shot, {protocol.episodes:,} test episodes.\n"
+        "Each cell: ours, half the width of its 95% interval, and the paper's in brackets.\n"
+    )
+    rows = [
+        [_marked(row, reports[0]), *map(_cell, columns, reports, result.paper(row))]
+        for row, reports in result.reports.items()
+    ]
+    rows += [
+        [name, *("-" if value is None else f"{value:.1f}" for value in values)]
+        for name, values in result.floors().items()
+        if any(value is not None for value in values)
+    ]
+    headings = [_heading(column, columns) for column in columns]
+    print_table(["", *headings], rows)
+    notes: dict[str, list[str]] = {}
+    for heading, report in zip(headings, next(iter(result.reports.values())), strict=True):
+        notes.setdefault(_sampling(report), []).append(heading)
+    for note, where in notes.items():
+        typer.echo(f"\n{'; '.join(where)}: {note}")
+
+
+def _marked(method: str, report: Report) -> str:
+    return f"{method} (transductive)" if report.transductive else method
+
+
+def _sampling(report: Report) -> str:
+    text = f"{report.query_images:,} query images; the intervals resample {report.resampled}."
+    if report.left_out:
+        text += f" Left out, with too few images: {listing(report.left_out, 20)}."
+    return text
+
+
+def _heading(column: Column, columns: list[Column]) -> str:
+    """Names only what differs between the columns."""
+    forms = {"split": "{}", "classes": "{}", "ways": "{}-way", "shots": "{}-shot"}
+    parts = [
+        form.format(getattr(column, name))
+        for name, form in forms.items()
+        if len({getattr(other, name) for other in columns}) > 1
+    ]
+    return " ".join([*parts, _SHORT[column.measure]])
+
+
+def _cell(column: Column, report: Report, paper: float | None) -> str:
+    if column.measure not in report.figures:
+        return "-"
+    low, high = report.intervals[column.measure]
+    text = f"{report.figures[column.measure]:.1f} ±{(high - low) / 2:.1f}"
+    return text if paper is None else f"{text} ({paper:.1f})"

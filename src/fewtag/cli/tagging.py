@@ -1,0 +1,183 @@
+"""`fewtag tag`, `fewtag fit` and `fewtag demo`."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from fewtag.cli import options
+from fewtag.cli.console import print_table, say, show_progress
+from fewtag.errors import FewtagError, listing
+from fewtag.files import check_output
+from fewtag.results import Result
+
+if TYPE_CHECKING:
+    from fewtag.tagger import Tagger
+
+_EXAMPLES_HELP = "A table with the columns image,labels, or a folder with one folder per label."
+Labels = Annotated[
+    list[str] | None,
+    Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
+]
+Cuts = Annotated[
+    list[str] | None,
+    Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up, not from 0.5."),
+]
+Count = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
+
+
+def tag(
+    images: Annotated[Path, Argument(help="A folder of images, or one image.")],
+    out: Annotated[Path, Option(help="The result: a .csv or .jsonl file.")],
+    examples: Annotated[Path | None, Option(help=_EXAMPLES_HELP)] = None,
+    labels: Labels = None,
+    tagger: Annotated[Path | None, Option(help="A tagger from `fewtag fit`.")] = None,
+    cuts: Cuts = None,
+    method: options.Method = None,
+    encoder: options.Encoder = None,
+    model: options.Model = None,
+    count: Count = True,
+    device: options.Device = "auto",
+    strict: Annotated[bool, Option("--strict", help="Fail if an image is unreadable.")] = False,
+) -> None:
+    """Tag a folder, from examples, from label names, or with a saved tagger."""
+    from fewtag.labels.formats import check_result_suffix, write_results
+
+    check_result_suffix(out)
+    check_output(out, [images, examples, tagger, model])
+    if tagger and (examples or labels or method or model or not count):
+        raise FewtagError(
+            "A tagger is already fitted. Leave out --tagger, or else --examples, --labels, "
+            "--method, --model and --no-count."
+        )
+    if not (tagger or examples or labels):
+        raise FewtagError("Say what to look for: give --examples, --labels or --tagger.")
+    if tagger:
+        from fewtag.tagger import Tagger
+
+        fitted = Tagger.load(tagger, encoder=encoder, device=device)
+        fitted.set_cuts(_parse_cuts(cuts))
+    else:
+        fitted = _fit(examples, images, labels, cuts, method, encoder, model, count, device)
+
+    tally: Counter[str] = Counter()
+
+    def counted() -> Iterator[Result]:
+        for result in fitted.tag(images, show_progress):
+            tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
+            if result.error and tally["error"] <= 3:
+                say(f"Cannot read {result.image}: {result.error}.")
+            yield result
+
+    write_results(out, fitted.labels, counted())
+    say(
+        f"Wrote {out}: {tally['tagged']:,} images with tags, {tally['bare']:,} with none, "
+        f"{tally['error']:,} unreadable."
+    )
+    if strict and tally["error"]:
+        raise FewtagError(f"--strict allows no unreadable image. The error rows of {out} say why.")
+
+
+def fit(
+    out: Annotated[Path, Option(help="The tagger to write, such as shop.fewtag.")],
+    examples: Annotated[Path | None, Argument(help=_EXAMPLES_HELP)] = None,
+    images: Annotated[
+        Path | None, Option(help="Unlabelled images like those to be tagged. They help.")
+    ] = None,
+    labels: Labels = None,
+    cuts: Cuts = None,
+    method: options.Method = None,
+    encoder: options.Encoder = None,
+    model: options.Model = None,
+    count: Count = True,
+    device: options.Device = "auto",
+) -> None:
+    """Learn labels, and keep what was learned as one file."""
+    from fewtag.tagger import TAGGER
+
+    check_output(out, [images, examples, model])
+    TAGGER.check_replaceable(out)
+    fitted = _fit(examples, images, labels, cuts, method, encoder, model, count, device)
+    fitted.save(out)
+    say(f"Wrote {out}: a tagger for {listing(fitted.labels)}.")
+
+
+def demo(
+    keep: Annotated[
+        Path | None, Option(help="A new folder in which to keep the pictures and the tags.")
+    ] = None,
+    encoder: options.Encoder = None,
+    device: options.Device = "auto",
+) -> None:
+    """Draw a small set of pictures, and tag it from a few examples."""
+    from fewtag.demo import draw_set
+    from fewtag.labels.formats import read_results
+
+    if keep and keep.exists() and any(keep.iterdir()):
+        raise FewtagError(f"{keep} is not empty. Give --keep a new folder.")
+    with tempfile.TemporaryDirectory() as scratch:
+        root = keep or Path(scratch)
+        truth = draw_set(root)
+        out = root / "tags.csv"
+        tag(root / "pictures", out, root / "examples.csv", encoder=encoder, device=device)
+        results = [result for _, result in read_results(out)]
+    rows, right = [], 0
+    for result in results:
+        shown = truth[result.image.name]
+        correct = set(result.labels) == set(shown)
+        right += correct
+        verdict = "right" if correct else f"shows {', '.join(shown) or 'none'}"
+        rows.append([result.image.name, ", ".join(sorted(result.labels)) or "-", verdict])
+    print_table(["picture", "tags", "verdict"], rows)
+    typer.echo(f"\n{right} of {len(rows)} pictures have exactly the right tags.")
+    typer.echo("These are simple drawings: this shows that fewtag works, and is no benchmark.")
+
+
+def _fit(
+    examples: Path | None,
+    images: Path | None,
+    labels: list[str] | None,
+    cuts: list[str] | None,
+    method: str | None,
+    encoder: str | None,
+    model: Path | None,
+    count: bool,
+    device: str,
+) -> "Tagger":
+    from fewtag.decisions.reliability import FEWEST_TO_JUDGE
+    from fewtag.labels.names import split_label_list
+    from fewtag.tagger import Tagger
+
+    fitted = Tagger.fit(
+        examples,
+        images,
+        labels=[label for text in labels or [] for label in split_label_list(text)],
+        method=method,
+        encoder=encoder,
+        model=model,
+        count=count,
+        cuts=_parse_cuts(cuts),
+        device=device,
+        progress=show_progress,
+    )
+    checks = fitted.checks
+    if weak := [label for label in checks if checks[label].unreliable]:
+        say(f"Unreliable by leave-one-out, and in need of more examples: {listing(weak, 50)}.")
+    if few := [label for label in checks if checks[label].separation is None]:
+        say(f"Not checked, with fewer than {FEWEST_TO_JUDGE} examples each: {listing(few, 12)}.")
+    return fitted
+
+
+def _parse_cuts(cuts: list[str] | None) -> dict[str, float]:
+    parsed = {}
+    for text in cuts or []:
+        label, _, score = text.rpartition("=")
+        try:
+            parsed[label] = float(score)
+        except ValueError as error:
+            raise FewtagError(f"--cut {text} is not LABEL=SCORE. Write it as cat=0.7.") from error
+    return parsed

@@ -1,0 +1,1 @@
+"""Data sets, episodes, training and the papers' protocols."""
