@@ -77,4 +77,5 @@ def learn(task: Task, method: Method, encoder: Encoder) -> tuple[Tensors, list[C
         generic=method.score_all(state, generic_photos(encoder)),
     )
     learned = nest("method", state) | nest("calibration", calibrate(evidence))
-    return learned, check_labels(evidence)
+    # Laid out as a loaded tagger's are, so that both round alike.
+    return {key: value.contiguous() for key, value in learned.items()}, check_labels(evidence)

@@ -141,29 +141,33 @@ class Tagger:
             checks = [Check(**check) for check in header["checks"]]
             tagger = cls(vocabulary, model, features, unnest("learned", tensors), checks)
             tagger.set_cuts(header["cuts"])
+            # A missing or misshapen tensor shows here, and not after the encoding.
+            dim, levels = features.encoder.dim, features.encoder.levels
+            tagger._judge(Features.of(torch.ones(1, dim), torch.ones(1, sum(levels), dim), levels))
         return tagger
 
-    @torch.no_grad()
     def _results(self, block: Block) -> list[Result]:
         results = {
             path: Result(path, source="error", error=reason)
             for path, reason in block.errors.items()
         }
         if block.digests:
-            raw = self._model.method.score(unnest("method", self._learned), block.features)
-            scores = probabilities(unnest("calibration", self._learned), raw)
-            tags = self._decide(scores, block.features)
+            scores, tags = self._judge(block.features)
             for row, (path, digest) in enumerate(block.digests.items()):
                 results[path] = self._result(path, scores[row], tags[row], self._given.get(digest))
         return [results[path] for path in block.paths]
 
-    def _decide(self, scores: Tensor, images: Features) -> Tensor:
-        """(images, labels), bool. A label count decides, except for labels whose cut was set."""
+    @torch.no_grad()
+    def _judge(self, images: Features) -> tuple[Tensor, Tensor]:
+        """Scores and tags, each (images, labels). A label count decides where no cut was set."""
+        raw = self._model.method.score(unnest("method", self._learned), images)
+        scores = probabilities(unnest("calibration", self._learned), raw)
         tags = scores >= torch.tensor(list(self.cuts.values()), dtype=scores.dtype)
         if not (voters := unnest("count", self._learned)):
-            return tags
+            return scores, tags
         counted = top_labels(scores, self._model.count_labels(voters, images))
-        return torch.where(torch.tensor([one in self._cuts for one in self.labels]), tags, counted)
+        overridden = torch.tensor([label in self._cuts for label in self.labels])
+        return scores, torch.where(overridden, tags, counted)
 
     def _result(self, path: Path, scores: Tensor, tags: Tensor, given: Tensor | None) -> Result:
         """`scores`, `tags` and `given`, the person's answers for an example, are (labels,)."""

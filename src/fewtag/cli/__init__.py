@@ -7,10 +7,13 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from fewtag.cli import research, tagging
+from fewtag.cli import tagging
+from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
 from fewtag.cli.console import reporting, say
 from fewtag.cli.evaluate import evaluate
+from fewtag.cli.search import search
+from fewtag.cli.train import train
 from fewtag.errors import FewtagError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -18,9 +21,10 @@ for command in (
     tagging.tag,
     tagging.fit,
     evaluate,
+    search,
     tagging.demo,
-    research.train,
-    research.benchmark,
+    train,
+    benchmark,
     cache,
 ):
     app.command()(command)

@@ -17,7 +17,12 @@ _SECONDS_BEFORE_FIRST_LINE = 3
 
 
 def say(message: str) -> None:
-    _errors.print(message.encode(errors="backslashreplace").decode())
+    _errors.print(_printable(message))
+
+
+def _printable(text: str) -> str:
+    """A file name need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -29,7 +34,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         cells = (
             cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
         )
-        sys.stdout.write(f"| {' | '.join(cells)} |\n")
+        sys.stdout.write(_printable(f"| {' | '.join(cells)} |\n"))
 
 
 def percent(share: float | None) -> str:

@@ -5,8 +5,10 @@ import typer
 from fewtag.cli.console import print_table
 from fewtag.errors import listing
 from fewtag.research.benchmark import MEASURES, Protocol, Report
+from fewtag.research.laso.data import Grid
+from fewtag.research.laso.protocol import TITLES
 from fewtag.research.paper import Column
-from fewtag.research.recipe import Recipe
+from fewtag.research.recipe import EPISODES, Recipe
 from fewtag.research.tables import TableResult
 
 _SHORT = {"map": "mAP", "lc": "LC", "hard_accuracy": "hard"}
@@ -31,7 +33,8 @@ def print_report(report: Report, method: str, protocol: Protocol) -> None:
 def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) -> None:
     columns = result.table.columns
     typer.echo(
-        f"{result.table.title}. {recipe.encoder}, {recipe.episodes:,} training episodes at "
+        f"{result.table.title}. {recipe.encoder}, "
+        f"{recipe.episodes or EPISODES:,} training episodes at "
         f"{recipe.shape.shots}-shot, {protocol.episodes:,} test episodes.\n"
         "Each cell: ours, half the width of its 95% interval, and the paper's in brackets.\n"
     )
@@ -51,6 +54,25 @@ def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) 
         notes.setdefault(_sampling(report), []).append(heading)
     for note, where in notes.items():
         typer.echo(f"\n{'; '.join(where)}: {note}")
+
+
+def print_grids(grids: dict[str, Grid]) -> None:
+    for name, grid in grids.items():
+        columns = list(dict.fromkeys(column for row in grid.values() for column in row))
+        typer.echo(f"{TITLES[name]}\n")
+        cells = {
+            row: {key: _spread(one.value, one.interval) for key, one in grid[row].items()}
+            for row in grid
+        }
+        print_table(
+            ["", *columns], [[row, *(cells[row].get(key, "-") for key in columns)] for row in grid]
+        )
+        typer.echo()
+    typer.echo("In percent; ± is half the width of the 95% interval.")
+
+
+def _spread(value: float, interval: tuple[float, float] | None) -> str:
+    return f"{value:.1f}" + (f" ±{(interval[1] - interval[0]) / 2:.1f}" if interval else "")
 
 
 def _marked(method: str, report: Report) -> str:
@@ -78,6 +100,5 @@ def _heading(column: Column, columns: list[Column]) -> str:
 def _cell(column: Column, report: Report, paper: float | None) -> str:
     if column.measure not in report.figures:
         return "-"
-    low, high = report.intervals[column.measure]
-    text = f"{report.figures[column.measure]:.1f} ±{(high - low) / 2:.1f}"
+    text = _spread(report.figures[column.measure], report.intervals[column.measure])
     return text if paper is None else f"{text} ({paper:.1f})"

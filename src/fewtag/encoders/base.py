@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from fewtag.encoders.features import Features
 from fewtag.encoders.preprocessing import Preprocessing
+from fewtag.errors import FewtagError, first_line
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
@@ -52,7 +53,14 @@ class Encoder(ABC):
     def encode_images(self, pixels: Tensor) -> Features:
         """`pixels`: (images, 3, side, side), uint8."""
         inputs = self.preprocessing.normalise(pixels.to(self.device))
-        vectors = self.network(inputs, self.levels).float().cpu()
+        network = self.network
+        try:
+            vectors = network(inputs, self.levels).float().cpu()
+        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+            raise FewtagError(
+                f"The encoder {self.identity.name} failed on {self.device} ({first_line(error)}). "
+                "Try --device cpu, or another --encoder."
+            ) from error
         return Features.of(vectors[:, 0], vectors[:, 1:], self.levels)
 
     def encode_texts(self, texts: list[str]) -> Tensor:

@@ -1,11 +1,12 @@
 """Pretrained networks, run so that they give a vector for each window as well as for the image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fewtag.encoders.windows import window_masks
@@ -63,16 +64,53 @@ class GridImages(nn.Module):
 
     def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
         """(images, 3, side, side) to (images, 1 + regions, dim)."""
-        states = self.model(pixel_values=pixels).last_hidden_state
-        if states.ndim == 4:
-            states = states.flatten(2).transpose(1, 2)
-        # Class and register tokens come before the square of patches.
-        grid = int(states.shape[1] ** 0.5)
-        inside = window_masks(grid, levels).to(states)
-        pooled = inside / inside.sum(1, keepdim=True) @ states[:, -grid * grid :]
-        if states.shape[1] > grid * grid:
-            return torch.cat([states[:, :1], pooled[:, 1:]], 1)
-        return pooled
+        return _pool_grid(self.model(pixel_values=pixels).last_hidden_state, levels)
+
+
+class TimmImages(nn.Module):
+    """A network from timm, pooled like `GridImages`."""
+
+    def __init__(self, folder: Path, architecture: str) -> None:
+        super().__init__()
+        try:
+            import timm
+        except (ImportError, RuntimeError) as error:  # A mismatched torchvision raises the latter.
+            raise FewtagError(
+                f"This encoder needs the timm extra ({first_line(error)}). "
+                "Run: pip install timm torchvision"
+            ) from error
+        # timm would take any other name as a place to load a model from.
+        if architecture not in timm.list_models():
+            raise FewtagError(f"timm has no network {architecture!r}. Upgrade timm.")
+        self.model = timm.create_model(architecture, num_classes=0)
+        weights = load_file(folder / "model.safetensors")
+        _check_complete(folder, self.model.load_state_dict(weights, strict=False).missing_keys)
+
+    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+        """(images, 3, side, side) to (images, 1 + regions, dim)."""
+        states = self.model.forward_features(pixels)
+        if getattr(self.model, "output_fmt", "") == "NHWC":
+            states = states.flatten(1, 2)
+        return _pool_grid(states, levels)
+
+
+def _pool_grid(states: Tensor, levels: tuple[int, ...]) -> Tensor:
+    """(images, tokens, dim) or (images, dim, rows, columns) to (images, 1 + regions, dim)."""
+    if states.ndim == 4:
+        states = states.flatten(2).transpose(1, 2)
+    # Class and register tokens come before the square of patches.
+    grid = int(states.shape[1] ** 0.5)
+    inside = window_masks(grid, levels).to(states)
+    pooled = inside / inside.sum(1, keepdim=True) @ states[:, -grid * grid :]
+    if states.shape[1] > grid * grid:
+        return torch.cat([states[:, :1], pooled[:, 1:]], 1)
+    return pooled
+
+
+def _check_complete(folder: Path, missing: Iterable[str]) -> None:
+    """Both libraries would fill a gap in the weights with random numbers."""
+    if absent := [key for key in missing if not key.startswith("pooler.")]:
+        raise FewtagError(f"The weights in {folder} lack {min(absent)}. Fetch the model again.")
 
 
 def _load(kind: str, folder: Path) -> Any:
@@ -94,8 +132,7 @@ def _load(kind: str, folder: Path) -> Any:
         raise FewtagError(
             f"Cannot load the encoder in {folder} ({first_line(error)}). Fetch it again."
         ) from error
-    if absent := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
-        raise FewtagError(f"The weights in {folder} lack {min(absent)}. Fetch the model again.")
+    _check_complete(folder, report["missing_keys"])
     return model.eval()
 
 

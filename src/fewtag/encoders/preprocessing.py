@@ -38,12 +38,20 @@ class Preprocessing:
             resample=config.get("resample", cls.resample),
         )
 
+    @classmethod
+    def from_timm(cls, config: dict[str, Any]) -> "Preprocessing":
+        """From the `pretrained_cfg` of a timm model's `config.json`."""
+        resample = Image.Resampling[config["interpolation"].upper()].value
+        return cls(config["input_size"][-1], tuple(config["mean"]), tuple(config["std"]), resample)
+
     def read(self, file: BinaryIO) -> Tensor:
         """(3, side, side), uint8."""
+        return self.resize(decode(file, self.side + 2 * self.margin))
+
+    def resize(self, image: Image.Image) -> Tensor:
+        """(3, side, side), uint8."""
         outer = self.side + 2 * self.margin
-        image = ImageOps.crop(
-            decode(file, outer).resize((outer, outer), self.resample), self.margin
-        )
+        image = ImageOps.crop(image.resize((outer, outer), self.resample), self.margin)
         return torch.from_numpy(np.array(image)).permute(2, 0, 1)
 
     def normalise(self, pixels: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from fewtag.encoders.base import Encoder, Identity
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.encoders.networks import GridImages, SiglipImages, SiglipTexts
+from fewtag.encoders.networks import GridImages, SiglipImages, SiglipTexts, TimmImages
 from fewtag.encoders.preprocessing import Preprocessing
-from fewtag.encoders.weights import file_digest, model_folder, read_json, weight_files
+from fewtag.encoders.weights import file_digest, is_timm, model_folder, read_json, weight_files
 from fewtag.encoders.windows import region_levels
 from fewtag.errors import FewtagError
 
@@ -25,15 +25,20 @@ class PretrainedEncoder(Encoder):
     ) -> None:
         self.folder = model_folder(name, revision)
         self.device = device
-        config = read_json(self.folder / "config.json")
+        self._config = config = read_json(self.folder / "config.json")
         self.reads_text = config.get("model_type") == "siglip"
         try:
-            if self.reads_text:
+            if is_timm(config):
+                self.dim = config["num_features"]
+            elif self.reads_text:
                 self.dim = config.get("vision_config", {}).get("hidden_size", _SIGLIP_DEFAULT_DIM)
             else:
                 self.dim = (config.get("hidden_sizes") or [config["hidden_size"]])[-1]
-            settings = read_json(self.folder / "preprocessor_config.json")
-            self.preprocessing = Preprocessing.from_config(settings)
+            self.preprocessing = (
+                Preprocessing.from_timm(config["pretrained_cfg"])
+                if is_timm(config)
+                else Preprocessing.from_config(read_json(self.folder / "preprocessor_config.json"))
+            )
         except (KeyError, TypeError) as error:
             raise FewtagError(
                 f"fewtag cannot run {name}, a model of type {config.get('model_type')!r}. "
@@ -54,6 +59,8 @@ class PretrainedEncoder(Encoder):
         self.cache_tag = cache_key(fingerprint, digests, "float32", _FEATURE_VERSION).hex()
 
     def build_network(self) -> nn.Module:
+        if is_timm(self._config):
+            return TimmImages(self.folder, self._config["architecture"])
         return SiglipImages(self.folder) if self.reads_text else GridImages(self.folder)
 
     @torch.no_grad()

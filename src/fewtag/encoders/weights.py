@@ -31,7 +31,7 @@ def model_folder(name: str, revision: str | None = None) -> Path:
     if missing := _missing_files(folder):
         raise FewtagError(
             f"The encoder {name} has no {missing[0]}. "
-            "Use a transformers image model with safetensors weights."
+            "Use a transformers or timm image model with safetensors weights."
         )
     return folder
 
@@ -41,6 +41,10 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise FewtagError(f"{path} is not a JSON object. Fetch the model again.") from error
+
+
+def is_timm(config: dict[str, Any]) -> bool:
+    return "pretrained_cfg" in config
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -63,8 +67,11 @@ def file_digest(path: Path, cache: Cache) -> str:
 
 def _missing_files(folder: Path) -> list[str]:
     config = folder / "config.json"
-    needed = [config, folder / "preprocessor_config.json", *weight_files(folder)]
-    if config.exists() and read_json(config).get("model_type") == "siglip":
+    settings = read_json(config) if config.exists() else {}
+    needed = [config, *weight_files(folder)]
+    if not is_timm(settings):
+        needed.append(folder / "preprocessor_config.json")
+    if settings.get("model_type") == "siglip":
         needed += [folder / "tokenizer.json", folder / "tokenizer_config.json"]
     return [path.name for path in needed if not path.exists()]
 

@@ -164,7 +164,8 @@ def _label_lists(path: Path, records: Sequence[Record]) -> list[list[str]]:
         return lists
     joined_by_semicolon = any(";" in record["labels"] for _, record in records)
     recurring = [certain.issuperset(map(label_key, pieces)) for pieces in doubtful.values()]
-    if not (all(recurring) if joined_by_semicolon else any(recurring)):
+    by_bars = not any("," in lists[index][0] for index in doubtful)
+    if not (all(recurring) if joined_by_semicolon else any(recurring) or by_bars):
         line, record = records[list(doubtful)[recurring.index(False)]]
         raise FewtagError(
             f"{path}, line {line}: {record['labels']!r} may be one label or several. "

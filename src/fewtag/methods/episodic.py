@@ -17,6 +17,7 @@ class Batch:
     support: (episodes, supports, dim); targets: (episodes, supports, ways), 0 or 1.
     query: (episodes, queries, dim); truth: (episodes, queries, ways), 0 or 1.
     classes: (episodes, supports + queries, training classes), 0 or 1.
+    generator: for dropout. warming_up: whether only the classifier of classes is to learn yet.
     """
 
     support: Tensor
@@ -24,6 +25,8 @@ class Batch:
     query: Tensor
     truth: Tensor
     classes: Tensor
+    generator: torch.Generator | None = None
+    warming_up: bool = False
 
 
 class Projection(nn.Module):
@@ -50,10 +53,17 @@ class EpisodicMethod(Method):
 
     transductive = False
     """Whether `episode_scores` lets one query's score depend on the other queries."""
+    on_pairs = False
+    """Whether it trains on pairs of images with all their labels, not on N-way episodes."""
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.projection = None if space.grid else Projection(space.dim)
+        self.projection: Projection | None = None if space.grid else Projection(space.dim)
+
+    def start_from(self, vectors: Tensor) -> None:
+        """Take what is usual from the training images' `vectors` (images, dim)."""
+        if self.projection is not None:
+            self.projection.centre.copy_(normalize(vectors, dim=-1).mean(0))
 
     def embed(self, vectors: Tensor) -> Tensor:
         """(..., dim) to (..., dim), of about unit length."""

@@ -3,6 +3,7 @@
 from fewtag.errors import FewtagError
 from fewtag.methods.base import Method
 from fewtag.methods.episodic import EpisodicMethod
+from fewtag.methods.laso import Laso
 from fewtag.methods.mlp import PretrainedMlp
 from fewtag.methods.propagation import Propagation
 from fewtag.methods.protonet import ProtoNet
@@ -16,6 +17,7 @@ METHODS: dict[str, type[Method]] = {
     "relation": RelationNet,
     "propagation": Propagation,
     "mlp": PretrainedMlp,
+    "laso": Laso,
 }
 
 
@@ -25,7 +27,8 @@ def method_class(name: str) -> type[Method]:
     return METHODS[name]
 
 
-def check_trainable(name: str) -> None:
-    if not issubclass(method_class(name), EpisodicMethod):
+def trainable_class(name: str) -> type[EpisodicMethod]:
+    if not issubclass(chosen := method_class(name), EpisodicMethod):
         trainable = [key for key, kind in METHODS.items() if issubclass(kind, EpisodicMethod)]
         raise FewtagError(f"{name} has nothing to train. Choose from {', '.join(trainable)}.")
+    return chosen

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewtag.research.episodes import Episode, Sampler
+from fewtag.research.episodes import Episode, PairSampler, Sampler
 
 _MOST_STACKED = 50
 
@@ -37,7 +37,9 @@ class Stack:
         return self.targets * self.kept[:, None], self.truth * self.kept[:, None]
 
 
-def stacks(sampler: Sampler, indices: Iterable[int], device: torch.device) -> Iterator[Stack]:
+def stacks(
+    sampler: Sampler | PairSampler, indices: Iterable[int], device: torch.device
+) -> Iterator[Stack]:
     by_size: defaultdict[int, list[Episode]] = defaultdict(list)
     for index in indices:
         episode = sampler[index]

@@ -1,12 +1,10 @@
 """Measuring a method over test episodes, as Simon et al. 2022 do."""
 
-import logging
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from fewtag.background import topped_up
@@ -27,8 +25,6 @@ from fewtag.research.datasets import Dataset
 from fewtag.research.episodes import Sampler, Shape
 from fewtag.research.pools import load_features
 from fewtag.research.record import Record
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -101,7 +97,8 @@ def benchmark(
         raise FewtagError("This method or encoder cannot read label names. Leave --names out.")
     episodic = isinstance(model.method, EpisodicMethod)
     loaded = load_features(pool, encoder, progress, regions=not episodic)
-    sampler = Sampler(loaded.table, protocol.shape, protocol.seed, _unseen(loaded.digests, record))
+    may_query = record.may_query(loaded.table, loaded.digests) if record else None
+    sampler = Sampler(loaded.table, protocol.shape, protocol.seed, may_query)
     names = read_names(pool.vocabulary, encoder, progress) if protocol.names else None
     scorer = _Scorer(model, encoder, loaded.inputs, names)
 
@@ -204,19 +201,3 @@ def _check_novel(pool: LabelTable, record: Record) -> None:
             f"The checkpoint was trained on {listing(seen)}, so they are not novel. "
             "Leave --split out to use its own."
         )
-
-
-def _unseen(digests: list[str], record: Record | None) -> NDArray[np.bool_]:
-    """(images,): those that may be queried."""
-    trained_on = set(record.trained_on if record else ())
-    unseen = np.array([digest not in trained_on for digest in digests], bool)
-    seen = int((~unseen).sum())
-    # A few copies of training pictures are common in public sets; many mean the wrong rows.
-    if seen > len(digests) / 20:
-        raise FewtagError(
-            f"The checkpoint was trained on {seen} of these {len(digests)} images. "
-            "Test on rows that training did not see."
-        )
-    if seen:
-        log.warning("The checkpoint was trained on %d of these images: none is a query.", seen)
-    return unseen

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewtag.errors import FewtagError, first_line, listing
-from fewtag.labels import coco, imaterialist
+from fewtag.labels import celeba, coco, imaterialist
 from fewtag.labels.formats import read_labels
 from fewtag.labels.locate import locate_images
 from fewtag.labels.table import LabelTable
@@ -17,7 +17,10 @@ from fewtag.labels.text import read_json_object
 from fewtag.research.splits import OPEN_MIC, Split, by_exhibition, choose_split, published
 
 log = logging.getLogger(__name__)
-_PUBLISHERS_FILES = ("annotations/instances_*.json", "train.json", "validation.json")
+_PUBLISHERS_FILES = (
+    *("annotations/instances_*.json", "train.json", "validation.json"),
+    *(f"{celeba.ATTRIBUTES}.*", f"Anno/{celeba.ATTRIBUTES}.*"),
+)
 _ROW_SPLITS = ("train", "validation", "test")
 
 
@@ -26,9 +29,12 @@ class Dataset:
     table: LabelTable
     split: Split
 
-    def training_pool(self) -> LabelTable:
-        """The `train` rows that show no validation or test class."""
-        held_out = [*self.split.validation, *self.split.test]
+    def training_pool(self, hide_only: bool = False) -> LabelTable:
+        """The `train` rows that show no validation or test class.
+
+        With `hide_only`, as in LaSO, images may show those classes, and only the labels are hidden.
+        """
+        held_out = [] if hide_only else [*self.split.validation, *self.split.test]
         return self._pool(self.split.train, ["train"], without=held_out)
 
     def validation_pool(self) -> LabelTable:
@@ -44,7 +50,7 @@ class Dataset:
         return self._pool(self.split.train, ["test"])
 
     def novel_pool(self) -> LabelTable:
-        """Test classes, on any row: training never sees an image that shows one."""
+        """Test classes, on any row: episodic training never sees an image that shows one."""
         return self._pool(self.split.test, _ROW_SPLITS)
 
     def _pool(
@@ -94,6 +100,8 @@ def _label_files(source: Path) -> list[Path]:
 
 
 def _read(path: Path, crowds: bool) -> LabelTable:
+    if path.is_file() and path.stem.lower() == celeba.ATTRIBUTES:
+        return _on_disk(celeba.read_table(path), path)
     if path.suffix.lower() != ".json" or not path.is_file():
         return locate_images(read_labels(path), path)
     document = read_json_object(path)
@@ -108,6 +116,11 @@ def _read(path: Path, crowds: bool) -> LabelTable:
         raise FewtagError(
             f"{path} is no COCO or iMaterialist annotation file (at {first_line(error)})."
         ) from error
+    return _on_disk(table, path)
+
+
+def _on_disk(table: LabelTable, path: Path) -> LabelTable:
+    """A publisher's file often lists more images than anybody has."""
     on_disk = [at for at, row in enumerate(table.rows) if os.path.lexists(row.image)]
     if not on_disk:
         example = f", such as {table.rows[0].image}" if table.rows else ""

@@ -10,6 +10,7 @@ from fewtag.errors import FewtagError
 from fewtag.labels.table import LabelTable
 
 Indices = NDArray[np.intp]
+PAIRS_PER_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -143,3 +144,27 @@ def _draw(random: np.random.Generator, source: Indices, count: int, taken: list[
     drawn = random.choice(source, min(count + len(taken), len(source)), replace=False)
     avoid = set(taken)
     return [item for item in drawn.tolist() if item not in avoid][:count]
+
+
+class PairSampler:
+    """For LaSO: an episode is a batch of pairs that share a label, as its support and its query."""
+
+    def __init__(self, pool: LabelTable, seed: int, pairs: int = PAIRS_PER_BATCH) -> None:
+        self.seed, self.pairs, self.present = seed, pairs, pool.present
+        paired = self.present.sum(0) >= 2
+        self.left_out = [pool.labels[column] for column in np.flatnonzero(~paired)]
+        self._shared = self.present & paired
+        self._firsts = np.flatnonzero(self._shared.any(1))
+        self._images = [np.flatnonzero(column) for column in self.present.T]
+        if not len(self._firsts):
+            raise FewtagError(
+                "No two of these images share a label. Add images, or change --split."
+            )
+
+    def __getitem__(self, index: int) -> Episode:
+        random = np.random.default_rng([self.seed, index])
+        firsts, seconds = random.choice(self._firsts, self.pairs), []
+        for first in firsts:
+            label = random.choice(np.flatnonzero(self._shared[first]))
+            seconds += _draw(random, self._images[label], 1, [first])
+        return Episode(np.zeros(0, np.intp), firsts, np.array(seconds), np.zeros(0, bool))

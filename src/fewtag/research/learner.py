@@ -1,8 +1,10 @@
 """A model in training: its encoder, its losses and its optimiser."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,6 +23,13 @@ from fewtag.storage import Tensors, nest, unnest
 _FINE_TUNING_PACE = 0.01
 _OPEN_COUNT_PACE = 5.0
 _IMAGES_PER_PASS = 64
+
+
+@dataclass(frozen=True)
+class Step:
+    episodes: range
+    rate: float
+    warming_up: bool = False
 
 
 def trains_encoder(recipe: Recipe, encoder: Encoder) -> bool:
@@ -60,28 +69,28 @@ class Learner(nn.Module):
         return cast(EpisodicMethod, self.model.method)
 
     @torch.no_grad()
-    def centre_on(self, inputs: Tensor) -> None:
-        """Start the projection at the mean of the training images."""
-        if self.method.projection is not None:
-            # Encoding every image would cost an epoch, and a sample gives the same mean.
-            sample = inputs if self.network is None else inputs[:: len(inputs) // 256 + 1]
-            mean = nn.functional.normalize(self._all_vectors(sample), dim=-1).mean(0)
-            self.method.projection.centre.copy_(mean)
+    def start_from(self, inputs: Tensor) -> None:
+        # Encoding every image would cost an epoch, and a sample shows the same.
+        sample = inputs if self.network is None else inputs[:: len(inputs) // 256 + 1]
+        self.method.start_from(self._all_vectors(sample))
 
-    def step(
-        self, stacks: Iterable[Stack], inputs: Tensor, classes: Tensor, episodes: range
-    ) -> Tensor:
-        """Learn from this process's share of `episodes`, and return the mean loss over them all.
+    def step(self, stacks: Iterable[Stack], inputs: Tensor, classes: Tensor, step: Step) -> Tensor:
+        """Learn from this process's share of a step, and return the whole step's mean loss.
 
         inputs: one row per image of the pool. classes: (images, training classes), 0 or 1.
         """
+        episodes = step.episodes
+        seed = np.random.SeedSequence([self.recipe.seed, episodes.start, self.team.rank])
+        generator = torch.Generator().manual_seed(int(seed.generate_state(1)[0]))
         self.train()
         if self.network is not None and not self.from_scratch:
             self.network.eval()  # An episode is too small to renew its batch statistics.
         self.optimiser.zero_grad(set_to_none=False)
         total = torch.zeros((), device=self.team.device)
         for stack in stacks:
-            loss, side_loss = self._losses(stack, inputs, classes)
+            batch = self._batch(stack, inputs, classes)
+            batch = replace(batch, generator=generator, warming_up=step.warming_up)
+            loss, side_loss = self._losses(batch, stack)
             ((loss + side_loss) * len(stack) / len(episodes)).backward()
             total += loss.detach() * len(stack) / len(episodes)
         if self.team.size > 1:
@@ -90,7 +99,7 @@ class Learner(nn.Module):
                     parameter.grad = torch.zeros_like(parameter)
             self.team.add_up([total, *(cast(Tensor, one.grad) for one in self.parameters())])
         for group in self.optimiser.param_groups:
-            group["lr"] = self.recipe.rate_at(episodes.start) * group["pace"]
+            group["lr"] = step.rate * group["pace"]
         self.optimiser.step()
         return total
 
@@ -130,13 +139,16 @@ class Learner(nn.Module):
         state = {int(index): unnest(index, adam) for index in {key.split(".")[0] for key in adam}}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
 
-    def _losses(self, stack: Stack, inputs: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-        """Eq. 11, and the loss of the open count, which changes no other weight."""
+    def _batch(self, stack: Stack, inputs: Tensor, classes: Tensor) -> Batch:
         images = torch.cat([stack.support, stack.query], 1)
         vectors = self.method.embed(self._vectors(inputs[images.flatten().to(inputs.device)]))
         sizes = [stack.support.shape[1], stack.query.shape[1]]
         support, query = vectors.unflatten(0, images.shape).split(sizes, 1)
-        loss = self.method.loss(Batch(support, stack.targets, query, stack.truth, classes[images]))
+        return Batch(support, stack.targets, query, stack.truth, classes[images])
+
+    def _losses(self, batch: Batch, stack: Stack) -> tuple[Tensor, Tensor]:
+        """Eq. 11, and the loss of the open count, which changes no other weight."""
+        loss, support, query = self.method.loss(batch), batch.support, batch.query
         if self.model.count is None or self.model.open_count is None:
             return loss, torch.zeros_like(loss)
         count_loss = self.model.count.loss(support, stack.targets, query, stack.truth)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
+from scipy.stats import t as student
 from torch import Tensor
 
 _RESAMPLES = 1_000
@@ -33,7 +33,7 @@ def per_label_precision(scores: Tensor, truth: Tensor, labels: Tensor) -> float:
     """
     classes = labels[:, None].expand_as(scores)
     averages = [
-        average_precision_score(truth[classes == label], scores[classes == label])
+        float(mean_average_precision(*(one[classes == label][:, None] for one in (scores, truth))))
         for label in classes[truth > 0].unique()
     ]
     return float(np.mean(averages))
@@ -59,3 +59,39 @@ def interval(
         [totals[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975]
     )
     return float(low), float(high)
+
+
+def resample_weights(count: int, resamples: int, generator: torch.Generator) -> Tensor:
+    """(1 + resamples, count): ones, then how often each bootstrap draw takes each item."""
+    draws = torch.randint(count, (resamples, count), generator=generator)
+    taken = torch.zeros(resamples, count).scatter_add(1, draws, torch.ones(resamples, count))
+    return torch.cat([torch.ones(1, count), taken])
+
+
+def mean_average_precision(scores: Tensor, truth: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Per-class mAP (weightings,), over the classes that have a positive.
+
+    scores, truth: (images, classes). weights: (weightings, images), by default one row of ones.
+    """
+    weights = torch.ones(1, len(scores)) if weights is None else weights
+    averages = []
+    for column, wanted in zip(scores.T, truth.T, strict=True):
+        ordered, order = (-column).sort()
+        hits = wanted[order].nonzero().flatten()
+        # Equal scores share the precision at the last of them.
+        last = torch.searchsorted(ordered, ordered[hits], right=True) - 1
+        taken = weights[:, order]
+        precision = (taken * wanted[order]).cumsum(1)[:, last] / taken.cumsum(1)[:, last].clamp_min(
+            1
+        )
+        averages.append((precision * taken[:, hits]).sum(1) / taken[:, hits].sum(1))
+    return torch.stack(averages).nanmean(0)
+
+
+def mean_interval(values: Tensor) -> tuple[float, tuple[float, float] | None]:
+    """The mean of a few independent `values` (count,), and Student's 95% interval."""
+    mean = float(values.mean())
+    if len(values) < 2:
+        return mean, None
+    half = float(student.ppf(0.975, len(values) - 1) * values.std()) / len(values) ** 0.5
+    return mean, (mean - half, mean + half)

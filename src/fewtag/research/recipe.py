@@ -1,11 +1,19 @@
-"""The settings of a training run. The defaults are those of Simon et al. 2022."""
+"""The settings of a training run. The defaults are the papers'."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fewtag.encoders.base import DEFAULT_ENCODER
 from fewtag.errors import FewtagError
-from fewtag.research.episodes import Shape
+from fewtag.methods.registry import trainable_class
+from fewtag.research.episodes import PAIRS_PER_BATCH, Shape
+
+EPISODES = 100_000
+_EPOCHS = 20
+_PLATEAU_FACTOR = 0.3
+_PATIENCE = 2
+_LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -13,7 +21,9 @@ class Recipe:
     """
     fine_tune: train a pretrained encoder too. Conv-4 always trains.
     count, count_weight: add the neural label count, with lambda of Eq. 11.
-    rate, halve_every: Adam's learning rate, and the episodes after which it halves.
+    episodes: 100,000 unless given. For LaSO, an episode is 16 pairs, and 20 epochs the default.
+    rate, halve_every: Adam's learning rate, and the episodes after which it halves. LaSO's rate
+        falls on plateaus instead.
     batch: episodes per step in each process; 1 on a CPU and 16 on a GPU unless given.
     validate_every: episodes between validations, which are also the points to resume from.
     """
@@ -23,7 +33,7 @@ class Recipe:
     fine_tune: bool = False
     count: bool = False
     shape: Shape = field(default_factory=Shape)
-    episodes: int = 100_000
+    episodes: int | None = None
     rate: float = 0.001
     halve_every: int = 10_000
     count_weight: float = 0.01
@@ -38,10 +48,28 @@ class Recipe:
                 raise FewtagError(f"--{name.replace('_', '-')} must be above 0, and is {value}.")
         if self.seed < 0 or not self.count_weight >= 0:
             raise FewtagError("--seed and --count-weight cannot be negative.")
+        if self.on_pairs and self.count:
+            raise FewtagError(
+                "The label count trains on N-way episodes, and LaSO has none. Leave --count out."
+            )
 
     @property
-    def validation_period(self) -> int:
-        return self.validate_every or min(max(self.episodes // 12, 50), 1_000)
+    def on_pairs(self) -> bool:
+        return trainable_class(self.method).on_pairs
 
-    def rate_at(self, episode: int) -> float:
-        return self.rate * 0.5 ** (episode // self.halve_every)
+    def episodes_for(self, images: int) -> int:
+        by_default = math.ceil(_EPOCHS * images / PAIRS_PER_BATCH) if self.on_pairs else EPISODES
+        return self.episodes or by_default
+
+    def rate_at(self, episode: int, losses: Sequence[float] = ()) -> float:
+        """`losses` are the mean losses of the periods so far."""
+        if not self.on_pairs:
+            return self.rate * 0.5 ** (episode // self.halve_every)
+        rate, lowest, stalled = self.rate, math.inf, 0
+        for loss in losses:
+            lowest, stalled = (
+                (loss, 0) if loss < lowest * (1 - _LEAST_GAIN) else (lowest, stalled + 1)
+            )
+            if stalled == _PATIENCE:
+                rate, stalled = rate * _PLATEAU_FACTOR, 0
+        return rate

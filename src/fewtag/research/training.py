@@ -16,14 +16,13 @@ from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.errors import FewtagError, listing
 from fewtag.labels.table import LabelTable
-from fewtag.methods.registry import check_trainable
 from fewtag.model import CHECKPOINT
 from fewtag.progress import Progress, silent
 from fewtag.research.batches import stacks
 from fewtag.research.datasets import Dataset
-from fewtag.research.episodes import Sampler, Shape, usable_supports
+from fewtag.research.episodes import PairSampler, Sampler, Shape, usable_supports
 from fewtag.research.history import Entry, log_paths, plot_log, write_log
-from fewtag.research.learner import Learner, trains_encoder
+from fewtag.research.learner import Learner, Step, trains_encoder
 from fewtag.research.pools import Loaded, load_features, load_pixels
 from fewtag.research.recipe import Recipe
 from fewtag.research.record import Record
@@ -48,18 +47,12 @@ class Standing:
     def episode(self) -> int:
         return self.history[-1].episode if self.history else 0
 
-    @property
-    def best_entry(self) -> Entry:
-        """The best on the validation classes, or without them the last."""
-        return max(self.history, key=lambda entry: (entry.validation_map or 0, entry.episode))
-
 
 def train(
     dataset: Dataset, recipe: Recipe, out: Path, device: str = "auto", progress: Progress = silent
 ) -> None:
     """Train, and write the best checkpoint to `out`. The same call resumes a killed run."""
-    check_trainable(recipe.method)
-    Sampler(dataset.training_pool(), recipe.shape, recipe.seed)  # Refuses before the long work.
+    _sampler(dataset.training_pool(recipe.on_pairs), recipe)  # Refuses before the long work.
     with join_team(choose_device(device)) as team:
         Trainer(dataset, recipe, out, team, progress if team.leads else silent).train()
 
@@ -68,7 +61,7 @@ def describe_run(dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
     """The settings and data that decide a run's result, as they read back from JSON."""
     data = [
         (pool.labels, [row.reference for row in pool.rows], pool.present.tobytes())
-        for pool in (dataset.training_pool(), dataset.validation_pool())
+        for pool in (dataset.training_pool(recipe.on_pairs), dataset.validation_pool())
     ]
     return json.loads(json.dumps(asdict(recipe) | {"data": cache_key(data).hex()}))
 
@@ -90,31 +83,39 @@ class Trainer:
         self.learner = Learner(recipe, self.encoder.encoder, len(self.split.train), team)
         self.standing = self._resumed() if self.resume_file.exists() else Standing()
 
-        self.training = self._load(dataset.training_pool(), on_pixels)
-        self.sampler = Sampler(self.training.table, recipe.shape, recipe.seed)
+        self.training = self._load(dataset.training_pool(recipe.on_pairs), on_pixels)
+        self.sampler = _sampler(self.training.table, recipe)
+        self.episodes = recipe.episodes_for(len(self.training.digests))
+        self.period = recipe.validate_every or min(max(self.episodes // 12, 50), 1_000)
+        # LaSO first trains its backbone as a classifier, then tunes it with the operations.
+        self.warm_up = self.episodes // 2 if recipe.on_pairs and on_pixels else 0
         self.validation = self._load(dataset.validation_pool(), on_pixels)
         self.validation_stacks = []
         if shape := _validation_shape(self.validation.table, recipe.shape):
+            # LaSO fits a classifier in each episode, which takes a hundred times as long.
+            count = _VALIDATION_EPISODES // (5 if recipe.on_pairs else 1)
             sampler = Sampler(self.validation.table, shape, recipe.seed)
-            self.validation_stacks = list(stacks(sampler, range(_VALIDATION_EPISODES), team.device))
+            self.validation_stacks = list(stacks(sampler, range(count), team.device))
         if not self.standing.history:
-            self.learner.centre_on(self.training.inputs)
+            self.learner.start_from(self.training.inputs)
 
     def train(self) -> None:
         recipe, team = self.recipe, self.team
         if team.leads:
             self._announce()
         classes = torch.from_numpy(self.training.table.present).to(team.device, torch.float32)
-        period, losses = recipe.validation_period, []
-        for start in range(self.standing.episode, recipe.episodes, self.per_step):
-            self.progress("Training", start, recipe.episodes)
-            episodes = range(start, min(start + self.per_step, recipe.episodes))
+        period, losses = self.period, []
+        for start in range(self.standing.episode, self.episodes, self.per_step):
+            self.progress("Training", start, self.episodes)
+            episodes = range(start, min(start + self.per_step, self.episodes))
             own = stacks(self.sampler, episodes[team.rank :: team.size], team.device)
-            losses.append(self.learner.step(own, self.training.inputs, classes, episodes))
-            if episodes.stop // period > start // period or episodes.stop == recipe.episodes:
-                self._take_stock(episodes, float(torch.stack(losses).mean()))
+            past = [one.loss for one in self.standing.history if one.episode > self.warm_up]
+            step = Step(episodes, recipe.rate_at(start, past), start < self.warm_up)
+            losses.append(self.learner.step(own, self.training.inputs, classes, step))
+            if episodes.stop // period > start // period or episodes.stop == self.episodes:
+                self._take_stock(step, float(torch.stack(losses).mean()))
                 losses = []
-        self.progress("Training", recipe.episodes, recipe.episodes)
+        self.progress("Training", self.episodes, self.episodes)
         if team.leads:
             self._finish()
 
@@ -137,22 +138,29 @@ class Trainer:
         if self.standing.history:
             log.info("Resuming at episode %d.", self.standing.episode)
 
-    def _take_stock(self, episodes: range, loss: float) -> None:
+    def _take_stock(self, step: Step, loss: float) -> None:
         """Validate, log, and save the point to resume from."""
         if not math.isfinite(loss):
-            raise FewtagError(f"Training diverged by episode {episodes.stop}. Lower --rate.")
+            raise FewtagError(f"Training diverged by episode {step.episodes.stop}. Lower --rate.")
+        standing, score = self.standing, None
+        if self.validation_stacks and self.team.leads:
+            score = self.learner.validate(self.validation_stacks, self.validation.inputs)
+        standing.history.append(Entry(step.episodes.stop, loss, step.rate, score))
         if not self.team.leads:
             return
-        standing, score = self.standing, None
-        if self.validation_stacks:
-            score = self.learner.validate(self.validation_stacks, self.validation.inputs)
-        standing.history.append(Entry(episodes.stop, loss, self.recipe.rate_at(episodes[0]), score))
-        if standing.best_entry is standing.history[-1]:
+        if self._best() is standing.history[-1]:
             standing.best = self.learner.weights()
         header = {"run": self._resumable(), "history": [asdict(one) for one in standing.history]}
         tensors = nest("now", self.learner.snapshot()) | nest("best", standing.best)
         RESUME.save(self.resume_file, header, tensors)
         write_log(log_paths(self.out)[0], standing.history)
+
+    def _best(self) -> Entry:
+        """The best on the validation classes after any warm-up, or without them the last."""
+        return max(
+            self.standing.history,
+            key=lambda one: (one.episode > self.warm_up, one.validation_map or 0, one.episode),
+        )
 
     def _resumable(self) -> dict[str, Any]:
         weights = self.encoder.encoder.identity.fingerprint
@@ -170,7 +178,7 @@ class Trainer:
             return Standing([Entry(**one) for one in header["history"]], unnest("best", tensors))
 
     def _finish(self) -> None:
-        best = self.standing.best_entry
+        best = self._best()
         trained_on = [*self.training.digests, *self.validation.digests]
         header, tensors = Record(self.run, self.split, best.episode, trained_on).pack()
         design, _ = self.learner.model.pack()
@@ -179,6 +187,12 @@ class Trainer:
         self.resume_file.unlink()
         score = "" if best.validation_map is None else f", validation mAP {best.validation_map:.1f}"
         log.info("Wrote %s: the weights of episode %d%s.", self.out, best.episode, score)
+
+
+def _sampler(pool: LabelTable, recipe: Recipe) -> Sampler | PairSampler:
+    if recipe.on_pairs:
+        return PairSampler(pool, recipe.seed)
+    return Sampler(pool, recipe.shape, recipe.seed)
 
 
 def _validation_shape(pool: LabelTable, training: Shape) -> Shape | None:

@@ -1,0 +1,69 @@
+"""`fewtag train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fewtag.cli import options
+from fewtag.cli.console import show_progress
+from fewtag.files import check_output
+
+
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option(help="The checkpoint to write, such as m.safetensors.")],
+    split: Annotated[str, Option(help=options.SPLITS)] = "seeded",
+    method: Annotated[
+        str, Option(help="protonet, relation, propagation, mlp or laso.")
+    ] = "protonet",
+    encoder: options.Encoder = None,
+    fine_tune: options.FineTune = False,
+    count: Annotated[bool, Option("--count", help="Add the neural label count.")] = False,
+    ways: options.Ways = 10,
+    shots: options.Shots = 1,
+    queries: options.Queries = None,
+    sampler: options.Sampler = "queries-first",
+    supports: options.Supports = "any",
+    episodes: Annotated[
+        int | None, Option(help="Training episodes. [default: 100000; for laso, 20 epochs]")
+    ] = None,
+    rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
+    halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,
+    count_weight: Annotated[float, Option(help="The weight of the count's loss.")] = 0.01,
+    batch: Annotated[
+        int | None, Option(help="Episodes per step and process. [default: 1, on a GPU 16]")
+    ] = None,
+    validate_every: Annotated[
+        int | None, Option(help="Episodes between validations. [default: at most 1000]")
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Train a method on episodes; --encoder conv4 trains from scratch. Run it again to resume."""
+    from fewtag.encoders.base import DEFAULT_ENCODER
+    from fewtag.model import CHECKPOINT
+    from fewtag.research import training
+    from fewtag.research.datasets import open_dataset
+    from fewtag.research.episodes import Shape
+    from fewtag.research.history import log_paths
+    from fewtag.research.recipe import Recipe
+
+    for path in (out, *log_paths(out)):
+        check_output(path, [*data, Path(split)])
+    CHECKPOINT.check_replaceable(out)
+    recipe = Recipe(
+        method=method,
+        encoder=encoder or DEFAULT_ENCODER,
+        fine_tune=fine_tune,
+        count=count,
+        shape=Shape(ways, shots, queries, sampler, supports),
+        episodes=episodes,
+        rate=rate,
+        halve_every=halve_every,
+        count_weight=count_weight,
+        batch=batch,
+        validate_every=validate_every,
+        seed=seed,
+    )
+    training.train(open_dataset(data, split), recipe, out, device, show_progress)

@@ -1,0 +1,1 @@
+"""The three evaluations of LaSO (Alfassy et al. 2019)."""
