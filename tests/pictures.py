@@ -1,0 +1,45 @@
+"""Made-up pictures: coloured squares on grey, labelled by their colours."""
+
+import csv
+
+import numpy as np
+from PIL import Image
+
+COLOURS = {
+    "red": (230, 20, 20),
+    "green": (20, 200, 20),
+    "blue": (20, 20, 230),
+    "yellow": (240, 240, 10),
+    "cyan": (10, 240, 240),
+    "pink": (240, 10, 240),
+    "black": (0, 0, 0),
+    "white": (255, 255, 255),
+    "orange": (255, 130, 0),
+    "violet": (120, 0, 200),
+    "teal": (0, 110, 110),
+    "brown": (100, 50, 0),
+}
+
+
+def paint(path, colours, random):
+    pixels = random.integers(118, 138, (32, 32, 3), dtype=np.uint8)
+    for colour, corner in zip(colours, random.permutation(4), strict=False):
+        top, left = 16 * (corner // 2), 16 * (corner % 2)
+        pixels[top : top + 16, left : left + 16] = COLOURS[colour]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def write_table(path, rows, header=("image", "labels")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def paint_all(root, folder, label_sets, random):
+    """Paint one picture per label set, and return the rows of their table."""
+    names = [f"{folder}/{number:03}.png" for number in range(len(label_sets))]
+    for name, colours in zip(names, label_sets, strict=True):
+        paint(root / name, colours, random)
+    return [(name, ";".join(colours)) for name, colours in zip(names, label_sets, strict=True)]

@@ -1,0 +1,165 @@
+import csv
+import random
+import unicodedata
+from itertools import compress
+
+import pytest
+
+from fewtag import FewtagError, Result
+from fewtag.labels.formats import read_labels, read_results, write_results
+from fewtag.labels.locate import locate_images
+from fewtag.labels.names import Vocabulary, split_label_list
+from fewtag.labels.table import Answer
+from fewtag.naming import is_wording
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, encoding="utf-8"):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        return read_labels(tmp_path / "t.csv")
+
+    return from_text
+
+
+def contents(table):
+    return {
+        row.reference: set(compress(table.labels, present))
+        for row, present in zip(table.rows, table.present, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,labels\na.jpg,cat;dog\nb.jpg,dog\nc.jpg,\n",
+        "\ufeffImage,LABELS\r\na.jpg,cat;dog\r\nb.jpg,Dog \r\nc.jpg\r\n",
+        "image,labels\ra.jpg,cat;dog\rb.jpg,dog\rc.jpg,\r",
+        'image;labels\na.jpg;"cat;dog"\nb.jpg;dog\nc.jpg;\n',
+        "image;labels\na.jpg;cat;dog\nb.jpg;dog\nc.jpg;\n",
+        "image\tlabels\na.jpg\tcat|dog\nb.jpg\tdog\nc.jpg\t\n",
+        "My pets,,\n\n,,\nFile name,Tags,\na.jpg,cat; dog;,\n,,\nb.jpg,dog,\nc.jpg,,\n\n",
+        ',labels,note,image\n0, "cat;dog",x,a.jpg\n1,dog,,b.jpg\n2,,,c.jpg\n',
+        "image,labels,source\na.jpg,cat;dog,given\nb.jpg,dog,\nd.jpg,,error\nc.jpg,,predicted\n",
+    ],
+)
+def test_a_table_reads_alike_however_it_was_saved(read, text):
+    assert contents(read(text)) == {"a.jpg": {"cat", "dog"}, "b.jpg": {"dog"}, "c.jpg": set()}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no header"),
+        ("a.jpg,cat\n", "no header"),
+        ("image,labels\n", "lists no images"),
+        ("image,labels\na.jpg,cat,dog\n", "line 2 has more cells"),
+        ("title\nimage,labels\na.jpg,cat\n,dog\n", "line 4 names no image"),
+        ('image,labels\na.jpg,"cat\nb.jpg,dog\n', "line 2 has a line break or an unclosed quote"),
+        ('image,labels\na.jpg,"salt, coarse"\n', "line 2: 'salt, coarse' may be one label or"),
+        ("image,tags,class\na.jpg,cat,dog\n", "'tags' and 'class'"),
+        ("image,labels\na.jpg,K1 = lid\nb.jpg,K1 = cap\n", "described as 'lid' and as 'cap'"),
+        ("image,labels\na.jpg," + "x" * 400, "over 300 characters"),
+    ],
+)
+def test_a_doubtful_table_names_the_cause(read, text, cause):
+    with pytest.raises(FewtagError, match=cause):
+        read(text)
+
+
+def test_commas_separate_labels_that_also_stand_alone(read):
+    assert read("image;labels\na;cat, dog\nb;dog\nc;cat\nd;cat, bird\n").labels == [
+        "cat",
+        "dog",
+        "bird",
+    ]
+
+
+def test_another_encoding_is_refused(read):
+    with pytest.raises(FewtagError, match="not UTF-8"):
+        read("image,labels\na.jpg,café\n", "cp1252")
+
+
+def test_labels_stay_exact_strings(read):
+    names = ["NA", "null", "007", "2024", "no", "café", "猫", "traffic light", "size=large"]
+    assert read(f"image,labels\na.jpg,{';'.join(names)}\n").labels == names
+
+
+def test_spellings_of_one_label_are_merged(read):
+    decomposed = unicodedata.normalize("NFD", "café")
+    assert read(f"image,labels\na,Cat;café\nb,cat\nc,cat ;{decomposed}\n").labels == ["Cat", "café"]
+
+
+def test_kinds_of_absence(read, tmp_path):
+    table = read("image,labels\na.jpg,cat\nb.jpg,dog\nc.jpg,\n").with_labels(["bird"])
+    assert table.answers[0].tolist() == [Answer.YES, Answer.UNLISTED, Answer.UNKNOWN]
+    assert table.answers[2].tolist() == [Answer.NO, Answer.NO, Answer.UNKNOWN]
+    for name in ("cat/a.jpg", "dog/deep/b.jpg"):
+        (tmp_path / "folders" / name).parent.mkdir(parents=True)
+        (tmp_path / "folders" / name).touch()
+    assert read_labels(tmp_path / "folders").answers[0].tolist() == [Answer.YES, Answer.UNFILED]
+
+
+def test_descriptions_stand_in_for_names():
+    vocabulary = Vocabulary(split_label_list("cat, K0417 = scratched lid,K2=dent,"))
+    assert vocabulary.names == ["cat", "K0417", "K2"]
+    assert vocabulary.texts() == ["cat", "scratched lid", "dent"]
+    assert Vocabulary(split_label_list("K1 = old, rusty;cat")).texts() == ["old, rusty", "cat"]
+
+
+def test_codes_are_told_from_words():
+    assert not any(map(is_wording, ["K0417", "type B", "007", "class_3", "A", "SKU-12-x"]))
+    assert all(map(is_wording, ["cat", "猫", "t-shirt", "tv", "boeing 747", "3d printer"]))
+
+
+def test_references_are_found_or_refused(read, tmp_path):
+    decomposed = unicodedata.normalize("NFD", "x/café.jpg")
+    for name in ("x/1.jpg", "y/1.jpg", decomposed):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+
+    def located(reference):
+        table = read(f"image,labels\n{reference},cat\n")
+        return locate_images(table, tmp_path / "t.csv").rows[0].image
+
+    assert located("x/café.jpg").samefile(tmp_path / decomposed)
+    assert located("Y\\1.JPG").samefile(tmp_path / "y/1.jpg")
+    with pytest.raises(FewtagError, match=r"line 2: 1.jpg could be .*x/1.jpg, .*y/1.jpg"):
+        located("1.jpg")
+    with pytest.raises(FewtagError, match=r"line 2: there is no file .*z/1.jpg"):
+        located("z/1.jpg")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("seed", range(10))
+def test_results_read_back_unchanged(tmp_path, suffix, seed):
+    generator = random.Random(seed)
+    labels = ["=1+1", "'=x", "-5", "@a", "<b>", "a,b", "a|b", 'say "hi"', "猫", "007", "a", "b"]
+    results = [
+        Result(
+            tmp_path / f"{generator.choice(labels)}{number}.jpg",
+            generator.sample(labels, generator.randint(0, 3)),
+            {label: generator.random() for label in labels},
+            generator.choice(["given", "predicted"]),
+        )
+        for number in range(12)
+    ]
+    results.append(Result(tmp_path.parent / "bad.jpg", source="error", error="the file is empty"))
+    out = tmp_path / f"tags{suffix}"
+    write_results(out, labels, results)
+    assert [result for _, result in read_results(out)] == results
+    assert contents(read_labels(out)) == {one.image.name: set(one.labels) for one in results[:-1]}
+    if suffix == ".csv":
+        cells = [cell for row in csv.reader(out.read_text().splitlines()) for cell in row]
+        assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    def failing():
+        yield Result(tmp_path / "a.jpg")
+        raise KeyboardInterrupt
+
+    (out := tmp_path / "tags.csv").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_results(out, [], failing())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,227 @@
+"""Each equation of Simon et al. against a case worked out another way, and the default method."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+from sklearn.metrics import average_precision_score
+from sklearn.neighbors import kneighbors_graph
+from sklearn.semi_supervised import LabelSpreading
+from torch.testing import assert_close
+
+from fewtag.decisions.count import LabelCount, OpenCount, top_labels, vote
+from fewtag.encoders.features import Features
+from fewtag.methods import graph
+from fewtag.methods.base import Names, Space, Task
+from fewtag.methods.episodic import Batch, prototypes
+from fewtag.methods.propagation import Propagation, affinities, propagate
+from fewtag.methods.protonet import ProtoNet
+from fewtag.methods.regions import Regions
+from fewtag.methods.relation import RelationNet
+from fewtag.methods.ridge import ridge
+from fewtag.model import seeded
+
+
+def t(values):
+    return torch.tensor(values, dtype=torch.float32)
+
+
+def normal(*shape, seed=0):
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+SUPPORT, TARGETS = t([[[0, 0], [2, 0], [0, 2]]]), t([[[1, 0], [1, 1], [0, 1]]])
+QUERY, TRUTH = t([[[1, 0]]]), t([[[1, 1]]])
+BATCH = Batch(SUPPORT, TARGETS, QUERY, TRUTH, torch.zeros(1, 4, 0))
+
+
+def test_eq_2_an_image_counts_for_each_of_its_labels():
+    assert prototypes(SUPPORT, TARGETS).tolist() == [[[1, 0], [1, 1]]]
+
+
+def test_eq_3():
+    method = ProtoNet(Space(2))
+    method.log_scale.data.zero_()
+    first = 1 / (1 + math.exp(-1))  # The squared distances are 0 and 1.
+    assert method.loss(BATCH).item() == pytest.approx(2 * (first - 0.5) ** 2)
+
+
+@torch.no_grad()
+def test_eq_4_on_maps_is_the_module_on_the_stacked_pair():
+    method = RelationNet(Space(3 * 25, grid=5)).eval()
+    module, support, query = method.relation, normal(1, 3, 75), normal(1, 2, 75, seed=1)
+    module.of_prototype.weight.copy_(normal(64, 3, 3, 3))
+    scores = method.episode_scores(support, TARGETS, query)
+    kernel = torch.cat([module.of_query.weight, module.of_prototype.weight], 1)
+    for label, members in enumerate(([0, 1], [1, 2])):
+        pair = torch.cat([query[0, 1], support[0, members].mean(0)]).view(1, 6, 5, 5)
+        assert_close(scores[0, 1, label], module.rest(torch.conv2d(pair, kernel, padding=1))[0, 0])
+
+
+def test_eq_6():
+    # Untrained, the logit is 10 cos - 1.5, and the cosines are 1 and sqrt(1/2).
+    relations = [1 / (1 + math.exp(1.5 - 10 * cosine)) for cosine in (1, 0.5**0.5)]
+    batch = Batch(SUPPORT, TARGETS, QUERY, t([[[1, 0]]]), BATCH.classes)
+    expected = -math.log(relations[0]) - math.log(1 - relations[1])
+    assert RelationNet(Space(2)).loss(batch).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_eq_7_support_by_shared_label_and_queries_by_distance():
+    weights = affinities(torch.cat([SUPPORT, QUERY], 1), TARGETS, sigma=0.5, neighbours=2)
+    a, b, c = (math.exp(-0.5 * distance) for distance in (4, 8, 1))
+    assert_close(weights[0], t([[0, a, 0, c], [a, 0, b, c], [0, b, 0, 0], [c, c, 0, 0]]))
+
+
+def test_eq_8_on_two_nodes():
+    # S swaps the nodes, so (I - aS)^-1 is [[1, a], [a, 1]] / (1 - a^2).
+    assert_close(propagate(t([[0, 3], [3, 0]]), t([[1], [0]]), 0.5), t([[4 / 3], [2 / 3]]))
+
+
+def iterate(weights, seeds, alpha):
+    scale = np.diag(weights.sum(1) ** -0.5)
+    values = seeds
+    for _ in range(4000):
+        values = alpha * scale @ weights @ scale @ values + seeds
+    return values
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_eq_8_against_its_iteration_and_label_spreading(seed):
+    classes = np.array([0, 1, 2, 0, 1, 2, -1, -1, -1, -1])
+    seeds = t(np.eye(3)[classes] * (classes >= 0)[:, None])
+    weights = affinities(normal(1, 10, 3, seed=seed), seeds[None, :6], 0.3, 7)[0].double()
+    dense = propagate(weights, seeds.double(), 0.99)
+    np.testing.assert_allclose(dense, iterate(weights.numpy(), seeds.numpy(), 0.99), rtol=1e-6)
+    oracle = LabelSpreading(lambda *_: weights.numpy(), alpha=0.99, max_iter=5000, tol=1e-12)
+    oracle.fit(np.zeros((10, 1)), classes)
+    np.testing.assert_allclose(
+        dense / dense.sum(1, keepdim=True), oracle.label_distributions_, 1e-6
+    )
+    edges = weights.nonzero().T
+    assert_close(
+        graph.spread(edges, weights[*edges], seeds.double(), 0.99), dense, rtol=1e-4, atol=0
+    )
+
+
+def test_eq_9():
+    method = Propagation(Space(2))
+    method.log_sharpness.data.zero_()
+    weights = affinities(torch.cat([SUPPORT, QUERY], 1) / 2, TARGETS, 2.5, 9)[0].double().numpy()
+    values = iterate(weights, np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 0]]), 0.99)
+    values /= values.sum(0)
+    values /= values.sum(1, keepdims=True)
+    expected = ((values - [[1, 0], [0.5, 0.5], [0, 1], [0.5, 0.5]]) ** 2).sum() / 4
+    batch = Batch(SUPPORT / 2, TARGETS, QUERY / 2, TRUTH, BATCH.classes)
+    assert method.loss(batch).item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_gradients_flow_through_the_solves():
+    def solved(nodes):
+        weights = affinities(nodes, TARGETS.double(), 0.5, 3)[0]
+        edges, seeds = weights.nonzero().T, torch.eye(5, 2).double()
+        return propagate(weights, seeds, 0.99), graph.spread(edges, weights[*edges], seeds, 0.5)
+
+    assert torch.autograd.gradcheck(solved, normal(1, 5, 2).double().requires_grad_(), atol=1e-3)
+
+
+def test_the_blocked_graph_is_the_nearest_neighbour_graph(monkeypatch):
+    monkeypatch.setattr(graph, "_BLOCK", 7)
+    nodes = normal(40, 3)
+    oracle = kneighbors_graph(nodes, 4).toarray()
+    assert graph.neighbour_edges(nodes, 4).T.tolist() == np.argwhere(oracle + oracle.T).tolist()
+
+
+@torch.no_grad()
+def test_eq_10_and_12():
+    count = LabelCount(2, ways=2)
+    layer = torch.cat([count.of_support.weight, count.of_query.weight, count.of_context.weight], 1)
+    expected = 0
+    for image, total in zip(SUPPORT[0], (3, 4, 3), strict=True):
+        joined = torch.cat([image, QUERY[0, 0], t([2 / 3, 2 / 3])])
+        logits = count.output((layer @ joined + count.of_support.bias).relu())
+        expected -= math.log(logits[total].exp() / logits.exp().sum())
+    assert count.loss(SUPPORT, TARGETS, QUERY, TRUTH).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_eq_13_to_15():
+    def winner(chances, own, lowest=1):
+        return vote(t([[chances]]), torch.tensor([own]), lowest, 2).item()
+
+    sum_2, sum_3, surely_3 = [0, 0, 0.6, 0.4, 0], [0, 0, 0.4, 0.6, 0], [0, 0, 0, 1, 0]
+    assert winner([sum_2, sum_3, surely_3], [1, 2, 1]) == 1  # Votes 1, 1 and 2.
+    assert winner([sum_2, surely_3], [1, 1]) == 2  # A tie; the chances sum to 0.6 and 1.4.
+    assert winner([sum_2, sum_2, surely_3], [2, 2, 1]) == 2  # Votes for 0 do not count.
+    assert winner([sum_2, sum_2, surely_3], [2, 2, 1], lowest=0) == 0
+    tags = top_labels(t([[0.1, 0.9, 0.5], [0.3, 0.2, 0.1]]), torch.tensor([2, 0]))
+    assert tags.tolist() == [[False, True, True], [False] * 3]
+
+
+def test_the_open_count_learns_zero_and_carries_to_more_labels():
+    generator = torch.Generator().manual_seed(0)
+
+    def episodes(ways):
+        support = torch.randn(16, ways, 256, generator=generator)
+        truth = (torch.rand(16, 4, ways, generator=generator) < 1 / ways).float()
+        query = truth @ support + torch.randn(16, 4, 256, generator=generator)
+        return support, torch.eye(ways).expand(16, -1, -1), query, truth
+
+    with seeded(0):
+        count = OpenCount()
+    optimiser = torch.optim.Adam(count.parameters(), 0.01)
+    for step in range(150):
+        optimiser.zero_grad()
+        count.loss(*episodes(12 + step % 5)).backward()
+        optimiser.step()
+    support, targets, query, truth = episodes(20)
+    counts = count.predict(support, targets, query, support.mean(1, keepdim=True))
+    assert (counts == truth.sum(-1)).float().mean() > 0.85
+    assert (counts == 0).any()
+
+
+@pytest.mark.parametrize("examples", [5, 30])
+def test_ridge_against_scikit_learn(examples):
+    inputs, targets, weights = (
+        normal(examples, 8),
+        normal(examples, 2),
+        normal(examples, 2, seed=1).abs(),
+    )
+    for label, found in enumerate(ridge(inputs, targets, weights, 2.0)):
+        centred = targets[:, label] - np.average(targets[:, label], weights=weights[:, label])
+        oracle = Ridge(2.0, fit_intercept=False).fit(inputs, centred, weights[:, label])
+        np.testing.assert_allclose(found, oracle.coef_, atol=1e-5)
+
+
+def hidden_things(count, seed):
+    """Images whose three labels each show in one small region, and not in the whole."""
+    generator = torch.Generator().manual_seed(seed)
+    things = 10 * torch.eye(3, 64)
+    present = torch.rand(count, 3, generator=generator) < 0.3
+    vectors = torch.randn(count, 10, 64, generator=generator)
+    for image, label in present.nonzero():
+        vectors[image, 1 + torch.randint(9, (), generator=generator)] += things[label]
+    return Features.of(vectors[:, 0], vectors[:, 1:], (9,)), present
+
+
+@pytest.mark.parametrize("names", ["none", "right", "swapped"])
+def test_the_default_finds_small_things_whatever_the_names(names):
+    (examples, present), (folder, truth) = hidden_things(20, 0), hidden_things(200, 1)
+    vectors = torch.eye(3, 64).roll(int(names == "swapped"), 0)
+    told = None if names == "none" else Names(vectors, torch.full((3,), 0.9))
+    method, task = Regions(Space(64)), Task(examples, present, torch.ones(20, 3), folder, told)
+    default, whole_only = (
+        average_precision_score(truth, one.score(one.fit(task), folder).detach())
+        for one in (method, ProtoNet(Space(64)))
+    )
+    assert default > 2 * whole_only
+
+
+def test_held_out_scores_are_those_of_a_fit_without_the_answer():
+    (examples, present), (folder, _) = hidden_things(12, 0), hidden_things(100, 1)
+    names = Names(torch.eye(3, 64), t([0.9, 0.5, 0]))
+    method, task = Regions(Space(64)), Task(examples, present, torch.ones(12, 3), folder, names)
+    _, held_out = method.fit_and_check(task)
+    for fold in task.folds():
+        afresh = method.score(method.fit(task.without(fold)), examples)
+        assert_close(held_out[fold], afresh[fold], atol=1e-3, rtol=1e-3)

@@ -1,0 +1,289 @@
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from pictures import write_table
+from PIL import Image
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from fewtag import FewtagError, Tagger
+from fewtag.encoders.conv4 import Conv4Encoder
+from fewtag.images.content import content_digest
+from fewtag.methods.registry import METHODS
+from fewtag.model import CHECKPOINT, open_model
+from fewtag.research import pools
+from fewtag.research.batches import stacks
+from fewtag.research.benchmark import _Scorer
+from fewtag.research.datasets import open_dataset
+from fewtag.research.episodes import Sampler, Shape
+from fewtag.research.learner import Learner
+from fewtag.research.paper import TABLES
+from fewtag.research.recipe import Recipe
+from fewtag.research.record import Record
+from fewtag.research.splits import published
+from fewtag.research.team import Team
+from fewtag.research.training import train
+
+CPU = torch.device("cpu")
+HEADER = ("image", "labels", "split")
+
+
+@pytest.fixture
+def dataset(corpus):
+    return open_dataset([corpus.table], str(corpus.split))
+
+
+@pytest.fixture
+def recipe(tiny_resnet):
+    return Recipe(encoder=str(tiny_resnet), shape=Shape(4), episodes=12, validate_every=4)
+
+
+@pytest.fixture
+def data(corpus):
+    return [corpus.table, "--split", corpus.split, "--ways", 4]
+
+
+def test_the_default_schedule_is_the_papers():
+    recipe = Recipe()
+    assert (recipe.episodes_for(5), recipe.count_weight, recipe.shape.n_query) == (100_000, 0.01, 5)
+    assert [recipe.rate_at(at) for at in (0, 9_999, 10_000, 35_000)] == [1e-3, 1e-3, 5e-4, 1.25e-4]
+
+
+@pytest.mark.parametrize("method", ["protonet", "relation", "propagation", "mlp"])
+@pytest.mark.parametrize("kind", ["frozen", "fine-tuned", "conv4"])
+def test_what_train_writes_works_in_benchmark_and_tag(
+    method, kind, run, data, shop, tiny_resnet, tmp_path
+):
+    model, report = tmp_path / "m.safetensors", tmp_path / "r.json"
+    options = ["--encoder", "conv4" if kind == "conv4" else tiny_resnet, "--method", method]
+    options += ["--fine-tune"] * (kind == "fine-tuned")
+    run("train", *data, *options, "--count", "--episodes", 3, "--out", model)
+    assert any(key.startswith("backbone.") for key in load_file(model)) == (kind != "frozen")
+
+    out = run("benchmark", *data, "--model", model, "--episodes", 30, "--out", report).out
+    figures = json.loads(report.read_text())
+    assert figures["intervals"]["map"][0] <= figures["map"] <= figures["intervals"]["map"][1]
+    assert all(0 <= figures[key] <= 100 for key in ("lc", "hard_accuracy", "lc_varied", "blind"))
+    assert ("transductive" in out) == (method == "propagation")
+    if kind == "frozen":
+        assert figures["map"] > max(figures["blind"], figures["random"])
+
+    tagger = Tagger.fit(shop.examples, shop.photos, model=model)
+    tagger.save(tmp_path / "t")
+    model.unlink()
+    assert list(Tagger.load(tmp_path / "t").tag(shop.photos)) == list(tagger.tag(shop.photos))
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_the_label_count_decides_in_tag(count, dataset, recipe, shop, tmp_path):
+    train(dataset, replace(recipe, count=True), tmp_path / "m")
+    with CHECKPOINT.open(tmp_path / "m") as (header, tensors):
+        tensors["model.open_count.layers.2.bias"][count] = 1000
+    CHECKPOINT.save(tmp_path / "m", header, tensors)
+    tagger = Tagger.fit(shop.examples, shop.photos, model=tmp_path / "m")
+    results = list(tagger.tag(shop.photos))
+    for result in results:
+        ranked = sorted(result.scores, key=result.scores.get, reverse=True)
+        assert set(result.labels) == set(ranked[:count])
+    by_cuts = Tagger.fit(shop.examples, shop.photos, model=tmp_path / "m", count=False)
+    assert [one.labels for one in by_cuts.tag(shop.photos)] != [one.labels for one in results]
+    tagger.set_cuts({"red": 0})
+    assert all("red" in result.labels for result in tagger.tag(shop.photos))
+
+
+def test_eq_11_and_the_open_count_changes_nothing_else(dataset, recipe):
+    learner = Learner(replace(recipe, count=True), Conv4Encoder(CPU), 5, Team(CPU))
+    pool = dataset.training_pool()
+    (stack,) = stacks(Sampler(pool, recipe.shape, 0), [0], CPU)
+    pixels = pools.load_pixels(pool, learner.preprocessing, lambda *_: None).inputs
+    batch = learner._batch(stack, pixels, torch.tensor(pool.present).float())
+    loss, side_loss = learner._losses(batch, stack)
+    count = learner.model.count.loss(batch.support, batch.targets, batch.query, batch.truth)
+    assert_close(loss, learner.method.loss(batch) + 0.01 * count)
+    side_loss.backward()
+    reached = {name for name, one in learner.named_parameters() if one.grad is not None}
+    assert reached
+    assert all(name.startswith("model.open_count.") for name in reached)
+
+
+def test_training_lowers_the_loss_and_keeps_the_best_validation(dataset, recipe, tmp_path):
+    train(dataset, replace(recipe, episodes=300, validate_every=60, rate=0.01), tmp_path / "m.st")
+    log = list(csv.DictReader((tmp_path / "m.metrics.csv").read_text().splitlines()))
+    assert float(log[-1]["loss"]) < float(log[0]["loss"])
+    best = max(reversed(log), key=lambda row: float(row["validation_map"]))
+    assert Record.read(tmp_path / "m.st").episode == int(best["episode"])
+    shorter = replace(recipe, episodes=int(best["episode"]), validate_every=300, rate=0.01)
+    train(dataset, shorter, tmp_path / "short.st")
+    assert_close(load_file(tmp_path / "m.st"), load_file(tmp_path / "short.st"), atol=0, rtol=0)
+    assert Image.open(tmp_path / "m.metrics.png").format == "PNG"
+
+
+@pytest.mark.parametrize("changes", [{"count": True}, {"encoder": "conv4"}, {"method": "laso"}])
+def test_a_killed_run_resumes_to_the_same_result(dataset, recipe, tmp_path, changes):
+    recipe, started = replace(recipe, episodes=6, validate_every=3, halve_every=4, **changes), []
+
+    def kill(activity, done, total):
+        if (activity, done) == ("Training", 5):
+            raise KeyboardInterrupt
+
+    train(dataset, recipe, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(dataset, recipe, tmp_path / "cut", progress=kill)
+    with pytest.raises(FewtagError, match="unfinished run with other seed"):
+        train(dataset, replace(recipe, seed=1), tmp_path / "cut")
+    train(dataset, recipe, tmp_path / "cut", progress=lambda *step: started.append(step))
+    assert next(done for activity, done, _ in started if activity == "Training") == 3
+    assert (tmp_path / "cut.metrics.csv").read_text() == (
+        tmp_path / "whole.metrics.csv"
+    ).read_text()
+    assert_close(load_file(tmp_path / "cut"), load_file(tmp_path / "whole"), atol=0, rtol=0)
+    assert not (tmp_path / "cut.resume").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_processes_equal_one_with_a_batch_of_two(run, data, tiny_resnet, tmp_path):
+    options = [*data, "--encoder", tiny_resnet, "--count", "--episodes", 7, "--device", "cpu"]
+    run("train", *options, "--batch", 2, "--out", tmp_path / "one")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
+    launcher += ["--master-addr", "127.0.0.1", "--master-port", port, "--local-addr", "127.0.0.1"]
+    command = [*launcher, "-m", "fewtag", "train", *options, "--out", tmp_path / "two"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run(list(map(str, command)), env=environment, check=True, timeout=200)
+    assert_close(load_file(tmp_path / "one"), load_file(tmp_path / "two"), atol=1e-4, rtol=0)
+
+
+def test_no_test_class_or_test_row_reaches_training(corpus, dataset, recipe, tmp_path, monkeypatch):
+    opened, original = [], pools.open_image_file
+    monkeypatch.setattr(
+        pools, "open_image_file", lambda path: opened.append(path) or original(path)
+    )
+    train(dataset, replace(recipe, encoder="conv4", episodes=2), tmp_path / "m")
+    allowed = {
+        corpus.root / name
+        for name, cell, split in corpus.rows
+        if split == "train" and not set(cell.split(";")) & set(corpus.parts["test"])
+    }
+    assert sorted(opened) == sorted(allowed)  # And each of them is decoded once.
+    assert set(Record.read(tmp_path / "m").trained_on) == set(map(content_digest, allowed))
+    shown = {corpus.root / name: set(cell.split(";")) for name, cell, _ in corpus.rows}
+    assert all(
+        shown[row.image] <= set(corpus.parts["train"]) for row in dataset.training_pool().rows
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@torch.no_grad()
+def test_query_labels_cannot_change_a_score(method, dataset, tiny_resnet):
+    model, encoder = open_model(None, method, tiny_resnet, CPU)
+    loaded = pools.load_features(dataset.novel_pool(), encoder, lambda *_: None, regions=True)
+    (stack,) = stacks(Sampler(loaded.table, Shape(4, 2), 0), range(3), CPU)
+    scorer = _Scorer(model, encoder, loaded.inputs, None)
+    assert_close(scorer(stack), scorer(replace(stack, truth=1 - stack.truth)), atol=0, rtol=0)
+
+
+def test_benchmark_refuses_what_the_checkpoint_has_seen(run, corpus, dataset, recipe, tmp_path):
+    train(dataset, recipe, model := tmp_path / "m")
+    options = ["--model", model, "--ways", 4, "--episodes", 5]
+    assert "base classes" in run("benchmark", corpus.table, *options, "--classes", "base").out
+    rows = [(corpus.root / name, cell, "test") for name, cell, _ in corpus.rows]
+    leaky = write_table(tmp_path / "leaky.csv", rows, HEADER)
+    assert "trained on" in run("benchmark", leaky, *options, "--classes", "base", code=1).err
+    (tmp_path / "s.json").write_text(json.dumps({"test": corpus.parts["train"]}))
+    assert (
+        "not novel"
+        in run("benchmark", corpus.table, *options, "--split", tmp_path / "s.json", code=1).err
+    )
+
+
+def test_copies_of_a_picture_are_one_image(corpus, dataset, tmp_path):
+    (tmp_path / "copy.png").write_bytes((corpus.root / "images/000.png").read_bytes())
+    rows = [
+        (corpus.root / "images/000.png", "a"),
+        (corpus.root / "images/001.png", "a"),
+        ("copy.png", "b"),
+    ]
+    pool = open_dataset([write_table(tmp_path / "t.csv", rows)], "all").training_pool()
+    loaded = pools.load_pixels(pool, Conv4Encoder(CPU).preprocessing, lambda *_: None)
+    assert loaded.table.present.tolist() == [[True, True], [True, False]]
+    assert len(loaded.inputs) == 2
+
+
+def test_benchmark_hides_names_unless_asked(run, data, tiny, tmp_path, monkeypatch):
+    options = [*data, "--encoder", tiny, "--episodes", 4]
+    named = run("benchmark", *options, "--names").out
+    monkeypatch.setattr("fewtag.research.benchmark.read_names", None)
+    assert run("benchmark", *options).out != named
+    assert "--names" in run("benchmark", *options, "--names", "--method", "protonet", code=1).err
+
+
+def test_an_impossible_run_is_refused_before_the_encoder_is_opened(run, data, tmp_path):
+    options = [*data, "--shots", 200, "--encoder", "./missing"]
+    assert "200-shot needs" in run("train", *options, "--out", tmp_path / "m", code=1).err
+    assert "200-shot needs" in run("benchmark", *options, code=1).err
+
+
+@pytest.fixture(scope="module")
+def paper_data(tmp_path_factory):
+    """Noise, labelled with the classes of each of the paper's data sets."""
+    root, random = tmp_path_factory.mktemp("paper"), np.random.default_rng(0)
+    groups = {
+        name: [(name, part[:16]) for key, part in published()[name].items() if key != "validation"]
+        for name in ("coco-simon", "coco-laso", "imaterialist")
+    }
+    groups["openmic"] = [(part[0], list("0123456789")) for part in published()["openmic"].values()]
+    for name, parts in groups.items():
+        rows = []
+        for number, (place, labels) in enumerate(parts * 50):
+            Image.fromarray(random.integers(255, size=(8, 8, 3), dtype=np.uint8)).save(
+                root / f"{place}_{number}.png"
+            )
+            cell = ";".join(random.choice(labels, len(labels) * 3 // 4, replace=False))
+            rows.append((f"{place}_{number}.png", cell, "train" if number % 3 else "test"))
+        write_table(root / f"{name}.csv", rows, HEADER)
+    return root
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_each_table_trains_what_is_missing(
+    name, run, paper_data, tiny_resnet, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fewtag.research.training._VALIDATION_EPISODES", 5)
+    monkeypatch.setattr("fewtag.research.training.plot_log", lambda *_: None)
+    monkeypatch.setattr("fewtag.research.metrics._RESAMPLES", 10)
+    split = TABLES[name].columns[0].split
+    command = [
+        "benchmark",
+        paper_data / f"{'openmic' if name == '7' else split}.csv",
+        "--table",
+        name,
+    ]
+    command += [
+        "--encoder",
+        tiny_resnet,
+        "--train-episodes",
+        1,
+        "--episodes",
+        2,
+        "--runs",
+        tmp_path,
+    ]
+    first = run(*command, "--out", tmp_path / "t.json")
+    cells = json.loads((tmp_path / "t.json").read_text())["cells"]
+    assert {cell["row"] for cell in cells} == {*TABLES[name].rows, "untrained prototypes"}
+    assert f"({cells[0]['paper']:.1f})" in first.out
+    assert "Training on" in first.err
+    assert (tmp_path / "shots.png").exists() == (name == "shots")
+    if name == "4":
+        again = run(*command)
+        assert again.out == first.out
+        assert "Training on" not in again.err
