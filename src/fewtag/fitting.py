@@ -23,8 +23,8 @@ from fewtag.storage import Tensors, nest
 # How far each kind of answer is believed.
 _WEIGHTS = {
     Answer.UNKNOWN: 0.0,
-    Answer.UNFILED: 0.3,
-    Answer.UNLISTED: 0.6,
+    Answer.UNFILED: 0.25,
+    Answer.UNLISTED: 0.4,
     Answer.NO: 1.0,
     Answer.YES: 1.0,
 }

@@ -9,6 +9,9 @@ from torch.nn.functional import normalize
 
 from fewtag.methods.base import Method, Space
 
+# Unbounded, the projection fits the training classes and loses on validation classes.
+_MOST_CHANGE = 0.3
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -44,8 +47,8 @@ class Projection(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         """(..., dim) to (..., dim)."""
         centred = normalize(vectors, dim=-1) - self.centre
-        # A small step, or the paper's learning rate wipes out what the encoder knows.
-        return normalize(centred + 0.1 * self.up(self.down(centred)), dim=-1)
+        down, up = (one.weight / one.weight.norm().clamp_min(1) for one in (self.down, self.up))
+        return normalize(centred + _MOST_CHANGE * centred @ down.T @ up.T, dim=-1)
 
 
 class EpisodicMethod(Method):

@@ -13,12 +13,16 @@ from fewtag.methods.name_trust import name_trust
 from fewtag.methods.region_space import best_windows, fit_space, into_space
 from fewtag.methods.ridge import ridge
 
-_NAME_PRIOR = 0.1
+_NAME_PRIOR = 0.09
+_NAME_PRIOR_PER_EXAMPLE = 0.01
+_MOST_NAME_PRIOR = 0.14
 _WHOLE_PENALTY = 1.0
 _REGION_PENALTY = 2.0
 _MATCH_TEMPERATURE = 0.025
-_WHOLE_BESIDE_REGIONS = 0.35
-_REGIONS_BESIDE_NAME_PER_EXAMPLE = 0.1
+_NEGATIVE_MATCHES = 1.25
+_SMALLEST_WINDOWS_SAY = 4.0
+_WHOLE_BESIDE_REGIONS = 0.25
+_REGIONS_BESIDE_NAME_PER_EXAMPLE = 0.07
 _MOST_REGIONS_BESIDE_NAME = 1.0
 _BORROWED_SHARE = 0.01
 _BORROWED_TEMPERATURE = 0.05
@@ -83,20 +87,22 @@ class _Study:
     def fit(self, task: Task) -> tuple[State, Tensor]:
         """The state, and its scores (examples, labels) for the examples."""
         split, present = self.split, task.present.float()
+        shots = present.sum(0)
+        prior = (_NAME_PRIOR + _NAME_PRIOR_PER_EXAMPLE * shots).clamp_max(_MOST_NAME_PRIOR)
+        expected = prior * self.by_name
         parts = [
-            self._directions(present[:, part], task.weights[:, part], self.by_name[:split, part])
+            self._directions(present[:, part], task.weights[:, part], expected[:split, part])
             for part in torch.arange(present.shape[1]).split(_LABELS_AT_ONCE)
         ]
         regions, plain, beyond_name = (torch.cat(kind) for kind in zip(*parts, strict=True))
-        shots = present.sum(0)
         regions = self._borrow(regions, plain, shots)
-        region_weights, by_region = self._combine(best_windows(self.windows, regions, self.levels))
+        region_weights, by_region = self._by_regions(regions)
 
         # Two scores, for a name that means nothing and for one that is right, mixed by trust.
         by_whole = self.wholes @ plain.T
         whole_share = _WHOLE_BESIDE_REGIONS * self._scale(by_whole)
         unnamed = by_region + whole_share * by_whole
-        by_both = _NAME_PRIOR * self.by_name + self.wholes @ beyond_name.T
+        by_both = expected + self.wholes @ beyond_name.T
         both_share = self._scale(by_both)
         region_share = (_REGIONS_BESIDE_NAME_PER_EXAMPLE * shots).clamp_max(
             _MOST_REGIONS_BESIDE_NAME
@@ -107,7 +113,7 @@ class _Study:
         scores = with_name * named + without * unnamed
         mean = scores[split:].mean(0)
 
-        of_name = with_name * both_share * _NAME_PRIOR
+        of_name = with_name * both_share * prior
         state = self.space | {
             "names": self.names,
             "name_weights": of_name * self.name_weights,
@@ -119,11 +125,11 @@ class _Study:
         return state, scores[:split] - mean
 
     def _directions(
-        self, present: Tensor, weights: Tensor, by_name: Tensor
+        self, present: Tensor, weights: Tensor, expected: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Each (labels, dim): for regions, for whole images, and for what the name gets wrong.
 
-        The arguments are (examples, labels).
+        The arguments are (examples, labels); `expected` is what the name alone predicts.
         """
         others = torch.arange(self.split)[:, None] != self.references
         positives, negatives = (
@@ -131,9 +137,10 @@ class _Study:
             for kind in (present, weights * (1 - present))
         )
         # In a negative example this picks the window most like the label: the hardest one.
-        attention = (self.matches @ (positives - negatives) / _MATCH_TEMPERATURE).softmax(1)
+        telling = self.matches @ (positives - _NEGATIVE_MATCHES * negatives)
+        attention = (telling / _MATCH_TEMPERATURE).softmax(1)
         pooled = (attention.mT @ self.windows[: self.split]).transpose(0, 1)
-        wholes, residual = self.wholes[: self.split], present - _NAME_PRIOR * by_name
+        wholes, residual = self.wholes[: self.split], present - expected
         return (
             _contrast(pooled, present, present, weights, _REGION_PENALTY),
             _contrast(wholes, present, present, weights, _WHOLE_PENALTY),
@@ -144,7 +151,7 @@ class _Study:
         """Turn `regions` (labels, dim) to its best background matches, less with more shots."""
         regions, background = normalize(regions, dim=-1), self.windows[self.split :]
         by_whole = self.wholes @ plain.T
-        _, scores = self._combine(best_windows(self.windows, regions, self.levels))
+        _, scores = self._by_regions(regions)
         scores += _WHOLE_BESIDE_REGIONS * self._scale(by_whole) * by_whole
         best = scores[self.split :].topk(int(_BORROWED_SHARE * len(background)), dim=0).indices
         borrowed = torch.zeros_like(regions)
@@ -155,12 +162,17 @@ class _Study:
         weights = len(best) / 10 / shots.clamp_min(1)[:, None].sqrt()
         return regions + weights.clamp_max(1) * normalize(borrowed, dim=-1)
 
-    def _combine(self, by_size: Tensor) -> tuple[Tensor, Tensor]:
-        """Give each window size of `by_size` (images, sizes, labels) an equal say.
+    def _by_regions(self, regions: Tensor) -> tuple[Tensor, Tensor]:
+        """`_combine` for the directions `regions` (labels, dim). Small windows count for more."""
+        say = torch.linspace(1, _SMALLEST_WINDOWS_SAY, 1 + len(self.levels))[:, None]
+        return self._combine(best_windows(self.windows, regions, self.levels), say)
+
+    def _combine(self, by_size: Tensor, say: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+        """Standardise each window size of `by_size` (images, sizes, labels), and give it its `say`.
 
         Returns the weights (sizes, labels), and their sum (images, labels), of unit spread.
         """
-        weights = self._scale(by_size)
+        weights = self._scale(by_size) * say
         weights = weights * self._scale((by_size * weights).sum(1))
         return weights, (by_size * weights).sum(1)
 

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from fewtag.encoders.features import Features
 from fewtag.methods.base import Space, State, Task
@@ -13,66 +13,25 @@ from fewtag.methods.episodic import Batch, EpisodicMethod, prototypes
 _WIDTH = 64
 
 
-class MapRelation(nn.Module):
-    """The paper's module: two convolutional blocks and two linear layers on a pair of maps."""
+class RelationNet(EpisodicMethod):
+    """Scores a label by a learned comparison with the mean of its examples. Scores are logits.
 
-    def __init__(self, space: Space) -> None:
-        super().__init__()
-        channels = space.dim // space.grid**2
-        self.shape = (channels, space.grid, space.grid)
-        # One convolution over the stacked pair, in halves, so each map is convolved only once.
-        self.of_query = nn.Conv2d(channels, _WIDTH, 3, padding=1, bias=False)
-        self.of_prototype = nn.Conv2d(channels, _WIDTH, 3, padding=1, bias=False)
-        # It starts as a difference; from random weights it takes far longer to learn to compare.
-        self.of_prototype.weight.data = -self.of_query.weight.detach()
-        self.rest = nn.Sequential(
-            *(nn.BatchNorm2d(_WIDTH), nn.ReLU(), nn.MaxPool2d(2)),
-            nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1, bias=False),
-            *(nn.BatchNorm2d(_WIDTH), nn.ReLU(), nn.MaxPool2d(2)),
-            nn.Flatten(),
-            nn.Linear(_WIDTH * (space.grid // 4) ** 2, _WIDTH),
-            nn.ReLU(),
-            nn.Linear(_WIDTH, 1),
-        )
-
-    def forward(self, query: Tensor, centres: Tensor) -> Tensor:
-        """(episodes, queries, dim) and (episodes, ways, dim) to (episodes, queries, ways)."""
-        left = self.of_query(query.reshape(-1, *self.shape)).unflatten(0, query.shape[:2])
-        right = self.of_prototype(centres.reshape(-1, *self.shape)).unflatten(0, centres.shape[:2])
-        pairs = left[:, :, None] + right[:, None]
-        return self.rest(pairs.flatten(0, 2)).view(pairs.shape[:3])
-
-
-class VectorRelation(nn.Module):
-    """The form for pooled vectors: a cosine, corrected by an MLP on the pair's products.
-
-    An MLP on the two vectors side by side learns the training classes, not how to compare.
+    The relation module sees the product of query and prototype, and corrects their cosine. Given
+    the two side by side, it learns the training classes and not how to compare.
     """
 
     def __init__(self, space: Space) -> None:
-        super().__init__()
-        self.log_scale = nn.Parameter(torch.tensor(math.log(10.0)))
-        self.hidden = nn.Linear(space.dim, _WIDTH)
+        super().__init__(space)
+        self.log_scale = nn.Parameter(torch.tensor(math.log(5.0)))
+        self.features = _convolutions(space) if space.grid else nn.Identity()
+        self.hidden = nn.Linear(_WIDTH * (space.grid // 4) ** 2 or space.dim, _WIDTH)
         self.output = nn.Linear(_WIDTH, 1)
         nn.init.zeros_(self.output.weight)
-        nn.init.constant_(self.output.bias, -1.5)
-
-    def forward(self, query: Tensor, centres: Tensor) -> Tensor:
-        """(episodes, queries, dim) and (episodes, ways, dim) to (episodes, queries, ways)."""
-        products = query[:, :, None] * nn.functional.normalize(centres, dim=-1)[:, None]
-        correction = self.output(self.hidden(products).relu()).squeeze(-1)
-        return self.log_scale.exp() * products.sum(-1) + correction
-
-
-class RelationNet(EpisodicMethod):
-    """Scores a label by a learned comparison with the mean of its examples. Scores are logits."""
-
-    def __init__(self, space: Space) -> None:
-        super().__init__(space)
-        self.relation = MapRelation(space) if space.grid else VectorRelation(space)
+        nn.init.constant_(self.output.bias, -1.0)
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        return self.relation(query, prototypes(support, targets))
+        centre = support.mean(1, keepdim=True)
+        return self._relate(query - centre, prototypes(support, targets) - centre)
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.episode_scores(batch.support, batch.targets, batch.query)
@@ -80,7 +39,25 @@ class RelationNet(EpisodicMethod):
         return losses.sum(-1).mean()
 
     def fit(self, task: Task) -> State:
-        return {"prototypes": prototypes(self.embed(task.examples.whole), task.present.float())}
+        centre = self.embed(task.background.whole).mean(0)
+        means = prototypes(self.embed(task.examples.whole), task.present.float())
+        return {"centre": centre, "prototypes": means - centre}
 
     def score(self, state: State, images: Features) -> Tensor:
-        return self.relation(self.embed(images.whole)[None], state["prototypes"][None])[0]
+        return self._relate(self.embed(images.whole) - state["centre"], state["prototypes"])
+
+    def _relate(self, query: Tensor, means: Tensor) -> Tensor:
+        """Eq. 4: centred (..., queries, dim) and (..., ways, dim) to (..., queries, ways)."""
+        products = normalize(query, dim=-1).unsqueeze(-2) * normalize(means, dim=-1).unsqueeze(-3)
+        correction = self.output(self.hidden(self.features(products.flatten(0, -2))).relu())
+        return self.log_scale.exp() * products.sum(-1) + correction.view(products.shape[:-1])
+
+
+def _convolutions(space: Space) -> nn.Module:
+    """The paper's two convolutional blocks, from (pairs, dim) to (pairs, features)."""
+    channels = space.dim // space.grid**2
+    layers: list[nn.Module] = [nn.Unflatten(1, (channels, space.grid, space.grid))]
+    for inputs in (channels, _WIDTH):
+        convolution = nn.Conv2d(inputs, _WIDTH, 3, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(_WIDTH), nn.ReLU(), nn.MaxPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten())
