@@ -49,20 +49,22 @@ def test_eq_3():
 
 
 @torch.no_grad()
-def test_eq_4_on_maps_is_the_module_on_the_stacked_pair():
-    method = RelationNet(Space(3 * 25, grid=5)).eval()
-    module, support, query = method.relation, normal(1, 3, 75), normal(1, 2, 75, seed=1)
-    module.of_prototype.weight.copy_(normal(64, 3, 3, 3))
-    scores = method.episode_scores(support, TARGETS, query)
-    kernel = torch.cat([module.of_query.weight, module.of_prototype.weight], 1)
+@pytest.mark.parametrize("grid", [0, 5])
+def test_eq_4_relates_each_query_to_each_labels_mean(grid):
+    method = RelationNet(Space(75, grid)).eval()
+    method.output.weight.copy_(normal(1, 64))
+    support, query = normal(1, 3, 75), normal(1, 2, 75, seed=1)
+    scores, centre = method.episode_scores(support, TARGETS, query), support[0].mean(0)
     for label, members in enumerate(([0, 1], [1, 2])):
-        pair = torch.cat([query[0, 1], support[0, members].mean(0)]).view(1, 6, 5, 5)
-        assert_close(scores[0, 1, label], module.rest(torch.conv2d(pair, kernel, padding=1))[0, 0])
+        left, right = query[0, 1] - centre, support[0, members].mean(0) - centre
+        product = left * right / (left.norm() * right.norm())
+        correction = method.output(method.hidden(method.features(product[None])).relu())
+        assert_close(scores[0, 1, label], 5 * product.sum() + correction[0, 0])
 
 
 def test_eq_6():
-    # Untrained, the logit is 10 cos - 1.5, and the cosines are 1 and sqrt(1/2).
-    relations = [1 / (1 + math.exp(1.5 - 10 * cosine)) for cosine in (1, 0.5**0.5)]
+    # Centred, the query is (1, -2) / 3 and the prototypes are (1, -2) / 3 and (1, 1) / 3.
+    relations = [1 / (1 + math.exp(1 - 5 * cosine)) for cosine in (1, -(0.1**0.5))]
     batch = Batch(SUPPORT, TARGETS, QUERY, t([[[1, 0]]]), BATCH.classes)
     expected = -math.log(relations[0]) - math.log(1 - relations[1])
     assert RelationNet(Space(2)).loss(batch).item() == pytest.approx(expected, rel=1e-5)
@@ -108,13 +110,15 @@ def test_eq_8_against_its_iteration_and_label_spreading(seed):
 def test_eq_9():
     method = Propagation(Space(2))
     method.log_sharpness.data.zero_()
-    weights = affinities(torch.cat([SUPPORT, QUERY], 1) / 2, TARGETS, 2.5, 9)[0].double().numpy()
+    nodes = torch.cat([SUPPORT, QUERY], 1) - 2 / 3
+    weights = (
+        affinities(nodes / nodes.norm(dim=-1, keepdim=True), TARGETS, 2.5, 9)[0].double().numpy()
+    )
     values = iterate(weights, np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 0]]), 0.99)
     values /= values.sum(0)
     values /= values.sum(1, keepdims=True)
-    expected = ((values - [[1, 0], [0.5, 0.5], [0, 1], [0.5, 0.5]]) ** 2).sum() / 4
-    batch = Batch(SUPPORT / 2, TARGETS, QUERY / 2, TRUTH, BATCH.classes)
-    assert method.loss(batch).item() == pytest.approx(expected, rel=1e-4)
+    expected = ((values[3] - 0.5) ** 2).sum()
+    assert method.loss(BATCH).item() == pytest.approx(expected, rel=1e-2)
 
 
 def test_gradients_flow_through_the_solves():

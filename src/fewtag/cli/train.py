@@ -26,7 +26,7 @@ def train(
     sampler: options.Sampler = "queries-first",
     supports: options.Supports = "any",
     episodes: Annotated[
-        int | None, Option(help="Training episodes. [default: 100000; for laso, 20 epochs]")
+        int | None, Option(help="Training episodes. [default: 100000; for laso, 10 epochs]")
     ] = None,
     rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
     halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,

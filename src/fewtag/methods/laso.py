@@ -1,5 +1,6 @@
 """Label-set operations networks (Alfassy et al. 2019)."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -32,6 +33,8 @@ class Laso(EpisodicMethod):
         self.register_buffer("mean", torch.zeros(space.dim))
         self.register_buffer("signed", torch.tensor(True))
         self.classifier = nn.Linear(space.dim, max(space.classes, 1))
+        # Most classes are absent, and the biases would take thousands of steps to learn that.
+        nn.init.constant_(self.classifier.bias, -math.log(space.classes + 1) - 1)
         self.networks = nn.ModuleDict({name: OperationNetwork(name, space.dim) for name in RULES})
 
     def start_from(self, vectors: Tensor) -> None:

@@ -12,7 +12,7 @@ from fewtag.methods.base import Space, State, Task
 from fewtag.methods.episodic import Batch, EpisodicMethod, shares, squared_distances
 
 ALPHA = 0.99
-# Chosen on validation classes, for embeddings of about unit length.
+# Chosen on validation classes, for vectors of unit length.
 _SIGMA = 2.5
 _EPISODE_NEIGHBOURS = 100
 # A folder's graph is a hundred times an episode's, and labels must not flood it.
@@ -30,13 +30,19 @@ class Propagation(EpisodicMethod):
         self.log_sharpness = nn.Parameter(torch.tensor(math.log(100.0)))
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        return self._node_scores(support, targets, query)[:, support.shape[1] :]
+        """The logarithm of each label's share."""
+        nodes = normalize(torch.cat([support, query], 1) - support.mean(1, keepdim=True), dim=-1)
+        weights = affinities(nodes, targets, _SIGMA, _EPISODE_NEIGHBOURS)
+        seeds = nn.functional.pad(shares(targets), (0, 0, 0, query.shape[1]))
+        # At this alpha, nearly all of Eq. 8 is a label's total mass, the same for every image.
+        # Dividing by it leaves small differences, which a learned power brings to scale.
+        relative = normalize(propagate(weights, seeds, ALPHA), p=1, dim=1)[:, support.shape[1] :]
+        return (self.log_sharpness.exp() * relative.clamp_min(1e-20).log()).log_softmax(-1)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Eq. 9, over the support and the queries."""
-        scores = self._node_scores(batch.support, batch.targets, batch.query).exp()
-        wanted = shares(torch.cat([batch.targets, batch.truth], 1))
-        return (wanted - scores).square().sum(-1).mean()
+        """Eq. 9 on the queries. The support's rows would only reward a graph that falls apart."""
+        scores = self.episode_scores(batch.support, batch.targets, batch.query).exp()
+        return (shares(batch.truth) - scores).square().sum(-1).mean()
 
     def fit(self, task: Task) -> State:
         """Solve over the examples and the background, and keep every node's scores."""
@@ -59,16 +65,6 @@ class Propagation(EpisodicMethod):
         # The farthest one counts for nothing, so a score cannot jump when two nodes swap places.
         weights = normalize(weights - weights[:, -1:] + 1e-9, p=1, dim=1)
         return (weights[..., None] * state["values"][nearest]).sum(1)
-
-    def _node_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        """(episodes, supports + queries, ways): the logarithm of each label's share."""
-        nodes = torch.cat([support, query], 1)
-        weights = affinities(nodes, targets, _SIGMA, _EPISODE_NEIGHBOURS)
-        seeds = nn.functional.pad(shares(targets), (0, 0, 0, query.shape[1]))
-        # At this alpha, nearly all of Eq. 8 is a label's total mass, the same for every image.
-        # Dividing by it leaves small differences, which a learned power brings to scale.
-        relative = normalize(propagate(weights, seeds, ALPHA), p=1, dim=1)
-        return (self.log_sharpness.exp() * relative.clamp_min(1e-20).log()).log_softmax(-1)
 
 
 def affinities(nodes: Tensor, targets: Tensor, sigma: float, neighbours: int) -> Tensor:

@@ -15,9 +15,11 @@ RULES: dict[Operation, _Rule] = {
     "union": torch.maximum,
     "subtraction": lambda first, second: (first - second).relu(),
 }
-_HIDDEN = 512
+_HIDDEN = 256
 _DROPOUT = 0.5
 _LEAK = 0.2
+# Lets three numbers that matter most settle before the layers start to memorise.
+_BLEND_PACE = 10
 
 
 def analytic(operation: Operation, first: Tensor, second: Tensor) -> Tensor:
@@ -31,7 +33,10 @@ def analytic(operation: Operation, first: Tensor, second: Tensor) -> Tensor:
 
 
 class OperationNetwork(nn.Module):
-    """Three linear layers that correct the analytic result. Untrained, they add nothing."""
+    """Three linear layers that correct a learned blend of the analytic result and the inputs.
+
+    Untrained, it gives the analytic result.
+    """
 
     def __init__(self, operation: Operation, dim: int) -> None:
         super().__init__()
@@ -40,6 +45,7 @@ class OperationNetwork(nn.Module):
             nn.Sequential(nn.Linear(inputs, _HIDDEN, bias=False), nn.BatchNorm1d(_HIDDEN))
             for inputs in (2 * dim, _HIDDEN)
         )
+        self.blend = nn.Parameter(torch.zeros(3))
         self.output = nn.Linear(_HIDDEN, dim)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
@@ -54,4 +60,6 @@ class OperationNetwork(nn.Module):
             if generator is not None:
                 kept = torch.rand(hidden.shape, generator=generator) >= _DROPOUT
                 hidden = hidden * kept.to(hidden) / (1 - _DROPOUT)
-        return analytic(self.operation, first, second) + self.output(hidden)
+        plain = analytic(self.operation, first, second)
+        blended = _BLEND_PACE * torch.tensordot(self.blend, torch.stack([plain, first, second]), 1)
+        return plain + blended + self.output(hidden)

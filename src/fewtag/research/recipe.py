@@ -10,7 +10,7 @@ from fewtag.methods.registry import trainable_class
 from fewtag.research.episodes import PAIRS_PER_BATCH, Shape
 
 EPISODES = 100_000
-_EPOCHS = 20
+_EPOCHS = 10
 _PLATEAU_FACTOR = 0.3
 _PATIENCE = 2
 _LEAST_GAIN = 0.01
@@ -21,7 +21,7 @@ class Recipe:
     """
     fine_tune: train a pretrained encoder too. Conv-4 always trains.
     count, count_weight: add the neural label count, with lambda of Eq. 11.
-    episodes: 100,000 unless given. For LaSO, an episode is 16 pairs, and 20 epochs the default.
+    episodes: 100,000 unless given. For LaSO, an episode is 16 pairs, and 10 epochs the default.
     rate, halve_every: Adam's learning rate, and the episodes after which it halves. LaSO's rate
         falls on plateaus instead.
     batch: episodes per step in each process; 1 on a CPU and 16 on a GPU unless given.
