@@ -59,6 +59,7 @@ def test_a_table_reads_alike_however_it_was_saved(read, text):
         ('image,labels\na.jpg,"salt, coarse"\n', "line 2: 'salt, coarse' may be one label or"),
         ("image,tags,class\na.jpg,cat,dog\n", "'tags' and 'class'"),
         ("image,labels\na.jpg,K1 = lid\nb.jpg,K1 = cap\n", "described as 'lid' and as 'cap'"),
+        ("image,labels\na.jpg,cat\x1b\n", "unprintable"),
         ("image,labels\na.jpg," + "x" * 400, "over 300 characters"),
     ],
 )

@@ -1,5 +1,6 @@
 """Everything that the command prints: notes and progress on stderr, tables on stdout."""
 
+import io
 import logging
 import sys
 import time
@@ -17,12 +18,7 @@ _SECONDS_BEFORE_FIRST_LINE = 3
 
 
 def say(message: str) -> None:
-    _errors.print(_printable(message))
-
-
-def _printable(text: str) -> str:
-    """A file name need not be valid Unicode."""
-    return text.encode(errors="backslashreplace").decode()
+    _errors.print(message)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -34,7 +30,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         cells = (
             cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
         )
-        sys.stdout.write(_printable(f"| {' | '.join(cells)} |\n"))
+        sys.stdout.write(f"| {' | '.join(cells)} |\n")
 
 
 def percent(share: float | None) -> str:
@@ -88,6 +84,9 @@ class _Notes(logging.Handler):
 @contextmanager
 def reporting() -> Iterator[None]:
     """Print the library's notes while a command runs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every label or file name fits the output's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("fewtag"), _Notes()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -39,8 +39,11 @@ class Vocabulary:
             )
         if described := _DESCRIBED.fullmatch(name):
             name, description = described.groups()
-        if not name or ";" in name:
-            raise FewtagError(f"{text!r} cannot be a label: it is empty or holds ';'. Rename it.")
+        if not name or re.search(r"[;\x00-\x1f\x7f\ud800-\udfff]", name):
+            raise FewtagError(
+                f"{text!r} cannot be a label: it is empty, or holds ';' or an unprintable "
+                "character. Rename it."
+            )
         column = self._columns.setdefault(label_key(name), len(self.names))
         if column == MAX_LABELS:
             raise FewtagError(f"There are over {MAX_LABELS:,} labels. Split them among taggers.")

@@ -133,7 +133,11 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]
 
 
 def _columns(path: Path, headings: list[str]) -> dict[str, int]:
-    columns = {cell: at for at, cell in enumerate(headings) if cell.startswith(_SCORE)}
+    columns = {
+        _SCORE + cell[len(_SCORE) :]: at
+        for at, cell in enumerate(headings)
+        if cell.lower().startswith(_SCORE)
+    }
     for role in _HEADINGS:
         rivals = [at for at, cell in enumerate(headings) if _role(cell) == role]
         rivals = [at for at in rivals if headings[at].casefold() == role] or rivals
