@@ -27,7 +27,7 @@ class Propagation(EpisodicMethod):
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.log_sharpness = nn.Parameter(torch.tensor(math.log(100.0)))
+        self.log_sharpness = nn.Parameter(torch.tensor(math.log(12.0)))
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
         """The logarithm of each label's share."""
