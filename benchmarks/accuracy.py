@@ -177,6 +177,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--robustness-draws", type=int, default=1)
     parser.add_argument("--no-partial", action="store_true", help="skip partly written labels")
+    parser.add_argument("--no-codes", action="store_true", help="skip codes in place of names")
     for option in ("--encoder", "--method", "--model"):
         parser.add_argument(option)
     arguments = parser.parse_args()
@@ -191,7 +192,7 @@ def main() -> None:
     namings = {"codes": True}
     if contestants.encoder.encoder.reads_text and not (arguments.method or arguments.model):
         rows["zero-shot"] = contestants.zero_shot
-        namings = {"real names": False} | namings
+        namings = {"real names": False} | ({} if arguments.no_codes else namings)
     rows |= {f"fewtag, {name}": ours(coded) for name, coded in namings.items()}
     if not arguments.no_partial:
         rows |= {f"fewtag, {name}, partial": ours(coded, True) for name, coded in namings.items()}
