@@ -143,6 +143,15 @@ def test_evaluate_matches_by_ending_and_refuses_ambiguity(run, tmp_path):
     assert "/a/x/1.jpg, /a/y/1.jpg" in run("evaluate", out, "--truth", truth, code=1).err
 
 
+def test_evaluate_against_a_folder_per_label_goes_by_content(shop, tmp_path):
+    for label, name in (("red", "004.png"), ("green", "004.png"), ("red", "001.png")):
+        (tmp_path / "truth" / label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(shop.photos / name, tmp_path / "truth" / label)
+    rows = [(tmp_path / "truth/red/004.png", "red;green"), (shop.photos / "001.png", "red")]
+    found = evaluate(write_table(tmp_path / "tags.csv", rows), tmp_path / "truth")
+    assert (found.compared, found.mean("f1")) == (2, 1)
+
+
 def test_progress_gives_the_time_left(monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(console.time, "monotonic", iter([0, 1, 20, 21]).__next__)

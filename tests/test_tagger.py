@@ -154,6 +154,13 @@ def test_labels_from_names_alone(shop, tiny, tiny_resnet):
         Tagger.fit(images=shop.photos, labels=["red"], encoder=tiny_resnet)
 
 
+def test_nothing_to_compare_with_is_an_error(shop, tiny, tmp_path):
+    examples = write_table(tmp_path / "e.csv", [(shop.photos / "001.png", "red")])
+    for options in ({"examples": examples}, {"labels": ["red"], "images": shop.photos / "001.png"}):
+        with pytest.raises(FewtagError, match="too few images"):
+            Tagger.fit(encoder=tiny, **options)
+
+
 def test_a_label_given_at_random_is_flagged(shop, tiny_resnet, tmp_path):
     rows = [
         (path, ";".join([*labels, *["lucky"] * (number in (0, 9, 18, 27, 36, 45))]))

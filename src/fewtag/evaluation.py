@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
-from fewtag.errors import FewtagError, listing
+from fewtag.errors import FewtagError, ImageError, listing
+from fewtag.images.content import content_digest
 from fewtag.images.references import PathIndex
 from fewtag.labels.formats import read_labels, read_results
 from fewtag.labels.locate import only_match
 from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.table import Answer, LabelTable, Row
 from fewtag.results import Result
+
+Answers = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -48,16 +52,20 @@ def evaluate(results_file: Path, truth_file: Path) -> Evaluation:
     """Given and unreadable images are left out, as are those that the truth does not list."""
     read = read_results(results_file)
     truth = read_labels(truth_file)
-    truth = truth.merged([os.path.realpath(row.image) for row in truth.rows])
     predicted = [(row, result) for row, result in read if result.source == "predicted"]
-    matches = _match([row for row, _ in predicted], truth)
+    rows = [row for row, _ in predicted]
+    # In a folder per label, a picture's labels are spread over its copies.
+    matches = {} if truth_file.is_dir() else _match_by_path(rows, truth)
+    matches |= _match_by_content(
+        {at: row for at, row in enumerate(rows) if at not in matches}, truth
+    )
     if not matches:
         raise FewtagError(
             f"No predicted image of {results_file} is listed in {truth_file}. "
             "Give the truth for images that were not examples."
         )
     results = [predicted[index][1] for index in matches]
-    answers = truth.answers[list(matches.values())]
+    answers = list(matches.values())
     names = Vocabulary(name for result in results for name in (*result.scores, *result.labels))
     if not any(result.scores for result in results):
         names = Vocabulary([*names.names, *truth.labels])
@@ -100,15 +108,32 @@ def _figures(
     return LabelFigures(label, sum(present), float(precision), float(recall), float(f1), average)
 
 
-def _match(rows: list[Row], truth: LabelTable) -> dict[int, int]:
-    """Each result's row in the truth: the same path, or else the one path that ends alike."""
-    places = {Path(os.path.realpath(row.image)): index for index, row in enumerate(rows)}
-    paths = PathIndex(places)
-    matches = {}
-    for index, row in enumerate(truth.rows):
+def _match_by_path(rows: list[Row], truth: LabelTable) -> dict[int, Answers]:
+    """The truth for each result that has the same path, or else the one path that ends alike."""
+    truth = truth.merged([os.path.realpath(row.image) for row in truth.rows])
+    reals = [Path(os.path.realpath(row.image)) for row in rows]
+    paths, known = PathIndex(reals), {}
+    for row, answers in zip(truth.rows, truth.answers, strict=True):
         real = Path(os.path.realpath(row.image))
-        if real in places:
-            matches[places[real]] = index
-        elif not os.path.lexists(real) and (found := only_match(row, paths)):
-            matches.setdefault(places[found], index)
-    return matches
+        if os.path.lexists(real) or real in paths.ending_in(real):
+            known[real] = answers
+        elif found := only_match(row, paths):
+            known.setdefault(found, answers)
+    return {index: known[real] for index, real in enumerate(reals) if real in known}
+
+
+def _match_by_content(rows: dict[int, Row], truth: LabelTable) -> dict[int, Answers]:
+    """The truth for each result that is a copy of one of its pictures."""
+    wanted = {index: digest for index, row in rows.items() if (digest := _digest(row))}
+    if not wanted:
+        return {}
+    digests = [_digest(row) for row in truth.rows]
+    known = dict(zip(dict.fromkeys(digests), truth.merged(digests).answers, strict=True))
+    return {index: known[digest] for index, digest in wanted.items() if digest in known}
+
+
+def _digest(row: Row) -> str | None:
+    try:
+        return content_digest(row.image)
+    except ImageError:
+        return None

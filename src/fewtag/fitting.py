@@ -28,6 +28,8 @@ _WEIGHTS = {
     Answer.NO: 1.0,
     Answer.YES: 1.0,
 }
+_FEWEST_BESIDE_EXAMPLES = 2
+_FEWEST_FOR_NAMES = 8
 
 
 def build_task(
@@ -54,11 +56,13 @@ def build_task(
             raise unreadable(failed[0], block.errors[failed[0].image])
         parts.append(block.features)
     examples = Features.concat(parts)
-    background = topped_up(sample_folder(images, encoder, progress), examples, encoder.encoder)
-    if len(background) <= len(examples) and (everywhere := present.all(0)).any():
+    # An example that shows every label says nothing of how images look without one.
+    contrasting = examples[~present.all(1)]
+    background = topped_up(sample_folder(images, encoder, progress), contrasting, encoder.encoder)
+    if len(background) < (_FEWEST_BESIDE_EXAMPLES if len(examples) else _FEWEST_FOR_NAMES):
         raise FewtagError(
-            f"Every example shows {table.labels[int(everywhere.int().argmax())]}, so there is "
-            "nothing to tell it from. Add --images, or an example without it."
+            "There are too few images to tell the labels from. "
+            "Fit with more unlabelled --images, or add examples that lack a label."
         )
     weights = torch.tensor([_WEIGHTS[answer] for answer in Answer])
     answers = torch.from_numpy(table.answers).long()

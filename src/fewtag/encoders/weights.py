@@ -100,7 +100,8 @@ def _download(name: str, revision: str | None) -> Path:
         files = snapshot_download(name, dry_run=True, tqdm_class=Hidden, **request)
         size = sum(file.file_size or 0 for file in files if file.will_download)
         amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-        log.warning("Downloading %s (%s) from huggingface.co. This happens once.", name, amount)
+        if size:
+            log.warning("Downloading %s (%s) from huggingface.co. This happens once.", name, amount)
         return Path(snapshot_download(name, dry_run=False, **request))
     except Exception as error:  # The hub's errors share no base with its HTTP client's.
         raise DownloadError(
