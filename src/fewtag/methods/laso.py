@@ -16,8 +16,8 @@ from fewtag.methods.set_operations import RULES, Operation, OperationNetwork
 
 SYNTHESISED = 256
 # Chosen on training images, like the benchmark's.
-_RATE = 1.0
-_SYNTHESISED_SHARE = 0.5
+_RATE = 0.3
+_SYNTHESISED_SHARE = 0.25
 
 
 class Laso(EpisodicMethod):

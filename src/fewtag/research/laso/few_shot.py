@@ -21,8 +21,8 @@ from fewtag.research.metrics import mean_average_precision, mean_interval
 
 SHOTS = (1, 5)
 PLAIN = "no augmentation"
-_RATES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
-_SHARES = (0.25, 0.5, 0.9)
+_RATES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+_SHARES = (0.25, 0.6)
 _SETS_TO_TUNE_ON = 4
 _MOST_TUNING_QUERIES = 5_000
 
