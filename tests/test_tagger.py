@@ -74,8 +74,9 @@ def test_a_large_label_does_not_swallow_small_ones(shop, tiny_resnet, tmp_path):
     rows = paint_all(tmp_path, "e", sets, np.random.default_rng(0))
     tagger = Tagger.fit(write_table(tmp_path / "e.csv", rows), shop.photos, encoder=tiny_resnet)
     for result in tagger.tag(shop.photos):
-        if len(shop.truth[result.image]) == 1:
-            assert set(result.labels) == shop.truth[result.image]
+        truth = shop.truth[result.image]
+        assert truth - {"blue"} <= set(result.labels) <= truth
+    assert any("blue" in result.labels for result in tagger.tag(shop.photos))
 
 
 def test_cuts_hold_where_a_label_is_absent_or_everywhere_or_there_is_no_folder(shop, tiny_resnet):
