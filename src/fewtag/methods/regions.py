@@ -22,6 +22,8 @@ _MATCH_TEMPERATURE = 0.025
 _NEGATIVE_MATCHES = 1.25
 _SMALLEST_WINDOWS_SAY = 4.0
 _WHOLE_BESIDE_REGIONS = 0.25
+# Without a text side, regions are plain means of patches and deserve no more say than the whole.
+_WHOLE_BESIDE_PLAIN_REGIONS = 1.0
 _REGIONS_BESIDE_NAME_PER_EXAMPLE = 0.07
 _MOST_REGIONS_BESIDE_NAME = 1.0
 _BORROWED_SHARE = 0.01
@@ -68,6 +70,7 @@ class _Study:
         labels, dim = task.present.shape[1], units.shape[-1]
         self.names = task.names.vectors if task.names else torch.zeros(labels, dim)
         self.belief = task.names.belief if task.names else torch.zeros(labels)
+        self.whole_say = _WHOLE_BESIDE_REGIONS if task.names else _WHOLE_BESIDE_PLAIN_REGIONS
         self.name_weights, self.by_name = self._combine(
             best_windows(units, self.names, self.levels)
         )
@@ -100,7 +103,7 @@ class _Study:
 
         # Two scores, for a name that means nothing and for one that is right, mixed by trust.
         by_whole = self.wholes @ plain.T
-        whole_share = _WHOLE_BESIDE_REGIONS * self._scale(by_whole)
+        whole_share = self.whole_say * self._scale(by_whole)
         unnamed = by_region + whole_share * by_whole
         by_both = expected + self.wholes @ beyond_name.T
         both_share = self._scale(by_both)
@@ -152,7 +155,7 @@ class _Study:
         regions, background = normalize(regions, dim=-1), self.windows[self.split :]
         by_whole = self.wholes @ plain.T
         _, scores = self._by_regions(regions)
-        scores += _WHOLE_BESIDE_REGIONS * self._scale(by_whole) * by_whole
+        scores += self.whole_say * self._scale(by_whole) * by_whole
         best = scores[self.split :].topk(int(_BORROWED_SHARE * len(background)), dim=0).indices
         borrowed = torch.zeros_like(regions)
         for label in shots.nonzero().flatten():
