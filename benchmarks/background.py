@@ -10,7 +10,7 @@ from fewtag.cli.console import show_progress
 from fewtag.devices import choose_device
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import STATISTICS, summarise
-from fewtag.images.find import find_images
+from fewtag.images.collection import collect
 from fewtag.model import open_model
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     model, encoder = open_model(None, None, None, choose_device())
-    blocks = encoder.blocks(find_images(arguments.photos), progress=show_progress)
+    blocks = encoder.blocks(collect(arguments.photos), progress=show_progress)
     features = Features.concat([block.features for block in blocks])
     header = {"encoder": model.design.encoder.fingerprint, "images": len(features)}
     STATISTICS.save(arguments.out, header, summarise(features))

@@ -21,7 +21,8 @@ _TINY = {
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / ".cache"))
-    monkeypatch.delenv("FEWTAG_CACHE_GB", raising=False)
+    for name in ("FEWTAG_CACHE_GB", "FEWTAG_PRECISION"):
+        monkeypatch.delenv(name, raising=False)
 
 
 def _save_encoder(folder, build, seed=0):

@@ -11,9 +11,9 @@ from PIL import Image, ImageCms
 from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.errors import FewtagError, ImageError
 from fewtag.images import decode as decoding
+from fewtag.images.collection import collect
 from fewtag.images.content import content_digest
 from fewtag.images.decode import decode
-from fewtag.images.find import find_images
 
 
 def saved(image, kind="PNG", **options):
@@ -97,7 +97,7 @@ def test_formats_are_known_by_content(kind, tmp_path):
     for name in ("A.JPG", "b.dat", "c"):
         (tmp_path / name).write_bytes(data)
     (tmp_path / "notes.txt").write_text("BMW and other cars")
-    assert [path.name for path in find_images(tmp_path)] == ["A.JPG", "b.dat", "c"]
+    assert [path.name for path in collect(tmp_path)] == ["A.JPG", "b.dat", "c"]
     assert colour_of(io.BytesIO(data)) == pytest.approx((255, 0, 0), abs=6)
 
 
@@ -158,12 +158,12 @@ def test_clutter_and_loops_are_skipped(tmp_path):
     (root / "x/self").symlink_to(root / "x/self")
     (root / "z").symlink_to(tmp_path / "far")
     (tmp_path / "far/again").symlink_to(tmp_path / "far")
-    found = [path.relative_to(root).as_posix() for path in find_images(root)]
+    found = [path.relative_to(root).as_posix() for path in collect(root)]
     assert found == ["x/1.jpg", "y/1.jpg", "z/2.jpg"]
 
 
 def test_a_missing_or_empty_folder_is_an_error(tmp_path):
     with pytest.raises(FewtagError, match="No images"):
-        find_images(tmp_path)
+        collect(tmp_path)
     with pytest.raises(FewtagError, match="does not exist"):
-        find_images(tmp_path / "nowhere")
+        collect(tmp_path / "nowhere")

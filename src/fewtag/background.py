@@ -1,32 +1,33 @@
 """The unlabelled images that show a method what is usual."""
 
-import heapq
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-
 from fewtag.encoders.base import Encoder
-from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.cached import CachedEncoder, threads
+from fewtag.encoders.digests import digests_of
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
-from fewtag.errors import ImageError
-from fewtag.images.content import content_digest
-from fewtag.progress import Progress, track
+from fewtag.images.collection import ImageCollection
+from fewtag.images.pictures import Source
+from fewtag.progress import Progress
+from fewtag.streams import batched
 
 FOLDER_SAMPLE = 1_000
+_LISTED_AT_ONCE = 512
 _ENOUGH_WITHOUT_EXAMPLES = 100
 _ENOUGH_WITHOUT_GENERIC = 24
 _GENERIC_PER_MISSING = 4
 
 
-def sample_folder(paths: Sequence[Path], encoder: CachedEncoder, progress: Progress) -> Features:
+def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Progress) -> Features:
     """A bounded sample of distinct pictures, chosen by content and not by name or order."""
-    by_digest = {}
-    for path in track(paths, "Listing images", progress):
-        with suppress(ImageError):
-            by_digest[content_digest(path)] = path
-    chosen = [by_digest[digest] for digest in heapq.nsmallest(FOLDER_SAMPLE, by_digest)]
-    blocks = encoder.blocks(chosen, "Encoding the folder", progress)
+    chosen: dict[str, Source] = {}
+    with threads() as pool:
+        for number, part in enumerate(batched(images, _LISTED_AT_ONCE)):
+            progress("Listing images", number * _LISTED_AT_ONCE, len(images))
+            found = zip(digests_of(part, encoder.cache, pool), part, strict=True)
+            chosen |= {digest: source for digest, source in found if isinstance(digest, str)}
+            chosen = {digest: chosen[digest] for digest in sorted(chosen)[:FOLDER_SAMPLE]}
+    progress("Listing images", len(images), len(images))
+    blocks = encoder.blocks(chosen.values(), "Encoding the folder", progress)
     return Features.concat([encoder.no_images(), *(block.features for block in blocks)])
 
 

@@ -1,8 +1,5 @@
 """From example files and a folder to a task, and from the task to what a tagger keeps."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import torch
 
 from fewtag.background import sample_folder, topped_up
@@ -14,6 +11,7 @@ from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
 from fewtag.errors import FewtagError, listing
 from fewtag.examples import unreadable
+from fewtag.images.collection import ImageCollection
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.methods.base import Method, Task
 from fewtag.naming import read_names
@@ -34,7 +32,7 @@ _FEWEST_FOR_NAMES = 8
 
 def build_task(
     table: LabelTable,
-    images: Sequence[Path],
+    images: ImageCollection,
     method: Method,
     encoder: CachedEncoder,
     progress: Progress,

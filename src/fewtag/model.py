@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from fewtag.decisions.count import LabelCount, OpenCount
+from fewtag.encoders.backends import fastest
 from fewtag.encoders.base import Encoder, Identity
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
@@ -90,9 +91,9 @@ class Model(nn.Module):
         """The model's own encoder. `name` says where to find it, if it has moved."""
         cache = Cache()
         encoder = open_encoder(name, device, cache, self.design.encoder)
-        return CachedEncoder(
-            TrainedEncoder(encoder, self.backbone) if self.backbone else encoder, cache
-        )
+        if self.backbone:
+            encoder = TrainedEncoder(encoder, self.backbone)
+        return CachedEncoder(fastest(encoder, cache), cache)
 
 
 def open_model(
@@ -113,7 +114,7 @@ def open_model(
         raise FewtagError("conv4 has no weights until `fewtag train` makes them. Give --model.")
     cache = Cache()
     frozen = open_encoder(encoder, device, cache)
-    return Model.untrained(method, frozen), CachedEncoder(frozen, cache)
+    return Model.untrained(method, frozen), CachedEncoder(fastest(frozen, cache), cache)
 
 
 @contextmanager

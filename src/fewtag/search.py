@@ -12,7 +12,8 @@ from fewtag.background import sample_folder, topped_up
 from fewtag.devices import choose_device
 from fewtag.errors import FewtagError
 from fewtag.files import PathLike
-from fewtag.images.find import find_images
+from fewtag.images.collection import collect
+from fewtag.images.pictures import name_of
 from fewtag.methods.laso import Laso
 from fewtag.methods.set_operations import RULES, Operation
 from fewtag.model import open_model
@@ -48,7 +49,7 @@ def search(
     """
     if operation not in RULES or top < 1:
         raise FewtagError(f"Choose an operation from {', '.join(RULES)}, and a --top of 1 or more.")
-    paths, pair = find_images(Path(images)), [Path(first), Path(second)]
+    paths, pair = collect(images), [Path(first), Path(second)]
     network, cached = open_model(model, None if model else "laso", encoder, choose_device(device))
     laso = network.method
     if not isinstance(laso, Laso):
@@ -71,7 +72,7 @@ def search(
         unreadable += len(block.errors)
         similarities = (normalize(laso.embed(block.features.whole)) @ wanted).tolist()
         found = [
-            Match(path, similarity)
+            Match(name_of(path), similarity)
             for (path, digest), similarity in zip(block.digests.items(), similarities, strict=True)
             if digest not in given.digests.values()
         ]

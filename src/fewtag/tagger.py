@@ -1,6 +1,5 @@
 """The tagger: fit it, tag with it, save it, load it."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import compress
@@ -19,7 +18,8 @@ from fewtag.errors import FewtagError
 from fewtag.examples import read_examples
 from fewtag.files import PathLike
 from fewtag.fitting import build_task, learn
-from fewtag.images.find import find_images, walk_images
+from fewtag.images.collection import Images, collect, stream
+from fewtag.images.pictures import name_of
 from fewtag.labels.names import Vocabulary, split_label_list
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.model import Model, open_model
@@ -29,7 +29,6 @@ from fewtag.storage import Format, Tensors, digests_to_tensor, nest, tensor_to_d
 
 TAGGER = Format("tagger", version=1, made_by="fewtag fit")
 DEFAULT_CUT = 0.5
-Images = PathLike | Iterable[PathLike]
 
 
 class Tagger:
@@ -92,17 +91,17 @@ class Tagger:
         labels: more labels, or descriptions, each `name` or `name = description`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
         """
-        paths = [] if images is None else _image_paths(images)
+        folder = collect([] if images is None else images)
         table, digests = LabelTable(), list[str]()
         if examples is not None:
-            table, digests = read_examples(Path(examples), paths, progress)
+            table, digests = read_examples(Path(examples), folder.files(), progress)
         table = table.with_labels(split_label_list(labels) if isinstance(labels, str) else labels)
         if not table.labels:
             raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
         for label in cuts or {}:
             table.vocabulary.column(label)
         network, features = open_model(model, method, encoder, choose_device(device))
-        task = build_task(table, paths, network.method, features, progress)
+        task = build_task(table, folder, network.method, features, progress)
 
         learned, checks = learn(task, network.method, features.encoder)
         if count and network.open_count is not None:
@@ -115,7 +114,7 @@ class Tagger:
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
         """One result per image file, in order, for a folder, a file, or several of either."""
-        blocks = self._encoder.blocks(_image_paths(images), "Tagging", progress)
+        blocks = self._encoder.blocks(stream(images), "Tagging", progress)
         return (result for block in blocks for result in self._results(block))
 
     def save(self, path: PathLike) -> None:
@@ -148,13 +147,15 @@ class Tagger:
 
     def _results(self, block: Block) -> list[Result]:
         results = {
-            path: Result(path, source="error", error=reason)
+            path: Result(name_of(path), source="error", error=reason)
             for path, reason in block.errors.items()
         }
         if block.digests:
             scores, tags = self._judge(block.features)
             for row, (path, digest) in enumerate(block.digests.items()):
-                results[path] = self._result(path, scores[row], tags[row], self._given.get(digest))
+                results[path] = self._result(
+                    name_of(path), scores[row], tags[row], self._given.get(digest)
+                )
         return [results[path] for path in block.paths]
 
     @torch.no_grad()
@@ -180,11 +181,3 @@ class Tagger:
             dict(zip(self.labels, scores.tolist(), strict=True)),
             "predicted" if given is None else "given",
         )
-
-
-def _image_paths(images: Images) -> list[Path]:
-    if isinstance(images, str | os.PathLike):
-        return find_images(Path(images))
-    # Among many, a missing file is one error row and not the end of the run.
-    places = [Path(place) for place in images]
-    return [path for one in places for path in (walk_images(one) if one.is_dir() else [one])]

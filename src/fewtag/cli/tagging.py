@@ -42,6 +42,9 @@ def tag(
     model: options.Model = None,
     count: Count = True,
     device: options.Device = "auto",
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Tag on this Ray cluster: HOST:PORT or auto.")
+    ] = None,
     strict: Annotated[bool, Option("--strict", help="Fail if an image is unreadable.")] = False,
 ) -> None:
     """Tag a folder, from examples, from label names, or with a saved tagger."""
@@ -56,6 +59,10 @@ def tag(
         )
     if not (tagger or examples or labels):
         raise FewtagError("Say what to look for: give --examples, --labels or --tagger.")
+    if ray is not None:
+        from fewtag import cluster
+
+        cluster.connect(ray)
     if tagger:
         from fewtag.tagger import Tagger
 
@@ -66,8 +73,13 @@ def tag(
 
     tally: Counter[str] = Counter()
 
+    if ray is None:
+        results = fitted.tag(images, show_progress)
+    else:
+        results = cluster.tag_on_ray(fitted, images, ray, device=device, progress=show_progress)
+
     def counted() -> Iterator[Result]:
-        for result in fitted.tag(images, show_progress):
+        for result in results:
             tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
             if result.error and tally["error"] <= 3:
                 say(f"Cannot read {result.image}: {result.error}.")

@@ -40,6 +40,9 @@ class Encoder(ABC):
     """The side of the feature map that a vector flattens, or 0 for a pooled vector."""
     levels: tuple[int, ...] = ()
     reads_text: bool = False
+    one_by_one: bool = False
+    """Whether it is fastest on single images, from as many threads as there are cores."""
+    half: bool = False
 
     @abstractmethod
     def build_network(self) -> nn.Module:
@@ -51,17 +54,27 @@ class Encoder(ABC):
 
     @torch.no_grad()
     def encode_images(self, pixels: Tensor) -> Features:
-        """`pixels`: (images, 3, side, side), uint8."""
-        inputs = self.preprocessing.normalise(pixels.to(self.device))
+        """`pixels`: (images, 3, side, side), uint8. Lets `torch.OutOfMemoryError` through."""
+        if self.device.type == "cuda":
+            pixels = pixels.pin_memory()
+        inputs = self.preprocessing.normalise(
+            pixels.to(self.device, non_blocking=pixels.is_pinned())
+        )
         network = self.network
         try:
-            vectors = network(inputs, self.levels).float().cpu()
+            with torch.autocast(self.device.type, torch.float16, enabled=self.half):
+                vectors = network(inputs, self.levels).float()
+            if self.half and (overflowed := ~vectors.isfinite().flatten(1).all(1)).any():
+                vectors[overflowed] = network(inputs[overflowed], self.levels)
+        except torch.OutOfMemoryError:
+            raise
         except (AttributeError, RuntimeError, TypeError, ValueError) as error:
             raise FewtagError(
                 f"The encoder {self.identity.name} failed on {self.device} ({first_line(error)}). "
                 "Try --device cpu, or another --encoder."
             ) from error
-        return Features.of(vectors[:, 0], vectors[:, 1:], self.levels)
+        features = Features.of(vectors[:, 0], vectors[:, 1:], self.levels)
+        return Features(features.whole.cpu(), features.regions.cpu(), self.levels)
 
     def encode_texts(self, texts: list[str]) -> Tensor:
         """(texts, dim), in the space of the image vectors. Only where `reads_text` is true."""

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 from fewtag.errors import FewtagError
 
 DEFAULT_GIGABYTES = 10.0
+_MOST_OVERHEAD = 16_384
 # Times of use have their own table: updating a row rewrites all of it, value included.
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -44,6 +45,8 @@ class Cache:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The values of those keys that are present."""
         found: dict[bytes, bytes] = {}
+        if not keys:
+            return found
         with self._transaction() as database:
             for key in keys:
                 found.update(database.execute("SELECT * FROM entries WHERE key = ?", (key,)))
@@ -55,9 +58,13 @@ class Cache:
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
         """Store the values that there is room for."""
+        if not values:
+            return
         with self._transaction() as database:
+            most = sum(len(value) + _MOST_OVERHEAD for value in values.values())
+            all_fit = _bytes_in_use(database, spare_pages=4) + most <= self.max_bytes
             for key, value in values.items():
-                if self._make_room(database, len(value)):
+                if all_fit or self._make_room(database, len(value)):
                     database.execute("REPLACE INTO entries VALUES (?, ?)", (key, value))
                     database.execute("REPLACE INTO uses VALUES (?, ?)", (key, self._run))
 
@@ -74,6 +81,8 @@ class Cache:
             self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
 
     def _make_room(self, database: sqlite3.Connection, size: int) -> bool:
+        if size > self.max_bytes:
+            return False
         while _bytes_in_use(database, spare_pages=4) + size > self.max_bytes:
             oldest = database.execute(
                 "SELECT key FROM uses WHERE run < ? ORDER BY run, key LIMIT 1", (self._run,)

@@ -62,7 +62,10 @@ class Features:
         return self.whole.numpy().astype("<f4").tobytes() + self.regions.numpy().tobytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes, levels: tuple[int, ...], dim: int) -> "Features":
-        whole = np.frombuffer(data, "<f4", dim).astype(np.float32)
-        regions = np.frombuffer(data, np.int8, offset=4 * dim).reshape(1, sum(levels), dim)
-        return cls(torch.from_numpy(whole)[None], torch.from_numpy(regions.copy()), levels)
+    def from_bytes(cls, images: Sequence[bytes], levels: tuple[int, ...], dim: int) -> "Features":
+        whole = np.empty((len(images), dim), np.float32)
+        regions = np.empty((len(images), sum(levels), dim), np.int8)
+        for row, data in enumerate(images):
+            whole[row] = np.frombuffer(data, "<f4", dim)
+            regions[row] = np.frombuffer(data, np.int8, offset=4 * dim).reshape(-1, dim)
+        return cls(torch.from_numpy(whole), torch.from_numpy(regions), levels)

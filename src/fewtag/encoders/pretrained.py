@@ -1,5 +1,6 @@
 """Encoders from the Hugging Face hub or from a folder in its layout."""
 
+import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -57,6 +58,16 @@ class PretrainedEncoder(Encoder):
         others = ["config.json", "tokenizer.json"] if self.reads_text else ["config.json"]
         digests = [file_digest(self.folder / other, cache) for other in others]
         self.cache_tag = cache_key(fingerprint, digests, "float32", _FEATURE_VERSION).hex()
+
+    def in_half_precision(self) -> "PretrainedEncoder":
+        twin = copy.copy(self)
+        twin.half, twin.cache_tag = True, cache_key(self.cache_tag, "float16").hex()
+        return twin
+
+    def unload(self) -> None:
+        """Free the weights, until they are next needed."""
+        for loaded in ("network", "_text_side"):
+            vars(self).pop(loaded, None)
 
     def build_network(self) -> nn.Module:
         if is_timm(self._config):

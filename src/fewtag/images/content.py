@@ -1,20 +1,24 @@
 """Opening an image file and naming it by its content."""
 
 import hashlib
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO
 
 from fewtag.errors import ImageError
+from fewtag.images.pictures import Picture, Source
 
 MAX_FILE_BYTES = 2_000_000_000
 
 
 @contextmanager
-def open_image_file(path: Path) -> Iterator[tuple[BinaryIO, str]]:
+def open_image_file(path: Source) -> Iterator[tuple[BinaryIO, str]]:
     """Yield the open file and the SHA-256 of its bytes, in hex."""
+    if isinstance(path, Picture):
+        yield io.BytesIO(path.data), hashlib.sha256(path.data).hexdigest()
+        return
     try:
         status = path.stat()
         if S_ISDIR(status.st_mode):
@@ -33,6 +37,6 @@ def open_image_file(path: Path) -> Iterator[tuple[BinaryIO, str]]:
         raise ImageError((error.strerror or str(error)).lower()) from error
 
 
-def content_digest(path: Path) -> str:
+def content_digest(path: Source) -> str:
     with open_image_file(path) as (_, digest):
         return digest

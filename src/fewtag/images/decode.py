@@ -17,6 +17,7 @@ from fewtag.images.find import HEIC_SIGNATURE, SIGNATURE_BYTES
 MAX_PIXELS = 250_000_000
 # A closed list: some of Pillow's other plug-ins hand the file to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+_MOST_PIXELS_IN_PARALLEL = 30_000_000
 _PILLOW_SETTINGS = threading.Lock()
 
 
@@ -29,8 +30,12 @@ def decode(file: BinaryIO, side: int) -> Image.Image:
         with _own_pixel_limit():
             image = Image.open(file, formats=formats)
             image.draft(None, (2 * side, 2 * side))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image, side)
+            if "exif" in image.info:
+                image.getexif()  # Parsed here, where its warnings are silenced.
+            # Under the lock, huge pictures take their memory one at a time. TIFF needs the limit.
+            if image.format == "TIFF" or image.width * image.height > _MOST_PIXELS_IN_PARALLEL:
+                return _upright(image, side)
+        return _upright(image, side)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         limit = MAX_PIXELS // 1_000_000
         raise ImageError(f"the picture is over the limit of {limit} megapixels") from error
@@ -40,6 +45,11 @@ def decode(file: BinaryIO, side: int) -> Image.Image:
         raise ImageError("the content is not a picture in a format that fewtag reads") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
         raise ImageError(f"the picture is damaged: {first_line(error)}") from error
+
+
+def _upright(image: Image.Image, side: int) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return to_rgb(image, side)
 
 
 @functools.cache
@@ -54,7 +64,7 @@ def _register_heic() -> bool:
 
 @contextmanager
 def _own_pixel_limit() -> Iterator[None]:
-    """Pillow's limit is global and below a phone's 200 megapixels: lift it for one decode."""
+    """Pillow's limit is global and below a phone's 200 megapixels: lift it for one file."""
     with _PILLOW_SETTINGS, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("error", Image.DecompressionBombWarning)
@@ -65,7 +75,8 @@ def _own_pixel_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = before
 
 
-def _to_rgb(image: Image.Image, side: int) -> Image.Image:
+def to_rgb(image: Image.Image, side: int) -> Image.Image:
+    """In sRGB on white, and reduced to no less than 2 * `side`."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = _to_eight_bits(image)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fewtag.errors import FewtagError
-
 SUFFIXES = frozenset(
     f".{suffix}"
     for kind in ("jpg jpeg jpe jfif", "png webp tif tiff bmp gif", "avif heic heif hif")
@@ -25,16 +23,6 @@ _SIGNATURE = re.compile(
 )
 
 
-def find_images(place: Path) -> list[Path]:
-    """The image files at or below `place`, which must hold at least one."""
-    if not place.exists():
-        raise FewtagError(f"{place} does not exist. Give a folder of images, or one image.")
-    found = list(walk_images(place)) if place.is_dir() else [place]
-    if not found:
-        raise FewtagError(f"No images in {place}. fewtag reads JPEG, PNG, WebP, TIFF and others.")
-    return found
-
-
 def walk_images(root: Path) -> Iterator[Path]:
     """Yield the image files below `root` in name order, entering each folder once."""
     real_root = root.resolve()
@@ -42,11 +30,11 @@ def walk_images(root: Path) -> Iterator[Path]:
 
     def walk(folder: Path) -> Iterator[Path]:
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            names = sorted(os.listdir(folder))  # noqa: PTH208 (paths take far more memory)
         except OSError:
             yield folder  # Opening it fails in turn, so the result says what was left out.
             return
-        for path in (folder / entry.name for entry in entries if not is_clutter(entry.name)):
+        for path in (folder / name for name in names if not is_clutter(name)):
             if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
                 if _looks_like_image(path):
                     yield path

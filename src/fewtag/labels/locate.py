@@ -3,9 +3,9 @@
 import functools
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from fewtag.errors import FewtagError, listing
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _MOST_SEARCHED = 200_000
 
 
-def locate_images(table: LabelTable, source: Path, others: Sequence[Path] = ()) -> LabelTable:
+def locate_images(table: LabelTable, source: Path, others: Iterable[Path] = ()) -> LabelTable:
     """Point every row at a file that exists.
 
     A path that is not where `source`, the label file, says it is, is looked for by its ending
@@ -27,7 +27,7 @@ def locate_images(table: LabelTable, source: Path, others: Sequence[Path] = ()) 
     @functools.cache
     def index() -> PathIndex:
         nearby = islice(walk_images(source.resolve().parent), _MOST_SEARCHED)
-        return PathIndex(path.parent.resolve() / path.name for path in (*others, *nearby))
+        return PathIndex(path.parent.resolve() / path.name for path in chain(others, nearby))
 
     def locate(row: Row) -> Row:
         if os.path.lexists(row.image):

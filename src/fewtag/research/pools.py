@@ -4,7 +4,6 @@ import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,6 +15,7 @@ from fewtag.encoders.features import Features
 from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.errors import ImageError
 from fewtag.images.content import open_image_file
+from fewtag.images.pictures import Source
 from fewtag.labels.table import LabelTable
 from fewtag.progress import Progress, track
 
@@ -35,8 +35,8 @@ class Loaded(Generic[Inputs]):
 def load_features(
     pool: LabelTable, encoder: CachedEncoder, progress: Progress, regions: bool = False
 ) -> Loaded[Features]:
-    digests: dict[Path, str] = {}
-    errors: dict[Path, str] = {}
+    digests: dict[Source, str] = {}
+    errors: dict[Source, str] = {}
     parts = [encoder.no_images()]
     for block in encoder.blocks([row.image for row in pool.rows], "Encoding", progress):
         digests |= block.digests
@@ -48,8 +48,8 @@ def load_features(
 
 def load_pixels(pool: LabelTable, steps: Preprocessing, progress: Progress) -> Loaded[Tensor]:
     """`inputs`: (images, 3, side, side), uint8, paged to a scratch file when memory is short."""
-    digests: dict[Path, str] = {}
-    errors: dict[Path, str] = {}
+    digests: dict[Source, str] = {}
+    errors: dict[Source, str] = {}
     seen: set[str] = set()
     with tempfile.TemporaryFile() as scratch:
         shape = (max(len(pool.rows), 1), steps.side, steps.side, 3)
@@ -69,7 +69,7 @@ def load_pixels(pool: LabelTable, steps: Preprocessing, progress: Progress) -> L
 
 
 def _distinct(
-    pool: LabelTable, digests: dict[Path, str], errors: dict[Path, str]
+    pool: LabelTable, digests: dict[Source, str], errors: dict[Source, str]
 ) -> tuple[LabelTable, list[str], Tensor]:
     """Merge copies of a picture, so that none is its own support.
 

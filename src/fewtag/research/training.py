@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fewtag.devices import choose_device
+from fewtag.encoders.backends import fastest
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
@@ -74,7 +75,10 @@ class Trainer:
         self.split = dataset.split
         self.resume_file = out.with_name(out.name + ".resume")
         cache = Cache()
-        self.encoder = CachedEncoder(open_encoder(recipe.encoder, team.device, cache), cache)
+        encoder = open_encoder(recipe.encoder, team.device, cache)
+        self.encoder = CachedEncoder(
+            encoder if recipe.fine_tune else fastest(encoder, cache), cache
+        )
         on_pixels = trains_encoder(recipe, self.encoder.encoder)
         # A fine-tuned encoder fills a GPU with one episode.
         roomy = team.device.type != "cpu" and not recipe.fine_tune

@@ -1,0 +1,112 @@
+"""Tagging on a Ray cluster: the same tagger, loaded once by each worker."""
+
+import json
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fewtag.errors import FewtagError, first_line
+from fewtag.files import PathLike
+from fewtag.images.collection import collect
+from fewtag.progress import Progress, silent
+from fewtag.results import Result
+from fewtag.streams import batched
+from fewtag.tagger import Tagger
+
+FILES_PER_TASK = 128
+_GPU_FILES_PER_TASK = 2_048
+_CORES_PER_GPU = 16
+_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+def tag_on_ray(
+    tagger: Tagger,
+    images: PathLike,
+    address: str,
+    *,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Iterator[Result]:
+    """What `tagger.tag(images)` yields, in its order. Every node must see the same paths.
+
+    Ray runs the files of a lost worker again, and hands on each task's results once.
+    """
+    files, ray = collect(images), connect(address)
+    import pyarrow as pa
+
+    resources = ray.cluster_resources()
+    gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
+    cores = max(int(resources.get("CPU", 1)), 1)
+    # Paths go to Ray's object store as bytes, since a file's name need not be UTF-8.
+    tasks = [
+        ray.put(pa.table({"path": [os.fsencode(path) for path in part]}))
+        for part in batched(files.files(), _GPU_FILES_PER_TASK if gpus else FILES_PER_TASK)
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        tagger.save(Path(scratch, "tagger"))
+        saved = Path(scratch, "tagger").read_bytes()
+    chosen = {name: os.environ[name] for name in ["FEWTAG_PRECISION"] if name in os.environ}
+    dataset = ray.data.from_arrow_refs(tasks)
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = False
+    tagged = dataset.map_batches(
+        _Worker,
+        fn_constructor_args=(saved, Path.cwd(), "cuda" if gpus else "cpu", _SETTINGS | chosen),
+        batch_size=None,
+        batch_format="pyarrow",
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=gpus or cores),
+        num_cpus=min(max(cores // gpus, 1), _CORES_PER_GPU) if gpus else 1,
+        num_gpus=1 if gpus else 0,
+    )
+    try:
+        for done, row in enumerate(tagged.iter_rows()):
+            progress("Tagging", done, len(files))
+            fields = json.loads(row["result"])
+            yield Result(**fields | {"image": Path(fields["image"])})
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise FewtagError(f"The Ray cluster failed ({cause}). See its workers' logs.") from error
+    progress("Tagging", len(files), len(files))
+
+
+def connect(address: str) -> Any:
+    """Join a running cluster, and return the `ray` module."""
+    # Ray would start a cluster for these, and a starting cluster probes for a cloud.
+    if address.strip() in ("", "local") or "://" in address:
+        raise FewtagError("Give --ray the HOST:PORT that `ray start --head` prints, or auto.")
+    os.environ.update(_SETTINGS)
+    try:
+        import ray
+        import ray.data
+    except ImportError as error:
+        raise FewtagError("--ray needs an extra. Run: pip install 'ray[data]'") from error
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    try:
+        if not ray.is_initialized():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise FewtagError(f"Cannot join Ray at {address} ({first_line(error)}).") from error
+    return ray
+
+
+class _Worker:
+    def __init__(self, saved: bytes, folder: Path, device: str, settings: dict[str, str]) -> None:
+        os.environ.update(settings)
+        self._folder = folder
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, "tagger").write_bytes(saved)
+            self._tagger = Tagger.load(Path(scratch, "tagger"), device=device)
+
+    def __call__(self, batch: Any) -> dict[str, list[str]]:
+        paths = [os.fsdecode(path) for path in batch["path"].to_pylist()]
+        results = self._tagger.tag([self._folder / path for path in paths])
+        return {
+            "result": [
+                json.dumps(asdict(result) | {"image": path})
+                for path, result in zip(paths, results, strict=True)
+            ]
+        }

@@ -1,0 +1,52 @@
+"""Naming files by their content, without reading those that have not changed."""
+
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from pathlib import Path
+
+from fewtag.encoders.cache import Cache, cache_key
+from fewtag.errors import ImageError
+from fewtag.images.content import content_digest
+from fewtag.images.pictures import Source
+
+# A file this young could change again without its times moving: some disks count in 2 s.
+SETTLED_NANOSECONDS = 2_500_000_000
+
+
+def digests_of(sources: Sequence[Source], cache: Cache, pool: Executor) -> list[str | ImageError]:
+    """Each source's SHA-256 in hex, or why it cannot be read."""
+    keys = [_key(source) for source in sources]
+    known = cache.get([key for key in keys if key])
+    jobs = [
+        known[key].hex() if key in known else pool.submit(_digest, source)
+        for source, key in zip(sources, keys, strict=True)
+    ]
+    found = [job if isinstance(job, str) else job.result() for job in jobs]
+    cache.put(
+        {
+            key: bytes.fromhex(digest)
+            for key, digest in zip(keys, found, strict=True)
+            if key and key not in known and isinstance(digest, str)
+        }
+    )
+    return found
+
+
+def _key(source: Source) -> bytes:
+    """Changes whenever the file does. It is empty where that cannot be relied on."""
+    if isinstance(source, Path):
+        with suppress(OSError, ValueError):
+            status = source.stat()
+            times = (status.st_mtime_ns, status.st_ctime_ns)
+            if abs(time.time_ns() - max(times)) > SETTLED_NANOSECONDS:
+                return cache_key("image", source.absolute(), status.st_ino, status.st_size, times)
+    return b""
+
+
+def _digest(source: Source) -> str | ImageError:
+    try:
+        return content_digest(source)
+    except ImageError as error:
+        return error
