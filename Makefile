@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/fewtag demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

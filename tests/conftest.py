@@ -1,4 +1,5 @@
 import json
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -112,6 +113,12 @@ def corpus(tmp_path_factory):
     return SimpleNamespace(
         root=root, table=table, split=root / "split.json", rows=rows, parts=parts
     )
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a program on the path. `.ci/run` installs those that the tests use."""
+    return lambda name: shutil.which(name) or pytest.skip(f"needs {name}")
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Made-up pictures: coloured squares on grey, labelled by their colours."""
 
 import csv
+import json
+from itertools import compress
 
 import numpy as np
 from PIL import Image
@@ -43,3 +45,20 @@ def paint_all(root, folder, label_sets, random):
     for name, colours in zip(names, label_sets, strict=True):
         paint(root / name, colours, random)
     return [(name, ";".join(colours)) for name, colours in zip(names, label_sets, strict=True)]
+
+
+def contents(table):
+    """Each image's name with its labels."""
+    return {
+        row.image.name: set(compress(table.labels, present))
+        for row, present in zip(table.rows, table.present, strict=True)
+    }
+
+
+def put(root, files):
+    """Write texts, bytes or JSON under their relative names."""
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root

@@ -94,7 +94,7 @@ def test_out_never_replaces_an_input(run, shop, tiny, tmp_path):
     ("arguments", "cause"),
     [
         ("tag PHOTOS --out t.csv", "--examples, --labels or --tagger"),
-        ("tag PHOTOS --labels red", "--out"),
+        ("tag PHOTOS --labels red", "--out FILE"),
         ("tag PHOTOS --labels red --out t.txt", ".csv or .jsonl"),
         ("tag nowhere --labels red --out t.csv", "nowhere does not exist"),
         ("tag PHOTOS --examples nothing.csv --out t.csv", "no file nothing.csv"),
@@ -112,7 +112,7 @@ def test_out_never_replaces_an_input(run, shop, tiny, tmp_path):
 def test_an_error_is_one_line(run, shop, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     words = [shop.photos if word == "PHOTOS" else word for word in arguments.split()]
-    (line,) = run(*words, code=2 if cause in ("--out", "No such command") else 1).err.splitlines()
+    (line,) = run(*words, code=2 if cause == "No such command" else 1).err.splitlines()
     assert cause in line
     assert not (tmp_path / "t.csv").exists()
 

@@ -1,15 +1,16 @@
 import csv
 import random
 import unicodedata
-from itertools import compress
 
 import pytest
+from pictures import contents
 
 from fewtag import FewtagError, Result
-from fewtag.labels.formats import read_labels, read_results, write_results
+from fewtag.labels.formats import read_labels, read_results
 from fewtag.labels.locate import locate_images
 from fewtag.labels.names import Vocabulary, split_label_list
 from fewtag.labels.table import Answer
+from fewtag.labels.writers import Destination
 from fewtag.naming import is_wording
 
 
@@ -20,13 +21,6 @@ def read(tmp_path):
         return read_labels(tmp_path / "t.csv")
 
     return from_text
-
-
-def contents(table):
-    return {
-        row.reference: set(compress(table.labels, present))
-        for row, present in zip(table.rows, table.present, strict=True)
-    }
 
 
 @pytest.mark.parametrize(
@@ -121,7 +115,7 @@ def test_references_are_found_or_refused(read, tmp_path):
 
     def located(reference):
         table = read(f"image,labels\n{reference},cat\n")
-        return locate_images(table, tmp_path / "t.csv").rows[0].image
+        return locate_images(table, tmp_path).rows[0].image
 
     assert located("x/café.jpg").samefile(tmp_path / decomposed)
     assert located("Y\\1.JPG").samefile(tmp_path / "y/1.jpg")
@@ -147,7 +141,7 @@ def test_results_read_back_unchanged(tmp_path, suffix, seed):
     ]
     results.append(Result(tmp_path.parent / "bad.jpg", source="error", error="the file is empty"))
     out = tmp_path / f"tags{suffix}"
-    write_results(out, labels, results)
+    Destination.choose(out, None).write(labels, results)
     assert [result for _, result in read_results(out)] == results
     assert contents(read_labels(out)) == {one.image.name: set(one.labels) for one in results[:-1]}
     if suffix == ".csv":
@@ -162,5 +156,5 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
     (out := tmp_path / "tags.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        write_results(out, [], failing())
+        Destination.choose(out, None).write([], failing())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -198,7 +198,7 @@ def test_files_that_are_no_tagger_are_refused(shop, tiny, tmp_path):
     data, tensors = path.read_bytes(), {k: v.clone() for k, v in load_file(path).items()}
     with safe_open(path, "pt") as file:
         header = json.loads(file.metadata()["fewtag"])
-    assert (header["version"], header["labels"]) == (1, ["red", "green", "blue"])
+    assert (header["version"], header["labels"]) == (2, ["red", "green", "blue"])
     incomplete = {key: tensors[key] for key in tensors if "calibration" not in key}
     for write, cause in (
         (lambda: path.write_bytes(data[:-10]), "damaged"),
@@ -206,7 +206,7 @@ def test_files_that_are_no_tagger_are_refused(shop, tiny, tmp_path):
         (lambda: save_file(tensors, path), "not a fewtag tagger"),
         (lambda: save_file(incomplete, path, {"fewtag": json.dumps(header)}), "damaged"),
         (
-            lambda: save_file(tensors, path, {"fewtag": json.dumps(header | {"version": 2})}),
+            lambda: save_file(tensors, path, {"fewtag": json.dumps(header | {"version": 3})}),
             "Upgrade",
         ),
     ):

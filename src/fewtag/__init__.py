@@ -6,15 +6,20 @@ from fewtag.errors import FewtagError
 from fewtag.results import Result
 
 if TYPE_CHECKING:
+    from fewtag.estimator import FewShotClassifier
     from fewtag.tagger import Tagger
 
-__all__ = ["FewtagError", "Result", "Tagger"]
+__all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger"]
 
 
 def __getattr__(name: str) -> Any:
-    # Tagger needs PyTorch, which takes seconds to import; `fewtag --help` must not wait for it.
+    # These need PyTorch, which takes seconds to import; `fewtag --help` must not wait for it.
     if name == "Tagger":
         from fewtag.tagger import Tagger
 
         return Tagger
+    if name == "FewShotClassifier":
+        from fewtag.estimator import FewShotClassifier
+
+        return FewShotClassifier
     raise AttributeError(f"module 'fewtag' has no attribute {name!r}")

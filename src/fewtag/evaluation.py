@@ -14,6 +14,7 @@ from fewtag.images.references import PathIndex
 from fewtag.labels.formats import read_labels, read_results
 from fewtag.labels.locate import only_match
 from fewtag.labels.names import Vocabulary, label_key
+from fewtag.labels.reading import AUTOMATIC, Reading
 from fewtag.labels.table import Answer, LabelTable, Row
 from fewtag.results import Result
 
@@ -48,14 +49,14 @@ class Evaluation:
         return None if not values or None in values else float(np.mean(values))
 
 
-def evaluate(results_file: Path, truth_file: Path) -> Evaluation:
-    """Given and unreadable images are left out, as are those that the truth does not list."""
+def evaluate(results_file: Path, truth_file: Path, reading: Reading = AUTOMATIC) -> Evaluation:
+    """Given and unreadable images are left out, as is all that the truth does not know."""
     read = read_results(results_file)
-    truth = read_labels(truth_file)
+    truth = read_labels(truth_file, reading)
     predicted = [(row, result) for row, result in read if result.source == "predicted"]
     rows = [row for row, _ in predicted]
     # In a folder per label, a picture's labels are spread over its copies.
-    matches = {} if truth_file.is_dir() else _match_by_path(rows, truth)
+    matches = {} if truth.format == "folders" else _match_by_path(rows, truth)
     matches |= _match_by_content(
         {at: row for at, row in enumerate(rows) if at not in matches}, truth
     )
@@ -80,9 +81,15 @@ def evaluate(results_file: Path, truth_file: Path) -> Evaluation:
     figures = []
     for name in names.names:
         column, key = truth.vocabulary.find(name), label_key(name)
-        present = [column is not None and bool(row[column] == Answer.YES) for row in answers]
+        said = [Answer.NO if column is None else row[column] for row in answers]
+        known = [at for at, answer in enumerate(said) if answer != Answer.UNKNOWN]
         figures.append(
-            _figures(name, present, [key in row for row in tags], [row.get(key) for row in scores])
+            _figures(
+                name,
+                [bool(said[at] == Answer.YES) for at in known],
+                [key in tags[at] for at in known],
+                [scores[at].get(key) for at in known],
+            )
         )
     return Evaluation(
         figures,
@@ -100,6 +107,8 @@ def _count(read: list[tuple[Row, Result]], source: str) -> int:
 def _figures(
     label: str, present: list[bool], tagged: list[bool], scores: list[float | None]
 ) -> LabelFigures:
+    if not present:
+        return LabelFigures(label, 0, 0.0, 0.0, 0.0, None)
     precision, recall, f1, _ = precision_recall_fscore_support(
         present, tagged, average="binary", zero_division=0
     )

@@ -1,23 +1,28 @@
 """From example files and a folder to a task, and from the task to what a tagger keeps."""
 
+import logging
+from itertools import compress
+
+import numpy as np
 import torch
+from torch import Tensor
 
 from fewtag.background import sample_folder, topped_up
 from fewtag.decisions.reliability import Check, check_labels
-from fewtag.decisions.thresholds import Evidence, calibrate
-from fewtag.encoders.base import Encoder
+from fewtag.decisions.thresholds import Evidence, calibrate, probabilities
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
-from fewtag.encoders.generic import generic_photos
 from fewtag.errors import FewtagError, listing
-from fewtag.examples import unreadable
+from fewtag.examples import Examples, unreadable
 from fewtag.images.collection import ImageCollection
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.methods.base import Method, Task
-from fewtag.naming import read_names
+from fewtag.naming import is_wording, read_names
 from fewtag.progress import Progress
-from fewtag.storage import Tensors, nest
+from fewtag.storage import Tensors, nest, unnest
 
+log = logging.getLogger(__name__)
 # How far each kind of answer is believed.
 _WEIGHTS = {
     Answer.UNKNOWN: 0.0,
@@ -30,13 +35,31 @@ _FEWEST_BESIDE_EXAMPLES = 2
 _FEWEST_FOR_NAMES = 8
 
 
+def without_unlearnable(table: LabelTable, asked: Vocabulary, reads_names: bool) -> LabelTable:
+    """Drop the labels that a file only declares, unless they were `asked` for or can go by name."""
+    able = [
+        shown or asked.find(name) is not None or (reads_names and is_wording(text))
+        for name, text, shown in zip(
+            table.labels, table.vocabulary.texts(), table.present.sum(0), strict=True
+        )
+    ]
+    if all(able) or not any(able):
+        return table
+    log.warning(
+        "Left out %s, which no example shows.",
+        listing(compress(table.labels, np.logical_not(able))),
+    )
+    return table.only_labels(list(compress(table.labels, able)))
+
+
 def build_task(
-    table: LabelTable,
+    given: Examples,
     images: ImageCollection,
     method: Method,
     encoder: CachedEncoder,
     progress: Progress,
 ) -> Task:
+    table = given.table
     reads_names = method.reads_names and encoder.encoder.reads_text
     names = read_names(table.vocabulary, encoder, progress) if reads_names else None
     present = torch.from_numpy(table.present)
@@ -48,10 +71,10 @@ def build_task(
             cause, cure = "the name is a code", f"describe it, as in '{lacking[0]} = scratched lid'"
         raise FewtagError(f"No example shows {listing(lacking)}, and {cause}. Add one, or {cure}.")
 
-    parts = [encoder.no_images()]
-    for block in encoder.blocks([row.image for row in table.rows], "Encoding examples", progress):
-        if failed := [row for row in table.rows if row.image in block.errors]:
-            raise unreadable(failed[0], block.errors[failed[0].image])
+    parts, sources = [encoder.no_images()], given.sources()
+    for block in encoder.blocks(sources, "Encoding examples", progress):
+        for source, reason in block.errors.items():
+            raise unreadable(table.rows[sources.index(source)], reason)
         parts.append(block.features)
     examples = Features.concat(parts)
     # An example that shows every label says nothing of how images look without one.
@@ -68,7 +91,7 @@ def build_task(
 
 
 @torch.no_grad()
-def learn(task: Task, method: Method, encoder: Encoder) -> tuple[Tensors, list[Check]]:
+def learn(task: Task, method: Method, generic: Features) -> tuple[Tensors, list[Check]]:
     """The method's state and its calibration, and how reliable each label looks."""
     state, held_out = method.fit_and_check(task)
     evidence = Evidence(
@@ -76,8 +99,15 @@ def learn(task: Task, method: Method, encoder: Encoder) -> tuple[Tensors, list[C
         present=task.present.float(),
         absent=task.weights * ~task.present,
         background=method.score_all(state, task.background),
-        generic=method.score_all(state, generic_photos(encoder)),
+        generic=method.score_all(state, generic),
     )
     learned = nest("method", state) | nest("calibration", calibrate(evidence))
     # Laid out as a loaded tagger's are, so that both round alike.
     return {key: value.contiguous() for key, value in learned.items()}, check_labels(evidence)
+
+
+@torch.no_grad()
+def probabilities_of(method: Method, learned: Tensors, images: Features) -> Tensor:
+    """(images, labels), from what `learn` gave."""
+    raw = method.score_all(unnest("method", learned), images)
+    return probabilities(unnest("calibration", learned), raw)

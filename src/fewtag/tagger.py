@@ -1,33 +1,41 @@
 """The tagger: fit it, tag with it, save it, load it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
-from itertools import compress
+from dataclasses import asdict, replace
+from itertools import chain, compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from fewtag.decisions.count import top_labels
+from fewtag.decisions.exclusive import choose_one
 from fewtag.decisions.reliability import Check
-from fewtag.decisions.thresholds import probabilities
 from fewtag.devices import choose_device
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.features import Features
+from fewtag.encoders.generic import generic_photos
 from fewtag.errors import FewtagError
-from fewtag.examples import read_examples
+from fewtag.examples import Examples, ExamplesLike, read_examples
 from fewtag.files import PathLike
-from fewtag.fitting import build_task, learn
+from fewtag.fitting import build_task, learn, probabilities_of, without_unlearnable
 from fewtag.images.collection import Images, collect, stream
 from fewtag.images.pictures import name_of
+from fewtag.labels.grid import SCORE
+from fewtag.labels.groups import resolve_groups, with_groups
 from fewtag.labels.names import Vocabulary, split_label_list
-from fewtag.labels.table import Answer, LabelTable
+from fewtag.labels.reading import Reading
+from fewtag.labels.table import Answer
 from fewtag.model import Model, open_model
 from fewtag.progress import Progress, silent
-from fewtag.results import Result
+from fewtag.results import Result, Source
 from fewtag.storage import Format, Tensors, digests_to_tensor, nest, tensor_to_digests, unnest
 
-TAGGER = Format("tagger", version=1, made_by="fewtag fit")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+TAGGER = Format("tagger", version=2, made_by="fewtag fit")
 DEFAULT_CUT = 0.5
 
 
@@ -44,9 +52,11 @@ class Tagger:
         encoder: CachedEncoder,
         learned: Tensors,
         checks: Iterable[Check],
+        groups: Mapping[str, Iterable[str]],
     ) -> None:
         self._vocabulary, self._model, self._encoder = vocabulary, model, encoder
         self._learned = learned
+        self._groups = resolve_groups(groups, vocabulary)
         self._cuts: dict[str, float] = {}
         digests = tensor_to_digests(learned["given.digests"])
         self._given = dict(zip(digests, learned["given.answers"], strict=True))
@@ -58,6 +68,11 @@ class Tagger:
         return list(self._vocabulary.names)
 
     @property
+    def groups(self) -> dict[str, list[str]]:
+        """The groups of labels of which an image gets exactly one."""
+        return {group: list(names) for group, names in self._groups.items()}
+
+    @property
     def cuts(self) -> dict[str, float]:
         """The score from which each label is given."""
         return {label: self._cuts.get(label, DEFAULT_CUT) for label in self.labels}
@@ -67,15 +82,23 @@ class Tagger:
         for label, cut in cuts.items():
             if not 0 <= cut <= 1:
                 raise FewtagError(f"The cut for {label!r} is {cut}. Give one from 0 to 1.")
+            if any(
+                self.labels[self._vocabulary.column(label)] in one for one in self._groups.values()
+            ):
+                raise FewtagError(
+                    f"{label!r} is in a group, where the best label wins. It has no cut."
+                )
         self._cuts |= {self.labels[self._vocabulary.column(one)]: float(cuts[one]) for one in cuts}
 
     @classmethod
     def fit(
         cls,
-        examples: PathLike | None = None,
+        examples: "ExamplesLike | None" = None,
         images: Images | None = None,
         *,
         labels: Iterable[str] = (),
+        groups: Mapping[str, Iterable[str]] | None = None,
+        read: Mapping[str, str] | None = None,
         method: str | None = None,
         encoder: PathLike | None = None,
         model: PathLike | None = None,
@@ -86,36 +109,58 @@ class Tagger:
     ) -> "Tagger":
         """Learn labels from examples, from their names, or from both.
 
-        examples: a label table, or a folder with one folder per label.
+        examples: a label file or folder, a DataFrame, a dict, or (image, labels) pairs.
         images: the unlabelled pictures, or some like them. They show what is usual.
         labels: more labels, or descriptions, each `name` or `name = description`.
+        groups: by name, labels of which exactly one applies.
+        read: settles an ambiguous label file, as in `{"separator": "space"}`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
         """
-        folder = collect([] if images is None else images)
-        table, digests = LabelTable(), list[str]()
+        folder, given = collect([] if images is None else images), Examples()
+        asked = Vocabulary(split_label_list(labels) if isinstance(labels, str) else labels)
         if examples is not None:
-            table, digests = read_examples(Path(examples), folder.files(), progress)
-        table = table.with_labels(split_label_list(labels) if isinstance(labels, str) else labels)
+            given = read_examples(examples, folder.files(), Reading.of(read), progress)
+        table = given.table.with_labels(asked.written())
         if not table.labels:
             raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
         for label in cuts or {}:
             table.vocabulary.column(label)
+        groups = resolve_groups(groups or {}, table.vocabulary)
+        table = with_groups(table, groups)
         network, features = open_model(model, method, encoder, choose_device(device))
-        task = build_task(table, folder, network.method, features, progress)
+        reads_names = network.method.reads_names and features.encoder.reads_text
+        table = without_unlearnable(
+            table, Vocabulary(chain(asked.names, *groups.values())), reads_names
+        )
+        task = build_task(replace(given, table=table), folder, network.method, features, progress)
 
-        learned, checks = learn(task, network.method, features.encoder)
+        learned, checks = learn(task, network.method, generic_photos(features.encoder))
         if count and network.open_count is not None:
             learned |= nest("count", network.count_voters(task))
-        learned["given.digests"] = digests_to_tensor(digests)
+        learned["given.digests"] = digests_to_tensor(given.digests)
         learned["given.answers"] = torch.from_numpy(table.answers)
-        tagger = cls(table.vocabulary, network, features, learned, checks)
+        tagger = cls(table.vocabulary, network, features, learned, checks, groups)
         tagger.set_cuts(cuts or {})
         return tagger
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
-        """One result per image file, in order, for a folder, a file, or several of either."""
+        """One result per image, in order, for folders, files, PIL images or arrays."""
         blocks = self._encoder.blocks(stream(images), "Tagging", progress)
         return (result for block in blocks for result in self._results(block))
+
+    def tag_frame(self, images: Images, progress: Progress = silent) -> "DataFrame":
+        """`tag` as a pandas DataFrame, with the columns of a CSV result and labels as lists."""
+        try:
+            from pandas import DataFrame
+        except ImportError as error:
+            raise FewtagError("tag_frame needs an extra. Run: pip install pandas") from error
+        rows = [
+            [str(one.image), one.labels, one.source, one.error]
+            + [one.scores.get(label, float("nan")) for label in self.labels]
+            for one in self.tag(images, progress)
+        ]
+        scores = [f"{SCORE}{label}" for label in self.labels]
+        return DataFrame(rows, columns=["image", "labels", "source", "error", *scores])
 
     def save(self, path: PathLike) -> None:
         header, tensors = self._model.pack()
@@ -123,6 +168,7 @@ class Tagger:
             "labels": self.labels,
             "descriptions": self._vocabulary.descriptions,
             "cuts": self._cuts,
+            "groups": self._groups,
             "checks": [asdict(check) for check in self.checks.values()],
         }
         TAGGER.save(Path(path), header, tensors | nest("learned", self._learned))
@@ -138,11 +184,13 @@ class Tagger:
             vocabulary.descriptions = header["descriptions"]
             features = model.open_encoder(encoder, choose_device(device))
             checks = [Check(**check) for check in header["checks"]]
-            tagger = cls(vocabulary, model, features, unnest("learned", tensors), checks)
+            groups = header["groups"] if header["version"] > 1 else {}
+            tagger = cls(vocabulary, model, features, unnest("learned", tensors), checks, groups)
             tagger.set_cuts(header["cuts"])
             # A missing or misshapen tensor shows here, and not after the encoding.
             dim, levels = features.encoder.dim, features.encoder.levels
-            tagger._judge(Features.of(torch.ones(1, dim), torch.ones(1, sum(levels), dim), levels))
+            probe = Features.of(torch.ones(1, dim), torch.ones(1, sum(levels), dim), levels)
+            tagger._judge(probe, torch.zeros(1, len(tagger.labels)))
         return tagger
 
     def _results(self, block: Block) -> list[Result]:
@@ -151,33 +199,33 @@ class Tagger:
             for path, reason in block.errors.items()
         }
         if block.digests:
-            scores, tags = self._judge(block.features)
-            for row, (path, digest) in enumerate(block.digests.items()):
-                results[path] = self._result(
-                    name_of(path), scores[row], tags[row], self._given.get(digest)
+            unknown = torch.zeros(len(self.labels), dtype=torch.uint8)
+            answers = torch.stack([self._given.get(one, unknown) for one in block.digests.values()])
+            scores, tags = self._judge(block.features, answers)
+            labels = self.labels
+            for (path, digest), row, chosen in zip(
+                block.digests.items(), scores.tolist(), tags.tolist(), strict=True
+            ):
+                source: Source = "given" if digest in self._given else "predicted"
+                by_label = dict(zip(labels, row, strict=True))
+                results[path] = Result(
+                    name_of(path), list(compress(labels, chosen)), by_label, source
                 )
         return [results[path] for path in block.paths]
 
     @torch.no_grad()
-    def _judge(self, images: Features) -> tuple[Tensor, Tensor]:
-        """Scores and tags, each (images, labels). A label count decides where no cut was set."""
-        raw = self._model.method.score(unnest("method", self._learned), images)
-        scores = probabilities(unnest("calibration", self._learned), raw)
-        tags = scores >= torch.tensor(list(self.cuts.values()), dtype=scores.dtype)
-        if not (voters := unnest("count", self._learned)):
-            return scores, tags
-        counted = top_labels(scores, self._model.count_labels(voters, images))
-        overridden = torch.tensor([label in self._cuts for label in self.labels])
-        return scores, torch.where(overridden, tags, counted)
+    def _judge(self, images: Features, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores and tags. They and `answers`, a person's, are (images, labels).
 
-    def _result(self, path: Path, scores: Tensor, tags: Tensor, given: Tensor | None) -> Result:
-        """`scores`, `tags` and `given`, the person's answers for an example, are (labels,)."""
-        if given is not None:
-            tags = torch.where(given == Answer.UNKNOWN, tags, given == Answer.YES)
-            scores = scores.masked_fill(given == Answer.YES, 1).masked_fill(given == Answer.NO, 0)
-        return Result(
-            path,
-            list(compress(self.labels, tags.tolist())),
-            dict(zip(self.labels, scores.tolist(), strict=True)),
-            "predicted" if given is None else "given",
-        )
+        A label count decides where no cut was set.
+        """
+        scores = probabilities_of(self._model.method, self._learned, images)
+        tags = scores >= torch.tensor(list(self.cuts.values()), dtype=scores.dtype)
+        if voters := unnest("count", self._learned):
+            counted = top_labels(scores, self._model.count_labels(voters, images))
+            overridden = torch.tensor([label in self._cuts for label in self.labels])
+            tags = torch.where(overridden, tags, counted)
+        tags = torch.where(answers == Answer.UNKNOWN, tags, answers == Answer.YES)
+        scores = scores.masked_fill(answers == Answer.YES, 1).masked_fill(answers == Answer.NO, 0)
+        columns = [list(map(self._vocabulary.column, names)) for names in self._groups.values()]
+        return choose_one(scores, tags, columns)

@@ -11,6 +11,7 @@ from fewtag.cli import tagging
 from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
 from fewtag.cli.console import reporting, say
+from fewtag.cli.convert import convert, undo
 from fewtag.cli.evaluate import evaluate
 from fewtag.cli.search import search
 from fewtag.cli.train import train
@@ -21,6 +22,8 @@ for command in (
     tagging.tag,
     tagging.fit,
     evaluate,
+    convert,
+    undo,
     search,
     tagging.demo,
     train,

@@ -46,6 +46,7 @@ def benchmark(
     fine_tune: options.FineTune = False,
     runs: Annotated[Path, Option(help="With --table: the folder of checkpoints.")] = Path("runs"),
     out: Annotated[Path | None, Option(help="A .json file for the figures.")] = None,
+    read: options.Read = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
@@ -53,6 +54,8 @@ def benchmark(
     from fewtag.cli.reports import print_grids, print_report, print_table_result
     from fewtag.devices import choose_device
     from fewtag.encoders.base import DEFAULT_ENCODER
+    from fewtag.labels.detect import label_files
+    from fewtag.labels.reading import Reading
     from fewtag.methods.laso import Laso
     from fewtag.model import open_model
     from fewtag.research import benchmark as measuring
@@ -64,10 +67,12 @@ def benchmark(
     from fewtag.research.recipe import Recipe
     from fewtag.research.record import Record
 
+    reading = Reading.of(options.pairs(read, "--read"))
     if out:
         if out.suffix.lower() != ".json":
             raise FewtagError(f"Cannot write figures to {out}. End its name in .json.")
-        check_output(out, [*data, model, Path(split) if split else None])
+        inputs = [file for source in data for file in label_files(source, reading)]
+        check_output(out, [*inputs, model, Path(split) if split else None])
     shape = Shape(ways, shots, queries, sampler, supports)
     protocol = measuring.Protocol(shape, classes, episodes, seed, names)
     if table:
@@ -84,7 +89,9 @@ def benchmark(
             seed=seed,
         )
         chosen = tables.choose_table(table, split)
-        result = tables.run_table(chosen, data, recipe, protocol, runs, device, show_progress)
+        result = tables.run_table(
+            chosen, data, recipe, protocol, runs, device, show_progress, reading
+        )
         print_table_result(result, recipe, protocol)
         if table == "shots":
             tables.plot_shots(runs / "shots.png", result)
@@ -94,7 +101,7 @@ def benchmark(
     if fine_tune:
         raise FewtagError("--fine-tune goes with --table. For one model, use `fewtag train`.")
     record = Record.read(model) if model else None
-    dataset = open_dataset(data, split or (record.split if record else "seeded"))
+    dataset = open_dataset(data, split or (record.split if record else "seeded"), reading)
     is_laso = record is not None and record.run["method"] == "laso"
     laso_test = laso_test or (
         "all" if is_laso and protocol == measuring.Protocol(seed=seed) else "none"

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fewtag.cli import options
 from fewtag.cli.console import percent, print_table
 
 _FIGURES = ("precision", "recall", "f1", "average_precision")
@@ -12,12 +13,14 @@ _FIGURES = ("precision", "recall", "f1", "average_precision")
 
 def evaluate(
     results: Annotated[Path, typer.Argument(help="A .csv or .jsonl file from `fewtag tag`.")],
-    truth: Annotated[Path, typer.Option(help="A label table, or a folder per label.")],
+    truth: Annotated[Path, typer.Option(help=options.LABEL_FILE)],
+    read: options.Read = None,
 ) -> None:
     """Compare tags with the truth, label by label, in percent."""
     from fewtag import evaluation
+    from fewtag.labels.reading import Reading
 
-    found = evaluation.evaluate(results, truth)
+    found = evaluation.evaluate(results, truth, Reading.of(options.pairs(read, "--read")))
     rows = [
         [one.label, str(one.positives), *(percent(getattr(one, name)) for name in _FIGURES)]
         for one in found.labels

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from fewtag.cli import options
 from fewtag.cli.console import print_table, say, show_progress
+from fewtag.cli.convert import describe
 from fewtag.errors import FewtagError, listing
 from fewtag.files import check_output
 from fewtag.results import Result
@@ -18,7 +19,6 @@ from fewtag.results import Result
 if TYPE_CHECKING:
     from fewtag.tagger import Tagger
 
-_EXAMPLES_HELP = "A table with the columns image,labels, or a folder with one folder per label."
 Labels = Annotated[
     list[str] | None,
     Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
@@ -32,30 +32,36 @@ Count = Annotated[bool, Option(help="Let the label count of --model decide, if i
 
 def tag(
     images: Annotated[Path, Argument(help="A folder of images, or one image.")],
-    out: Annotated[Path, Option(help="The result: a .csv or .jsonl file.")],
-    examples: Annotated[Path | None, Option(help=_EXAMPLES_HELP)] = None,
+    out: Annotated[Path | None, Option(help=options.OUT)] = None,
+    examples: Annotated[Path | None, Option(help=options.LABEL_FILE)] = None,
     labels: Labels = None,
     tagger: Annotated[Path | None, Option(help="A tagger from `fewtag fit`.")] = None,
+    groups: options.Groups = None,
+    read: options.Read = None,
     cuts: Cuts = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
     count: Count = True,
     device: options.Device = "auto",
+    to: options.To = None,
+    dry_run: options.DryRun = False,
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Tag on this Ray cluster: HOST:PORT or auto.")
     ] = None,
     strict: Annotated[bool, Option("--strict", help="Fail if an image is unreadable.")] = False,
 ) -> None:
     """Tag a folder, from examples, from label names, or with a saved tagger."""
-    from fewtag.labels.formats import check_result_suffix, write_results
+    from fewtag.labels.detect import label_files
+    from fewtag.labels.reading import Reading
+    from fewtag.labels.writers import Destination
 
-    check_result_suffix(out)
-    check_output(out, [images, examples, tagger, model])
-    if tagger and (examples or labels or method or model or not count):
+    inputs = label_files(examples, Reading.of(options.pairs(read, "--read")))
+    destination = Destination.choose(out, to, dry_run, [images, *inputs, tagger, model])
+    if tagger and (examples or labels or groups or method or model or not count):
         raise FewtagError(
             "A tagger is already fitted. Leave out --tagger, or else --examples, --labels, "
-            "--method, --model and --no-count."
+            "--group, --method, --model and --no-count."
         )
     if not (tagger or examples or labels):
         raise FewtagError("Say what to look for: give --examples, --labels or --tagger.")
@@ -69,7 +75,9 @@ def tag(
         fitted = Tagger.load(tagger, encoder=encoder, device=device)
         fitted.set_cuts(_parse_cuts(cuts))
     else:
-        fitted = _fit(examples, images, labels, cuts, method, encoder, model, count, device)
+        fitted = _fit(
+            examples, images, labels, groups, read, cuts, method, encoder, model, count, device
+        )
 
     tally: Counter[str] = Counter()
 
@@ -85,22 +93,26 @@ def tag(
                 say(f"Cannot read {result.image}: {result.error}.")
             yield result
 
-    write_results(out, fitted.labels, counted())
+    if changes := destination.write(fitted.labels, counted()):
+        say(describe(changes, "Added", "to"))
     say(
-        f"Wrote {out}: {tally['tagged']:,} images with tags, {tally['bare']:,} with none, "
+        (f"Wrote {out}: " if out else "Tagged: ") + f"{tally['tagged']:,} images with tags, "
+        f"{tally['bare']:,} with none, "
         f"{tally['error']:,} unreadable."
     )
     if strict and tally["error"]:
-        raise FewtagError(f"--strict allows no unreadable image. The error rows of {out} say why.")
+        raise FewtagError("--strict allows no unreadable image. A CSV result gives every reason.")
 
 
 def fit(
     out: Annotated[Path, Option(help="The tagger to write, such as shop.fewtag.")],
-    examples: Annotated[Path | None, Argument(help=_EXAMPLES_HELP)] = None,
+    examples: Annotated[Path | None, Argument(help=options.LABEL_FILE)] = None,
     images: Annotated[
         Path | None, Option(help="Unlabelled images like those to be tagged. They help.")
     ] = None,
     labels: Labels = None,
+    groups: options.Groups = None,
+    read: options.Read = None,
     cuts: Cuts = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
@@ -113,7 +125,9 @@ def fit(
 
     check_output(out, [images, examples, model])
     TAGGER.check_replaceable(out)
-    fitted = _fit(examples, images, labels, cuts, method, encoder, model, count, device)
+    fitted = _fit(
+        examples, images, labels, groups, read, cuts, method, encoder, model, count, device
+    )
     fitted.save(out)
     say(f"Wrote {out}: a tagger for {listing(fitted.labels)}.")
 
@@ -153,6 +167,8 @@ def _fit(
     examples: Path | None,
     images: Path | None,
     labels: list[str] | None,
+    groups: list[str] | None,
+    read: list[str] | None,
     cuts: list[str] | None,
     method: str | None,
     encoder: str | None,
@@ -168,6 +184,8 @@ def _fit(
         examples,
         images,
         labels=[label for text in labels or [] for label in split_label_list(text)],
+        groups=options.pairs(groups, "--group"),
+        read=options.pairs(read, "--read"),
         method=method,
         encoder=encoder,
         model=model,

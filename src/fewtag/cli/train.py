@@ -37,11 +37,13 @@ def train(
     validate_every: Annotated[
         int | None, Option(help="Episodes between validations. [default: at most 1000]")
     ] = None,
+    read: options.Read = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Train a method on episodes; --encoder conv4 trains from scratch. Run it again to resume."""
     from fewtag.encoders.base import DEFAULT_ENCODER
+    from fewtag.labels.reading import Reading
     from fewtag.model import CHECKPOINT
     from fewtag.research import training
     from fewtag.research.datasets import open_dataset
@@ -66,4 +68,5 @@ def train(
         validate_every=validate_every,
         seed=seed,
     )
-    training.train(open_dataset(data, split), recipe, out, device, show_progress)
+    dataset = open_dataset(data, split, Reading.of(options.pairs(read, "--read")))
+    training.train(dataset, recipe, out, device, show_progress)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from fewtag.errors import ImageError, first_line
 from fewtag.images.find import HEIC_SIGNATURE, SIGNATURE_BYTES
@@ -23,24 +23,36 @@ _PILLOW_SETTINGS = threading.Lock()
 
 def decode(file: BinaryIO, side: int) -> Image.Image:
     """Decode the first frame. A large picture comes back reduced, to no less than 2 * `side`."""
+    with opened(file) as image:
+        image.draft(None, (2 * side, 2 * side))
+        if "exif" in image.info:
+            image.getexif()  # Parsed here, where its warnings are silenced.
+        # Under the lock, huge pictures take their memory one at a time. TIFF needs the limit.
+        if image.format == "TIFF" or image.width * image.height > _MOST_PIXELS_IN_PARALLEL:
+            return _upright(image, side)
+    with _explained():
+        return _upright(image, side)
+
+
+@contextmanager
+def opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
+    """The picture with its header read. Only one thread at a time is inside."""
     is_heic = HEIC_SIGNATURE.match(file.read(SIGNATURE_BYTES))
     file.seek(0)
     formats = (*_FORMATS, "HEIF") if is_heic and _register_heic() else _FORMATS
+    with _explained(lacks_heic=bool(is_heic) and "HEIF" not in formats), _own_pixel_limit():
+        yield Image.open(file, formats=formats)
+
+
+@contextmanager
+def _explained(lacks_heic: bool = False) -> Iterator[None]:
     try:
-        with _own_pixel_limit():
-            image = Image.open(file, formats=formats)
-            image.draft(None, (2 * side, 2 * side))
-            if "exif" in image.info:
-                image.getexif()  # Parsed here, where its warnings are silenced.
-            # Under the lock, huge pictures take their memory one at a time. TIFF needs the limit.
-            if image.format == "TIFF" or image.width * image.height > _MOST_PIXELS_IN_PARALLEL:
-                return _upright(image, side)
-        return _upright(image, side)
+        yield
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         limit = MAX_PIXELS // 1_000_000
         raise ImageError(f"the picture is over the limit of {limit} megapixels") from error
     except UnidentifiedImageError as error:
-        if is_heic and "HEIF" not in formats:
+        if lacks_heic:
             raise ImageError("HEIC needs an extra: pip install pillow-heif") from error
         raise ImageError("the content is not a picture in a format that fewtag reads") from error
     except Exception as error:  # Pillow's decoders raise many types on damaged files.

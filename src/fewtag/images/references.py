@@ -16,12 +16,16 @@ class PathIndex:
     """Looks paths up by how they end."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._by_name: defaultdict[tuple[str, ...], list[Path]] = defaultdict(list)
+        self._by_name: defaultdict[str, list[Path]] = defaultdict(list)
         for path in dict.fromkeys(paths):
-            self._by_name[spelling(path)[-1:]].append(path)
+            for name in {*spelling(path.name)[-1:], *spelling(path.stem)[-1:]}:
+                self._by_name[name].append(path)
 
     def ending_in(self, reference: Path | str) -> list[Path]:
-        """Every path whose last parts are the whole of `reference`."""
+        """Every path whose last parts are the whole of `reference`, with or without the suffix."""
         tail = spelling(reference)
-        named = self._by_name.get(tail[-1:], [])
-        return [path for path in named if spelling(path)[-len(tail) :] == tail]
+        named = self._by_name.get(tail[-1], []) if tail else []
+        exact = [path for path in named if spelling(path)[-len(tail) :] == tail]
+        return exact or [
+            one for one in named if spelling(one.with_suffix(""))[-len(tail) :] == tail
+        ]

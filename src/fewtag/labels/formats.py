@@ -1,49 +1,79 @@
-"""Choosing the reader or writer for a path."""
+"""Reading labels or results, whatever format they are in."""
 
-from collections.abc import Iterable, Sequence
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from fewtag.errors import FewtagError
-from fewtag.files import replacing
-from fewtag.labels import folders, jsonl, plain
-from fewtag.labels.table import LabelTable, Row
+from fewtag.labels import (
+    celeba,
+    coco,
+    cvat,
+    folders,
+    imaterialist,
+    jsonl,
+    label_studio,
+    plain,
+    voc,
+    yolo,
+)
+from fewtag.labels.detect import detect
+from fewtag.labels.reading import AUTOMATIC, Reading
+from fewtag.labels.shapes import table_from
+from fewtag.labels.sheets import read_grid
+from fewtag.labels.sidecars import reader as sidecars
+from fewtag.labels.table import Answer, LabelTable, Row
 from fewtag.results import Result
 
-_WRITERS = {".csv": plain.write_results, ".jsonl": jsonl.write_results}
+log = logging.getLogger(__name__)
+_READERS: dict[str, tuple[str, Callable[[Path, Reading], LabelTable]]] = {
+    "table": ("a table", lambda path, reading: table_from(read_grid(path, reading), reading)),
+    "jsonl": ("JSON records", jsonl.read_table),
+    "coco": ("COCO", coco.read_table),
+    "voc": ("Pascal VOC", voc.read_table),
+    "yolo": ("YOLO", yolo.read_table),
+    "label-studio": ("Label Studio", label_studio.read_table),
+    "cvat": ("CVAT", cvat.read_table),
+    "txt": (".txt sidecars", lambda path, _: sidecars.read_table(path, "txt")),
+    "xmp": ("XMP sidecars", lambda path, _: sidecars.read_table(path, "xmp")),
+    "embedded": ("keywords in the photos", lambda path, _: sidecars.read_table(path, "embedded")),
+    "folders": ("a folder per label", lambda path, _: folders.read_table(path)),
+    "celeba": ("CelebA", lambda path, _: celeba.read_table(path)),
+    "imaterialist": ("iMaterialist", imaterialist.read_table),
+}
 
 
-def read_labels(path: Path) -> LabelTable:
-    """Read a label table, a result file, or a folder per label."""
-    if path.is_dir():
-        return folders.read_table(path)
-    table = (jsonl if _is_jsonl(path) else plain).read_table(path)
+def read_labels(path: Path, reading: Reading = AUTOMATIC) -> LabelTable:
+    """One row per image, and a note of how the file was read. The images need not exist."""
+    kind, files = detect(path, reading)
+    title, read = _READERS[kind]
+    parts = [read(file, reading) for file in files]
+    table = parts[0] if len(parts) == 1 else LabelTable.concat(parts, lacking=Answer.UNLISTED)
     if not table.rows:
         raise FewtagError(f"{path} lists no images. Add a row such as: photo.jpg,cat;dog")
-    return table
+    table = table.merged([(os.path.normpath(row.image), row.split) for row in table.rows])
+    how = f"{title} ({parts[0].how})" if parts[0].how else title
+    log.info("Read %s as %s: %s.", path, how, table.summary())
+    if kind == "folders" and not reading.format and sidecars.has_tags(path, "embedded", among=20):
+        log.warning("The photos also have keywords. For those, add --read format=embedded.")
+    return replace(table, format=kind)
+
+
+def scored_results(path: Path, table: LabelTable) -> tuple[list[str], list[Result]] | None:
+    """If `table` was read from a result of `tag`: its labels, and its rows with their scores."""
+    if not table.has_scores or not path.is_file():
+        return None
+    places = {row.reference: row.image for row in table.rows}
+    results = [
+        replace(one, image=places.get(row.reference, one.image)) for row, one in read_results(path)
+    ]
+    names = (name for one in results for name in (*one.scores, *one.labels))
+    return list(dict.fromkeys(names)), results
 
 
 def read_results(path: Path) -> list[tuple[Row, Result]]:
-    return list((jsonl if _is_jsonl(path) else plain).read_results(path))
-
-
-def check_result_suffix(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise FewtagError(f"Cannot write results to {path}. End its name in .csv or .jsonl.")
-
-
-def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    check_result_suffix(path)
-    with (
-        replacing(path) as scratch,
-        # A file name that is not UTF-8 is written with escapes, which JSON reads back.
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        _WRITERS[path.suffix.lower()](file, scratch.parent, labels, results)
-
-
-def _is_jsonl(path: Path) -> bool:
     if not path.is_file():
         raise FewtagError(f"There is no file {path}. Check the path.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise FewtagError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
-    return path.suffix.lower() == ".jsonl"
+    return list((jsonl if path.suffix.lower() == ".jsonl" else plain).read_results(path))

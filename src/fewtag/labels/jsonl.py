@@ -1,64 +1,109 @@
-"""Results as JSON Lines: one object per image."""
+"""JSON Lines, one object per image: results, Hugging Face metadata, and lists of records."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from fewtag.errors import FewtagError
+from fewtag.labels.grid import Grid, role_of
+from fewtag.labels.reading import Reading
+from fewtag.labels.shapes import table_from
 from fewtag.labels.table import LabelTable, Row
-from fewtag.labels.text import read_text, reference_to, row_at
+from fewtag.labels.text import read_json, read_text, reference_to, row_at, split_of_folder, writing
 from fewtag.results import Result
 
 
-def read_table(path: Path) -> LabelTable:
-    return LabelTable.from_lists(
-        (row, result.labels) for row, result in read_results(path) if result.source != "error"
-    )
+def read_table(path: Path, reading: Reading) -> LabelTable:
+    if path.suffix.lower() == ".json":
+        unit, objects = (
+            "record",
+            list(enumerate(read_json(path, list[dict[str, Any]], "a list of records"), 1)),
+        )
+    else:
+        unit, objects = (
+            "line",
+            [(line, one) for line, one in read_objects(path) if not _failed(one)],
+        )
+    folder = path.resolve().parent
+    split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
+    grid = Grid.of_objects(str(path), folder, ((line, split | one) for line, one in objects), unit)
+    keys = [
+        key
+        for key in grid.headings
+        if (key == reading.labels if reading.labels else role_of(key) == "labels")
+    ]
+    for line, one in objects:
+        if len(keys) == 1 and keys[0] not in one and keys[0].partition(".")[0] not in one:
+            raise FewtagError(f"{grid.origin(line)} has no {keys[0]!r}. For none, write [].")
+    return table_from(grid, reading)
+
+
+def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise _malformed(path, number)
+            yield number, record
 
 
 def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
+    folder = path.resolve().parent
+    for number, record in read_objects(path):
         if not _is_result(record):
-            raise FewtagError(
-                f"{path}, line {number} is not a result. Each line is one JSON object, such as "
-                '{"image": "a.jpg", "labels": ["cat"]}.'
-            )
-        row = row_at(path, number, record["image"])
-        if record.get("error"):
+            raise _malformed(path, number)
+        row = row_at(folder, f"{path}, line {number}", record["image"])
+        if _failed(record):
             yield row, Result(row.image, source="error", error=str(record["error"]))
         else:
-            given = record.get("source") == "given"
-            scores = record.get("scores", {})
+            given, scores = record.get("source") == "given", record.get("scores", {})
             yield (
                 row,
                 Result(row.image, record["labels"], scores, "given" if given else "predicted"),
             )
 
 
-def write_results(
-    file: TextIO, folder: Path, labels: Sequence[str], results: Iterable[Result]
-) -> None:
-    for result in results:
-        record: dict[str, object] = {"image": reference_to(result.image, folder)}
-        if result.source == "error":
-            record["error"] = result.error
-        else:
-            record |= {"labels": result.labels, "scores": result.scores, "source": result.source}
-        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
+    def fields(one: Result) -> dict[str, object]:
+        if one.source == "error":
+            return {"error": one.error}
+        return {"labels": one.labels, "scores": one.scores, "source": one.source}
+
+    _write(path, ((one.image, fields(one)) for one in results))
+
+
+def write_table(path: Path, table: LabelTable) -> None:
+    _write(path, ((entry.row.image, dict(entry.fields())) for entry in table.entries()))
+
+
+def _write(path: Path, records: Iterable[tuple[Path, dict[str, object]]]) -> None:
+    folder = path.resolve().parent
+    with writing(path) as file:
+        for image, fields in records:
+            record = {"image": reference_to(image, folder), **fields}
+            file.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def _malformed(path: Path, line: int) -> FewtagError:
+    return FewtagError(
+        f"{path}, line {line} is not a record of an image. Each line is one JSON object, such as "
+        '{"image": "a.jpg", "labels": ["cat"]}.'
+    )
+
+
+def _failed(record: dict[str, Any]) -> bool:
+    return bool(record.get("error")) and isinstance(record["error"], str)
 
 
 def _is_result(record: Any) -> bool:
     if not isinstance(record, dict) or not isinstance(record.get("image"), str):
         return False
     labels, scores = record.get("labels"), record.get("scores", {})
-    return bool(record.get("error")) or (
+    return _failed(record) or (
         isinstance(labels, list)
         and all(isinstance(label, str) for label in labels)
         and isinstance(scores, dict)

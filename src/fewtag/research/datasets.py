@@ -1,26 +1,20 @@
 """A labelled data set, and the pools of images that episodes are drawn from."""
 
 import logging
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from fewtag.errors import FewtagError, first_line, listing
-from fewtag.labels import celeba, coco, imaterialist
+from fewtag.errors import FewtagError, listing
 from fewtag.labels.formats import read_labels
-from fewtag.labels.locate import locate_images
-from fewtag.labels.table import LabelTable
-from fewtag.labels.text import read_json_object
-from fewtag.research.splits import OPEN_MIC, Split, by_exhibition, choose_split, published
+from fewtag.labels.locate import folder_of, locate_images
+from fewtag.labels.reading import AUTOMATIC, Reading
+from fewtag.labels.table import Answer, LabelTable
+from fewtag.research.splits import OPEN_MIC, Split, by_exhibition, choose_split
 
 log = logging.getLogger(__name__)
-_PUBLISHERS_FILES = (
-    *("annotations/instances_*.json", "train.json", "validation.json"),
-    *(f"{celeba.ATTRIBUTES}.*", f"Anno/{celeba.ATTRIBUTES}.*"),
-)
 _ROW_SPLITS = ("train", "validation", "test")
 
 
@@ -63,11 +57,13 @@ class Dataset:
         return pool.select(np.flatnonzero(allowed))
 
 
-def open_dataset(sources: Sequence[Path], split: str | Split) -> Dataset:
+def open_dataset(
+    sources: Sequence[Path], split: str | Split, reading: Reading = AUTOMATIC
+) -> Dataset:
     """`sources` are label files, or folders in a publisher's layout."""
     name = split if isinstance(split, str) else split.name
-    paths = [path for source in sources for path in _label_files(source)]
-    table = LabelTable.concat([_read(path, crowds=name != "coco-laso") for path in paths])
+    reading = replace(reading, crowds=name != "coco-laso")
+    table = LabelTable.concat([_read(one, reading) for one in sources], lacking=Answer.UNLISTED)
     splits: dict[Path, str] = {}
     for row in table.rows:
         if row.split not in ("", *_ROW_SPLITS):
@@ -86,45 +82,26 @@ def open_dataset(sources: Sequence[Path], split: str | Split) -> Dataset:
             f"The data has no class of the split {name}: its labels are {listing(table.labels)}. "
             "Choose another --split."
         )
-    return Dataset(table.with_labels(classes), chosen)
+    return Dataset(_fully_known(table, classes).with_labels(classes), chosen)
 
 
-def _label_files(source: Path) -> list[Path]:
-    found = [path for pattern in _PUBLISHERS_FILES for path in sorted(source.glob(pattern))]
-    if len(found) > 2:
+def _fully_known(table: LabelTable, classes: Sequence[str]) -> LabelTable:
+    """Episodes and their metrics need every answer, so an image with an unknown one is left out."""
+    columns = [at for at in map(table.vocabulary.find, classes) if at is not None]
+    unknown = table.answers[:, columns] == Answer.UNKNOWN
+    incomplete = unknown[:, ~unknown.all(0)].any(1)
+    if incomplete.all():
         raise FewtagError(
-            f"{source} holds {listing(path.name for path in found)}. "
-            "Give the training file and the validation file to use."
+            "Every image has a label whose answer is unknown. Episodes need them all."
         )
-    return found or [source]
+    if incomplete.any():
+        log.warning("Left out %d images that have unknown answers.", incomplete.sum())
+    return table.select(np.flatnonzero(~incomplete))
 
 
-def _read(path: Path, crowds: bool) -> LabelTable:
-    if path.is_file() and path.stem.lower() == celeba.ATTRIBUTES:
-        return _on_disk(celeba.read_table(path), path)
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return locate_images(read_labels(path), path)
-    document = read_json_object(path)
-    # Both publishers keep their test labels back, so the papers test on the validation file.
-    split = "test" if "val" in path.stem.casefold() else "train"
-    try:
-        if "categories" in document:
-            table = coco.table_from(document, path, split, crowds)
-        else:
-            table = imaterialist.table_from(document, path, split, published()["imaterialist-ids"])
-    except (AttributeError, KeyError, TypeError) as error:
-        raise FewtagError(
-            f"{path} is no COCO or iMaterialist annotation file (at {first_line(error)})."
-        ) from error
-    return _on_disk(table, path)
-
-
-def _on_disk(table: LabelTable, path: Path) -> LabelTable:
-    """A publisher's file often lists more images than anybody has."""
-    on_disk = [at for at, row in enumerate(table.rows) if os.path.lexists(row.image)]
-    if not on_disk:
-        example = f", such as {table.rows[0].image}" if table.rows else ""
-        raise FewtagError(f"No image of {path} is on disk{example}. Put the images there.")
-    if missing := len(table.rows) - len(on_disk):
-        log.warning("Left out %d images of %s that are not on disk.", missing, path)
-    return table.select(on_disk)
+def _read(source: Path, reading: Reading) -> LabelTable:
+    table = read_labels(source, reading)
+    # A publisher's file often lists more images than anybody has.
+    lenient = source.is_dir() or table.format in ("coco", "imaterialist", "celeba")
+    missing = reading.missing or ("skip" if lenient else "stop")
+    return locate_images(table, folder_of(source), missing=missing)

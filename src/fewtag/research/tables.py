@@ -10,6 +10,7 @@ from fewtag.devices import choose_device
 from fewtag.encoders.cache import cache_key
 from fewtag.encoders.conv4 import CONV4
 from fewtag.errors import FewtagError, listing
+from fewtag.labels.reading import AUTOMATIC, Reading
 from fewtag.model import open_model
 from fewtag.progress import Progress, silent
 from fewtag.research.benchmark import Protocol, Report, benchmark, pool_to_test
@@ -83,10 +84,11 @@ def run_table(
     folder: Path,
     device: str = "auto",
     progress: Progress = silent,
+    reading: Reading = AUTOMATIC,
 ) -> TableResult:
     """Each row trains once per split and number of ways, at the recipe's shots, into `folder`."""
     splits = dict.fromkeys(column.split for column in table.columns)
-    datasets = {split: open_dataset(sources, split) for split in splits}
+    datasets = {split: open_dataset(sources, split, reading) for split in splits}
     settings = [(column.split, _protocol(protocol, column)) for column in table.columns]
     for split, setting in settings:
         pool_to_test(datasets[split], setting)

@@ -1,0 +1,69 @@
+"""`fewtag convert` and `fewtag undo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fewtag.cli import options
+from fewtag.cli.console import print_table, say
+
+if TYPE_CHECKING:
+    from fewtag.labels.sidecars.writer import Changes
+    from fewtag.labels.table import LabelTable
+
+
+def convert(
+    source: Annotated[Path, Argument(help="A label file or folder in any format, or a result.")],
+    out: Annotated[Path | None, Option(help=options.OUT)] = None,
+    to: options.To = None,
+    images: Annotated[Path | None, Option(help="Where the pictures are, if not nearby.")] = None,
+    read: options.Read = None,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Write labels in another format. With no --out or --to, show how they are read."""
+    from fewtag.images.collection import collect
+    from fewtag.labels.detect import label_files
+    from fewtag.labels.formats import read_labels, scored_results
+    from fewtag.labels.locate import folder_of, locate_images
+    from fewtag.labels.reading import Reading
+    from fewtag.labels.writers import Destination
+
+    reading = Reading.of(options.pairs(read, "--read"))
+    wanted = out or to or dry_run
+    destination = (
+        Destination.choose(out, to, dry_run, label_files(source, reading)) if wanted else None
+    )
+    table = read_labels(source, reading)
+    others = collect(images or []).files()
+    table = locate_images(table, folder_of(source), others, reading.missing or "keep")
+    if destination is None:
+        _show(table)
+        return
+    results = scored_results(source, table)
+    changes = destination.write(*results) if results else destination.write_table(table)
+    say(describe(changes, "Added", "to") if changes else f"Wrote {out}.")
+
+
+def undo(
+    images: Annotated[Path, Argument(help="The folder whose sidecars fewtag wrote to.")],
+    dry_run: options.DryRun = False,
+) -> None:
+    """Remove the tags that fewtag added to sidecars, and no others."""
+    from fewtag.labels.sidecars import writer
+
+    say(describe(writer.undo(images, dry_run), "Removed", "from"))
+
+
+def describe(changes: "Changes", verb: str, preposition: str) -> str:
+    start = f"Dry run. Would have {verb.lower()}" if changes.dry_run else verb
+    skipped = f", and left {changes.skipped:,} alone" if changes.skipped else ""
+    return f"{start} {changes.tags:,} tags {preposition} {changes.files:,} sidecars{skipped}."
+
+
+def _show(table: "LabelTable") -> None:
+    from fewtag.labels.table import Answer
+
+    yes, unknown = (table.answers == one for one in (Answer.YES, Answer.UNKNOWN))
+    counts = zip(table.labels, yes.sum(0), (~yes & ~unknown).sum(0), unknown.sum(0), strict=True)
+    print_table(["label", "yes", "no", "unknown"], ([str(cell) for cell in row] for row in counts))

@@ -1,0 +1,1 @@
+"""Tags kept with each image: in a `.txt` or XMP file beside it, or inside it."""

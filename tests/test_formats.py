@@ -1,0 +1,337 @@
+"""Annotation tools' formats, the writers, and `fewtag convert`."""
+
+import csv
+import json
+import os
+import random
+import socket
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from pictures import contents, paint, put, write_table
+
+from fewtag import FewtagError, Result
+from fewtag.labels.formats import read_labels, read_results
+from fewtag.labels.locate import folder_of, locate_images
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.reading import Reading
+from fewtag.labels.table import Answer, LabelTable, Row
+from fewtag.labels.writers import KINDS, SUFFIXES, Destination
+from fewtag.research.datasets import open_dataset
+
+AWKWARD = [
+    "=1+1",
+    "<b>",
+    "&lt",
+    "'=x",
+    "@a",
+    'say "hi"',
+    "猫",
+    "007",
+    "no",
+    "a b",
+    "a",
+    "b",
+    "[]",
+]
+PUBLISHED = Path(os.environ.get("FEWTAG_TEST_FORMATS", "no such folder"))
+
+
+def located(path, **hints):
+    return locate_images(read_labels(path, Reading.of(hints)), folder_of(path))
+
+
+def answers(table):
+    return {
+        (row.image.name, label): Answer(answer)
+        for row, said in zip(table.rows, table.answers, strict=True)
+        for label, answer in zip(table.labels, said, strict=True)
+    }
+
+
+def by_pycocotools(path):
+    from pycocotools.coco import COCO
+
+    coco = COCO(path)
+    return {
+        image["file_name"]: {
+            coco.cats[one["category_id"]]["name"] for one in coco.imgToAnns[number]
+        }
+        for number, image in coco.imgs.items()
+    }
+
+
+def test_coco_from_roboflow_agrees_with_pycocotools(tmp_path):
+    document = {
+        "categories": [
+            {"id": 5, "name": "pets", "supercategory": "none"},
+            {"id": 0, "name": "cat", "supercategory": "pets"},
+            {"id": 9_000_000, "name": "dog", "supercategory": "pets"},
+        ],
+        "images": [{"id": number, "file_name": f"{number}.jpg"} for number in (0, 7)],
+        "annotations": [
+            {"id": n, "image_id": 0, "category_id": c} for n, c in enumerate([0, 9_000_000, 0])
+        ],
+    }
+    file = "valid/_annotations.coco.json"
+    table = located(put(tmp_path, {file: document, "valid/0.jpg": "", "valid/7.jpg": ""}))
+    assert contents(table) == by_pycocotools(tmp_path / file)
+    assert (table.labels, table.answers[1].tolist()) == (["cat", "dog"], [Answer.NO] * 2)
+    with pytest.raises(FewtagError, match="CVAT's COCO export drops tags"):
+        located(put(tmp_path, {file: document | {"annotations": []}}))
+
+
+def test_voc_goes_by_stem_and_leaves_out_parts_and_difficult_objects(tmp_path):
+    person = "<object><name>person</name><part><name>hand</name></part></object>"
+    hard = "<object><name>{}</name><difficult>1</difficult></object>"
+    body = f"<filename>old.jpg</filename>{person}{hard.format('person')}{hard.format('dog')}"
+    files = {
+        "Annotations/a.xml": f"<annotation>{body}</annotation>",
+        "Annotations/b.xml": "<annotation/>",
+    }
+    put(tmp_path, files | {"JPEGImages/a.png": "", "JPEGImages/b.jpg": ""})
+    for source in (tmp_path, tmp_path / "Annotations"):
+        assert answers(located(source)) == {
+            ("a.png", "person"): Answer.YES,
+            ("a.png", "dog"): Answer.UNKNOWN,
+            ("b.jpg", "person"): Answer.NO,
+            ("b.jpg", "dog"): Answer.NO,
+        }
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"data.yaml": "download: touch ran\nnames: [no, 010]\n"},
+        {"d.yml": "names:\n  0: no\n  1: 010\n"},
+        {"classes.txt": "no\r\n010\r\n"},
+    ],
+)
+def test_yolo(tmp_path, names):
+    images = {f"images/train/{name}.jpg": "" for name in "abc"}
+    put(
+        tmp_path,
+        names
+        | images
+        | {"labels/train/a.txt": "1 .1 .1 .2 .2 .3 .3\n\n", "labels/train/b.txt": ""},
+    )
+    table = located(tmp_path)
+    assert table.labels == ["no", "010"]
+    assert table.answers.tolist() == [
+        [Answer.NO, Answer.YES],
+        [Answer.NO] * 2,
+        [Answer.UNKNOWN] * 2,
+    ]
+    with pytest.raises(FewtagError, match=r"b\.txt uses the class 2"):
+        located(put(tmp_path, {"labels/train/b.txt": "2 .1 .1 .2 .2"}))
+
+
+def test_label_studio_exports_and_no_fetching(tmp_path, monkeypatch):
+    def said(*choices, **more):
+        return {"result": [{"value": {"choices": list(choices)}}], **more}
+
+    monkeypatch.setattr(socket, "socket", None)
+    upload, address = "/data/upload/3/0a1b2c3d-a.jpg", "https://photos.invalid/x/my%20b.jpg?key=1"
+    full = [
+        {
+            "data": {"image": upload},
+            "annotations": [said("cat", "dog"), said("eel", was_cancelled=True)],
+        },
+        {"data": {"image": address}, "annotations": [said("dog")], "predictions": [said("cat")]},
+        {"data": {"image": "c.jpg"}, "annotations": [], "predictions": [said("cat")]},
+    ]
+    short = [
+        {"image": upload, "annotation_id": 1, "id": 1, "pet": {"choices": ["cat", "dog"]}},
+        {"image": address, "annotation_id": 2, "id": 2, "pet": "dog", "lead_time": 1.5},
+    ]
+    put(tmp_path, {"full.json": full, "min.json": short, "p/a.jpg": "", "p/my b.jpg": ""})
+    for name in ("full.json", "min.json"):
+        assert contents(located(tmp_path / name)) == {"a.jpg": {"cat", "dog"}, "my b.jpg": {"dog"}}
+    full[1]["annotations"].append(said("cat", "dog"))
+    table = located(put(tmp_path, {"full.json": full}) / "full.json")
+    assert answers(table)["my b.jpg", "cat"] == Answer.UNKNOWN
+
+
+def test_cvat_counts_tags_and_shapes(tmp_path):
+    images = '<image name="a.jpg"><tag label="cat"/><!-- x --><box label="dog"/></image>'
+    images += '<image name="b.jpg"/>'
+    put(
+        tmp_path,
+        {
+            "annotations.xml": f"<annotations>{images}</annotations>",
+            "images/a.jpg": "",
+            "images/b.jpg": "",
+        },
+    )
+    assert contents(located(tmp_path)) == {"a.jpg": {"cat", "dog"}, "b.jpg": set()}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        (
+            "t.xml",
+            '<!DOCTYPE a [<!ENTITY e "cat">]><annotations><image name="&e;"/></annotations>',
+            "DOCTYPE",
+        ),
+        ("t.xml", '<!DOCTYPE a [<!ENTITY e "cat">]><annotations/>'.encode("utf-16"), "DOCTYPE"),
+        ("t.xml", "<a>" * 100_000, "Cannot read"),
+        ("t.json", '{"categories":' + "[" * 100_000, "nested too deeply"),
+        ("t.jsonl", "[" * 100_000, "line 1"),
+        ("t.yaml", "names: " + "[" * 2_000, "not valid YAML"),
+        ("t.json", '{"images": 3, "categories": []}', "not a COCO"),
+    ],
+    ids=range(7),
+)
+def test_hostile_or_broken_files_are_refused(tmp_path, name, content, cause):
+    with pytest.raises(FewtagError, match=cause):
+        read_labels(put(tmp_path, {name: content}) / name)
+
+
+def test_a_file_past_the_size_limit_is_not_opened(tmp_path):
+    for name in ("t.json", "t.csv", "t.xml", "t.jsonl", "t.parquet"):
+        (tmp_path / name).touch()
+        os.truncate(tmp_path / name, 10**9 + 1)
+        with pytest.raises(FewtagError, match="over the limit of 1 GB"):
+            read_labels(tmp_path / name)
+
+
+def test_a_folder_per_label_stays_one_beside_a_stray_table(tmp_path):
+    put(tmp_path, {"cat/a.jpg": "", "train/b.jpg": "", "tags.csv": "image,labels\nx.jpg,y\n"})
+    assert contents(located(tmp_path)) == {"a.jpg": {"cat"}, "b.jpg": {"train"}}
+    with pytest.raises(FewtagError, match="format=txt or --read format=folders"):
+        located(put(tmp_path, {"cat/a.txt": "tabby"}))
+    assert contents(located(tmp_path, format="txt")) == {"a.jpg": {"tabby"}}
+
+
+def test_a_data_set_may_list_more_than_it_holds(run, shop, tiny, tmp_path):
+    paint(tmp_path / "set/Images/x/a.tif", ["red"], np.random.default_rng(0))
+    put(tmp_path, {"set/all.txt": "IMAGE\\LABEL\tred\tK1\na\t1\t0\nb\t0\t1\nc\t0\t1\n"})
+    options = ("--encoder", tiny, "--images", shop.photos, "--out", tmp_path / "t")
+    said = run("fit", tmp_path / "set", *options).err
+    assert "Left out 2 images" in said
+    assert "Left out K1" in said
+    assert "missing=skip" in run("fit", tmp_path / "set/all.txt", *options, code=1).err
+    run("fit", tmp_path / "set/all.txt", *options, "--read", "missing=skip")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(6))
+def test_what_is_written_reads_back(tmp_path, kind, seed):
+    generator = random.Random(seed)
+    labels = generator.sample(AWKWARD, generator.randint(2, len(AWKWARD)))
+    names = [
+        f"{generator.choice([*AWKWARD, 'a;b', '%20', ' ', '#?'])}{number}.jpg"
+        for number in range(8)
+    ]
+    put(tmp_path, dict.fromkeys(names, ""))
+    kinds = [Answer.YES, Answer.NO] + [Answer.UNKNOWN, Answer.UNLISTED] * (kind in ("csv", "jsonl"))
+    said = np.array([generator.choices(kinds, k=len(labels)) for _ in names], np.uint8)
+    said[generator.randrange(len(names))] = Answer.YES
+    table = LabelTable([Row(tmp_path / name, "", name) for name in names], Vocabulary(labels), said)
+    out = None if kind in ("xmp", "txt") else tmp_path / f"out{SUFFIXES.get(kind, '')}"
+    Destination.choose(out, kind).write_table(table)
+    back = located(out or tmp_path)
+    if kind in SUFFIXES:
+        assert answers(back) == answers(table)
+    else:
+        assert contents(back) == {name: tags for name, tags in contents(table).items() if tags}
+
+
+@pytest.mark.parametrize(
+    ("kind", "label"), [("links", "../x"), ("links", ".."), ("xmp", "a|b"), ("txt", "a,b")]
+)
+def test_a_label_that_a_format_cannot_hold_is_refused_by_name(tmp_path, kind, label):
+    destination = Destination.choose(tmp_path / "out" if kind == "links" else None, kind)
+    with pytest.raises(FewtagError, match=repr(label).replace("|", r"\|")):
+        destination.write([label], [Result(put(tmp_path, {"a.jpg": ""}) / "a.jpg", [label])])
+    assert list(tmp_path.iterdir()) == [tmp_path / "a.jpg"]
+
+
+def test_links_keep_pictures_of_one_name_apart(run, tmp_path):
+    put(
+        tmp_path,
+        {"x/1.jpg": "x", "y/1.jpg": "y", "t.csv": "image,labels\nx/1.jpg,cat\ny/1.jpg,cat\n"},
+    )
+    command = ("convert", tmp_path / "t.csv", "--to", "links", "--out", tmp_path / "out")
+    run(*command)
+    assert sorted(one.read_text() for one in (tmp_path / "out/cat").iterdir()) == ["x", "y"]
+    assert "not an empty folder" in run(*command, code=1).err
+
+
+def test_label_studio_output_is_valid_for_its_sdk(run, shop, tiny, tmp_path):
+    from label_studio_sdk.label_interface import LabelInterface
+
+    rows = [
+        (path, ";".join(labels).replace("red", "<b>"))
+        for path, labels in list(shop.truth.items())[:8]
+    ]
+    examples, out = write_table(tmp_path / "e.csv", rows), tmp_path / "tasks.json"
+    run("tag", shop.photos, "--examples", examples, "--encoder", tiny, "--out", out)
+    interface, tasks = (
+        LabelInterface((tmp_path / "tasks.config.xml").read_text()),
+        json.loads(out.read_text()),
+    )
+    interface.validate()
+    assert len(tasks) == 48
+    assert all(interface.validate_task({"data": task["data"]}) for task in tasks)
+    assert all(interface.validate_prediction(task["predictions"][0]) for task in tasks)
+    tasks[1]["predictions"][0]["result"][0]["value"]["choices"] = ["other"]
+    assert not interface.validate_prediction(tasks[1]["predictions"][0])
+    assert "predictions are not truth" in run("convert", out, code=1).err
+
+
+def test_convert_shows_what_it_understood_and_keeps_scores(run, tmp_path):
+    results = [Result(tmp_path / "a.jpg", ["cat"], {"cat": 0.75, "dog": 0.125})]
+    results.append(Result(tmp_path / "b.jpg", source="error", error="the file is empty"))
+    Destination.choose(tmp_path / "t.csv", None).write(["cat", "dog"], results)
+    run("convert", tmp_path / "t.csv", "--out", tmp_path / "t.jsonl")
+    run("convert", tmp_path / "t.jsonl", "--out", tmp_path / "again.csv")
+    assert [result for _, result in read_results(tmp_path / "again.csv")] == results
+    shown = run(
+        "convert", put(tmp_path, {"m/t.csv": "image,cat,dog\na.jpg,1,?\nb.jpg,0,0\n"}) / "m"
+    )
+    assert "(one column per label): 2 images (1 with no label), 2 labels" in shown.err
+    assert "| dog   | 0   | 1  | 1 " in shown.out
+    assert (
+        "is an input" in run("convert", tmp_path / "m", "--out", tmp_path / "m/t.csv", code=1).err
+    )
+
+
+def test_unknown_answers_count_in_no_metric_and_no_episode(run, tmp_path):
+    put(
+        tmp_path, {"truth.csv": "image,cat,dog\na.jpg,1,0\nb.jpg,?,1\n", "a.jpg": "a", "b.jpg": "b"}
+    )
+    write_table(tmp_path / "tags.csv", [("a.jpg", "cat"), ("b.jpg", "cat;dog")])
+    assert (
+        "| cat   | 1         | 100.0"
+        in run("evaluate", tmp_path / "tags.csv", "--truth", tmp_path / "truth.csv").out
+    )
+    assert contents(open_dataset([tmp_path / "truth.csv"], "all").table) == {"a.jpg": {"cat"}}
+
+
+@pytest.mark.skipif(
+    not PUBLISHED.is_dir(), reason="set FEWTAG_TEST_FORMATS to publishers' excerpts"
+)
+def test_publishers_files_agree_with_independent_readers():
+    import yaml
+
+    (file,) = PUBLISHED.glob("coco/annotations/*.json")
+    assert contents(located(PUBLISHED / "coco")) == by_pycocotools(file)
+    assert contents(located(PUBLISHED / "voc")) == {
+        f"{file.stem}.jpg": {
+            one.findtext("name") for one in ElementTree.parse(file).findall("object[difficult='0']")
+        }
+        for file in PUBLISHED.glob("voc/Annotations/*.xml")
+    }
+    names = yaml.safe_load((PUBLISHED / "yolo/config.yaml").read_text())["names"]
+    assert contents(located(PUBLISHED / "yolo")) == {
+        f"{file.stem}.jpg": {names[number] for number in np.loadtxt(file, ndmin=2)[:, 0]}
+        for file in PUBLISHED.glob("yolo/labels/*/*.txt")
+    }
+    (file,) = PUBLISHED.glob("ucmerced/*.txt")
+    rows = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
+    wanted = {row["IMAGE\\LABEL"]: {key for key in row if row[key] == "1"} for row in rows}
+    assert contents(read_labels(PUBLISHED / "ucmerced")) == wanted
