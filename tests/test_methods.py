@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import Ridge
-from sklearn.metrics import average_precision_score
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 from torch.testing import assert_close
@@ -18,10 +18,12 @@ from fewtag.methods.base import Names, Space, Task
 from fewtag.methods.episodic import Batch, prototypes
 from fewtag.methods.propagation import Propagation, affinities, propagate
 from fewtag.methods.protonet import ProtoNet
-from fewtag.methods.regions import Regions
+from fewtag.methods.regions.lexicon import Lexicon
+from fewtag.methods.regions.method import Regions
 from fewtag.methods.relation import RelationNet
-from fewtag.methods.ridge import ridge
+from fewtag.methods.ridge import logistic_correction, ridge
 from fewtag.model import seeded
+from fewtag.research.meta.learner import ranking_loss
 
 
 def t(values):
@@ -221,11 +223,47 @@ def test_the_default_finds_small_things_whatever_the_names(names):
     assert default > 2 * whole_only
 
 
-def test_held_out_scores_are_those_of_a_fit_without_the_answer():
-    (examples, present), (folder, _) = hidden_things(12, 0), hidden_things(100, 1)
-    names = Names(torch.eye(3, 64), t([0.9, 0.5, 0]))
-    method, task = Regions(Space(64)), Task(examples, present, torch.ones(12, 3), folder, names)
-    _, held_out = method.fit_and_check(task)
-    for fold in task.folds():
-        afresh = method.score(method.fit(task.without(fold)), examples)
-        assert_close(held_out[fold], afresh[fold], atol=1e-3, rtol=1e-3)
+@torch.no_grad()
+def test_held_out_scores_do_not_know_the_answers():
+    """Under labels given at random, any leak would rank the positives first."""
+    (examples, _), (folder, _) = hidden_things(60, 0), hidden_things(250, 1)
+    present = torch.rand(60, 30, generator=torch.Generator().manual_seed(0)) < 0.1
+    method, task = Regions(Space(64)), Task(examples, present, torch.ones(60, 30), folder)
+    lesson = method.fit_and_check(task)
+    assert roc_auc_score(present, method.score(lesson.state, examples)) > 0.9
+    assert roc_auc_score(present, lesson.held_out) < 0.56
+    assert_close(lesson.background, method.score(lesson.state, folder), atol=1e-3, rtol=1e-3)
+
+
+def test_logistic_correction_against_scikit_learn():
+    inputs, weights = normal(40, 6), normal(1, 40, 1, seed=1).sigmoid()
+    targets = (inputs[:, :1] + normal(40, 1, seed=2) > 0).float()
+    found = logistic_correction(inputs, targets, weights, torch.zeros(40, 1), t(2.0))
+    oracle = LogisticRegression(C=0.5).fit(inputs, targets[:, 0], weights.flatten())
+    np.testing.assert_allclose(found[0], oracle.coef_, atol=0.02)
+
+
+@torch.no_grad()
+def test_the_lexicon_finds_the_word_that_the_examples_share():
+    (examples, present), (folder, _) = hidden_things(12, 0), hidden_things(128, 1)
+    lexicon = Lexicon(64, 64)
+    lexicon.fill(torch.eye(64).flip(0))
+    lookup = lexicon.look_up(lexicon.matches(folder), lexicon.matches(examples))
+    assert lookup.directions(present.float(), (~present).float()).argmax(1).tolist() == [0, 1, 2]
+
+
+def test_the_ranking_loss_is_one_less_average_precision_and_reaches_every_weight():
+    scores, truth = normal(50, 3), normal(50, 3, seed=1) > 0.5
+    wanted = 1 - average_precision_score(truth, scores)
+    assert float(ranking_loss(1e4 * scores, truth)) == pytest.approx(wanted, abs=1e-3)
+    (examples, present), (folder, truth) = hidden_things(12, 0), hidden_things(200, 1)
+    method, names = Regions(Space(64, words=64)), Names(normal(3, 64), torch.full((3,), 0.9))
+    method.lexicon.fill(normal(64, 64))
+    lesson = method.fit_and_check(Task(examples, present, torch.ones(12, 3), folder, names))
+    ranking_loss(lesson.background, truth).backward()
+    settings = [
+        *method.mixer.logs.values(),
+        *method.lexicon.logs.values(),
+        method.mixer.gate[-1].bias,
+    ]
+    assert all(0 < one.grad.abs().sum() < torch.inf for one in settings)

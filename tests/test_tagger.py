@@ -48,7 +48,9 @@ def test_contract(method, shop, tiny_resnet, tmp_path, monkeypatch):
     for column, label in enumerate(tagger.labels):
         truth = [label in shop.truth[result.image] for result in results]
         assert roc_auc_score(truth, together[:, column]) > 0.85
-    assert all(one.labels == [k for k in one.scores if one.scores[k] >= 0.5] for one in results)
+    assert all(
+        one.labels == [k for k in one.scores if one.scores[k] >= tagger.cuts[k]] for one in results
+    )
     assert np.mean([not one.labels for one in results if not shop.truth[one.image]]) > 0.5
 
     tagger.save(tmp_path / "t.fewtag")
@@ -174,7 +176,7 @@ def test_a_label_given_at_random_is_flagged(shop, tiny_resnet, tmp_path):
 def test_cuts_are_overridden_and_saved(shop, tiny, tmp_path):
     Tagger.fit(shop.examples, shop.photos, encoder=tiny, cuts={"RED": 0}).save(tmp_path / "t")
     tagger = Tagger.load(tmp_path / "t")
-    assert tagger.cuts == {"red": 0, "green": 0.5, "blue": 0.5}
+    assert tagger.cuts == Tagger.fit(shop.examples, shop.photos, encoder=tiny).cuts | {"red": 0}
     assert all("red" in result.labels for result in tagger.tag(shop.photos))
     for cuts, cause in (({"red": 2}, "from 0 to 1"), ({"pink": 0.5}, "no label 'pink'")):
         with pytest.raises(FewtagError, match=cause):

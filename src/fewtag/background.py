@@ -31,9 +31,13 @@ def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Pro
     return Features.concat([encoder.no_images(), *(block.features for block in blocks)])
 
 
+def is_enough_alone(folder_size: int) -> bool:
+    return folder_size >= _ENOUGH_WITHOUT_EXAMPLES
+
+
 def topped_up(folder: Features, examples: Features, encoder: Encoder) -> Features:
     """The folder; if that is small, the examples too; and if those are few, generic photos."""
-    if len(folder) >= _ENOUGH_WITHOUT_EXAMPLES:
+    if is_enough_alone(len(folder)):
         return folder
     missing = max(_ENOUGH_WITHOUT_GENERIC - len(folder) - len(examples), 0)
     generic = generic_photos(encoder)[: _GENERIC_PER_MISSING * missing]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from fewtag.background import FOLDER_SAMPLE
 from fewtag.decisions.exclusive import choose_one
 from fewtag.encoders.features import Features
-from fewtag.fitting import learn, probabilities_of
+from fewtag.fitting import default_cuts, learn, probabilities_of
 from fewtag.methods.base import Space, Task
 from fewtag.methods.registry import DEFAULT_METHOD, method_class
 from fewtag.model import seeded
@@ -58,6 +58,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         with seeded(0):
             self.method_ = method_class(self.method)(Space(self.n_features_in_)).eval()
+        self.method_.use_shipped_weights(None)
         self.learned_, _ = learn(task, self.method_, examples[:0])
         return self
 
@@ -71,7 +72,11 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """In the form of `y`."""
         scores = self.predict_proba(X)
-        return (scores >= 0.5).astype(int) if self.multilabel_ else self.classes_[scores.argmax(1)]
+        return (
+            (scores >= default_cuts(self.learned_).numpy()).astype(int)
+            if self.multilabel_
+            else self.classes_[scores.argmax(1)]
+        )
 
     def _features(self, X: ArrayLike, reset: bool = False, **checks: int) -> Features:
         return Features.of(

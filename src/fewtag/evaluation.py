@@ -1,8 +1,9 @@
 """Comparing results with the truth, label by label."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,15 @@ from fewtag.results import Result
 Answers = NDArray[np.uint8]
 
 
+class Case(NamedTuple):
+    """One image under one label."""
+
+    image: Path
+    present: bool
+    tagged: bool
+    score: float | None
+
+
 @dataclass(frozen=True)
 class LabelFigures:
     """Shares from 0 to 1. `average_precision` is None without scores or without positives."""
@@ -31,6 +41,7 @@ class LabelFigures:
     recall: float
     f1: float
     average_precision: float | None
+    cases: list[Case] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
@@ -82,15 +93,14 @@ def evaluate(results_file: Path, truth_file: Path, reading: Reading = AUTOMATIC)
     for name in names.names:
         column, key = truth.vocabulary.find(name), label_key(name)
         said = [Answer.NO if column is None else row[column] for row in answers]
-        known = [at for at, answer in enumerate(said) if answer != Answer.UNKNOWN]
-        figures.append(
-            _figures(
-                name,
-                [bool(said[at] == Answer.YES) for at in known],
-                [key in tags[at] for at in known],
-                [scores[at].get(key) for at in known],
+        cases = [
+            Case(
+                results[at].image, bool(answer == Answer.YES), key in tags[at], scores[at].get(key)
             )
-        )
+            for at, answer in enumerate(said)
+            if answer != Answer.UNKNOWN
+        ]
+        figures.append(_figures(name, cases))
     return Evaluation(
         figures,
         compared=len(results),
@@ -104,17 +114,18 @@ def _count(read: list[tuple[Row, Result]], source: str) -> int:
     return sum(result.source == source for _, result in read)
 
 
-def _figures(
-    label: str, present: list[bool], tagged: list[bool], scores: list[float | None]
-) -> LabelFigures:
-    if not present:
+def _figures(label: str, cases: list[Case]) -> LabelFigures:
+    if not cases:
         return LabelFigures(label, 0, 0.0, 0.0, 0.0, None)
+    _, present, tagged, scores = zip(*cases, strict=True)
     precision, recall, f1, _ = precision_recall_fscore_support(
         present, tagged, average="binary", zero_division=0
     )
     ranked = any(present) and np.isfinite(np.array(scores, float)).all()
     average = float(average_precision_score(present, scores)) if ranked else None
-    return LabelFigures(label, sum(present), float(precision), float(recall), float(f1), average)
+    return LabelFigures(
+        label, sum(present), float(precision), float(recall), float(f1), average, cases
+    )
 
 
 def _match_by_path(rows: list[Row], truth: LabelTable) -> dict[int, Answers]:

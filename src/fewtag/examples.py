@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 ExamplesLike: TypeAlias = (
-    "PathLike | DataFrame | Mapping[Any, Any] | Iterable[tuple[ImageLike, Any]]"
+    "PathLike | LabelTable | DataFrame | Mapping[Any, Any] | Iterable[tuple[ImageLike, Any]]"
 )
 MAX_EXAMPLES = 5_000
 _CHECK_SIDE = 32
@@ -54,7 +54,9 @@ def read_examples(
         table, pictures = read_labels(Path(given), reading), dict[Path, Picture]()
     else:
         name, nearby, is_data_set = "The list of examples", None, False
-        table, pictures = read_objects(given, reading)
+        table, pictures = (
+            (given, {}) if isinstance(given, LabelTable) else read_objects(given, reading)
+        )
     # A row of unknowns teaches nothing.
     table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels)))
     missing = reading.missing or ("skip" if is_data_set else "stop")

@@ -29,12 +29,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_output(path: Path, inputs: Iterable[Path | None], flag: str = "--out") -> None:
     """Refuse, before any long work, an output that cannot or must not be written."""
     if path.is_dir():
-        raise FewtagError(f"{path} is a folder. Give --out a file name.")
+        raise FewtagError(f"{path} is a folder. Give {flag} a file name.")
     if path.exists() and any(one and one.exists() and path.samefile(one) for one in inputs):
-        raise FewtagError(f"{path} is an input of this command. Give --out another name.")
+        raise FewtagError(f"{path} is an input of this command. Give {flag} another name.")
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise FewtagError(f"Cannot write in {folder}. Give --out a place that is writable.")
+        raise FewtagError(f"Cannot write in {folder}. Give {flag} a place that is writable.")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fewtag.background import sample_folder, topped_up
 from fewtag.decisions.reliability import Check, check_labels
-from fewtag.decisions.thresholds import Evidence, calibrate, probabilities
+from fewtag.decisions.thresholds import Evidence, probabilities
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
 from fewtag.errors import FewtagError, listing
@@ -85,23 +85,32 @@ def build_task(
             "There are too few images to tell the labels from. "
             "Fit with more unlabelled --images, or add examples that lack a label."
         )
-    weights = torch.tensor([_WEIGHTS[answer] for answer in Answer])
-    answers = torch.from_numpy(table.answers).long()
-    return Task(examples, present, weights[answers], background, names)
+    return Task(
+        examples, present, answer_weights(torch.from_numpy(table.answers)), background, names
+    )
+
+
+def answer_weights(answers: Tensor) -> Tensor:
+    """`Answer` values to how far each is believed, in the same shape."""
+    return torch.tensor([_WEIGHTS[answer] for answer in Answer])[answers.long()]
+
+
+def evidence_of(task: Task, held_out: Tensor, background: Tensor, generic: Tensor) -> Evidence:
+    """From three kinds of scores, each (images, labels)."""
+    return Evidence(
+        held_out, task.present.float(), task.weights * ~task.present, background, generic
+    )
 
 
 @torch.no_grad()
 def learn(task: Task, method: Method, generic: Features) -> tuple[Tensors, list[Check]]:
     """The method's state and its calibration, and how reliable each label looks."""
-    state, held_out = method.fit_and_check(task)
-    evidence = Evidence(
-        held_out,
-        present=task.present.float(),
-        absent=task.weights * ~task.present,
-        background=method.score_all(state, task.background),
-        generic=method.score_all(state, generic),
+    lesson = method.fit_and_check(task)
+    state = lesson.state
+    evidence = evidence_of(
+        task, lesson.held_out, lesson.background, method.score_all(state, generic)
     )
-    learned = nest("method", state) | nest("calibration", calibrate(evidence))
+    learned = nest("method", state) | nest("calibration", method.calibrate(state, evidence))
     # Laid out as a loaded tagger's are, so that both round alike.
     return {key: value.contiguous() for key, value in learned.items()}, check_labels(evidence)
 
@@ -111,3 +120,8 @@ def probabilities_of(method: Method, learned: Tensors, images: Features) -> Tens
     """(images, labels), from what `learn` gave."""
     raw = method.score_all(unnest("method", learned), images)
     return probabilities(unnest("calibration", learned), raw)
+
+
+def default_cuts(learned: Tensors) -> Tensor:
+    """(labels,): the score from which each label is given, unless a person says otherwise."""
+    return learned.get("calibration.cut", torch.full_like(learned["calibration.centre"], 0.5))

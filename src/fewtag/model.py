@@ -56,11 +56,15 @@ class Model(nn.Module):
 
     @classmethod
     def untrained(cls, method: str, encoder: Encoder) -> "Model":
-        return cls(Design(method, encoder.identity, Space(encoder.dim, encoder.grid)))
+        """With the weights that come with fewtag, for a method that has some."""
+        model = cls(Design(method, encoder.identity, Space(encoder.dim, encoder.grid)))
+        model.method.use_shipped_weights(encoder.identity.fingerprint)
+        return model
 
     def pack(self) -> tuple[dict[str, Any], Tensors]:
-        """The header entries and tensors that `unpack` reads."""
-        tensors = nest("model", self.state_dict()) | nest("backbone", self.backbone)
+        """The header entries and tensors that a tagger needs, which `unpack` reads."""
+        weights = {} if self.method.weights_only_fit else self.state_dict()
+        tensors = nest("model", weights) | nest("backbone", self.backbone)
         return {"design": asdict(self.design)}, tensors
 
     @classmethod
@@ -68,7 +72,8 @@ class Model(nn.Module):
         fields = header["design"]
         parts = {"encoder": Identity(**fields["encoder"]), "space": Space(**fields["space"])}
         model = cls(Design(**fields | parts))
-        model.load_state_dict(unnest("model", tensors))
+        if (weights := unnest("model", tensors)) or not model.method.weights_only_fit:
+            model.load_state_dict(weights)
         model.backbone = unnest("backbone", tensors)
         return model
 

@@ -19,7 +19,7 @@ from fewtag.encoders.generic import generic_photos
 from fewtag.errors import FewtagError
 from fewtag.examples import Examples, ExamplesLike, read_examples
 from fewtag.files import PathLike
-from fewtag.fitting import build_task, learn, probabilities_of, without_unlearnable
+from fewtag.fitting import build_task, default_cuts, learn, probabilities_of, without_unlearnable
 from fewtag.images.collection import Images, collect, stream
 from fewtag.images.pictures import name_of
 from fewtag.labels.grid import SCORE
@@ -27,6 +27,7 @@ from fewtag.labels.groups import resolve_groups, with_groups
 from fewtag.labels.names import Vocabulary, split_label_list
 from fewtag.labels.reading import Reading
 from fewtag.labels.table import Answer
+from fewtag.migrations import upgrade_tagger
 from fewtag.model import Model, open_model
 from fewtag.progress import Progress, silent
 from fewtag.results import Result, Source
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 TAGGER = Format("tagger", version=2, made_by="fewtag fit")
-DEFAULT_CUT = 0.5
 
 
 class Tagger:
@@ -75,7 +75,9 @@ class Tagger:
     @property
     def cuts(self) -> dict[str, float]:
         """The score from which each label is given."""
-        return {label: self._cuts.get(label, DEFAULT_CUT) for label in self.labels}
+        return (
+            dict(zip(self.labels, default_cuts(self._learned).tolist(), strict=True)) | self._cuts
+        )
 
     def set_cuts(self, cuts: Mapping[str, float]) -> None:
         """Override the cuts of some labels. A higher cut gives fewer and surer tags."""
@@ -178,13 +180,14 @@ class Tagger:
         cls, path: PathLike, *, encoder: PathLike | None = None, device: str = "auto"
     ) -> "Tagger":
         """Read a saved tagger. `encoder` says where its encoder is, if that has moved."""
-        with TAGGER.open(Path(path)) as (header, tensors):
+        with TAGGER.open(Path(path)) as stored:
+            header, tensors = upgrade_tagger(*stored)
             model = Model.unpack(header, tensors)
             vocabulary = Vocabulary(header["labels"])
             vocabulary.descriptions = header["descriptions"]
             features = model.open_encoder(encoder, choose_device(device))
             checks = [Check(**check) for check in header["checks"]]
-            groups = header["groups"] if header["version"] > 1 else {}
+            groups = header["groups"]
             tagger = cls(vocabulary, model, features, unnest("learned", tensors), checks, groups)
             tagger.set_cuts(header["cuts"])
             # A missing or misshapen tensor shows here, and not after the encoding.

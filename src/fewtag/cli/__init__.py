@@ -13,6 +13,7 @@ from fewtag.cli.cache import cache
 from fewtag.cli.console import reporting, say
 from fewtag.cli.convert import convert, undo
 from fewtag.cli.evaluate import evaluate
+from fewtag.cli.review import review
 from fewtag.cli.search import search
 from fewtag.cli.train import train
 from fewtag.errors import FewtagError
@@ -21,6 +22,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for command in (
     tagging.tag,
     tagging.fit,
+    review,
     evaluate,
     convert,
     undo,

@@ -1,12 +1,13 @@
 """`fewtag evaluate`."""
 
+from collections import deque
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fewtag.cli import options
-from fewtag.cli.console import percent, print_table
+from fewtag.cli.console import percent, print_table, say
 
 _FIGURES = ("precision", "recall", "f1", "average_precision")
 
@@ -15,12 +16,21 @@ def evaluate(
     results: Annotated[Path, typer.Argument(help="A .csv or .jsonl file from `fewtag tag`.")],
     truth: Annotated[Path, typer.Option(help=options.LABEL_FILE)],
     read: options.Read = None,
+    report: options.Report = None,
 ) -> None:
     """Compare tags with the truth, label by label, in percent."""
     from fewtag import evaluation
+    from fewtag.labels.formats import read_results
     from fewtag.labels.reading import Reading
+    from fewtag.report import Report
 
-    found = evaluation.evaluate(results, truth, Reading.of(options.pairs(read, "--read")))
+    reading = Reading.of(options.pairs(read, "--read"))
+    page = report and Report(report, [results, truth])
+    found = evaluation.evaluate(results, truth, reading)
+    if page:
+        deque(page.watch(result for _, result in read_results(results)), 0)
+        page.write(found)
+        say(f"Wrote {report}.")
     rows = [
         [one.label, str(one.positives), *(percent(getattr(one, name)) for name in _FIGURES)]
         for one in found.labels

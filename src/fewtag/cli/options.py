@@ -35,6 +35,7 @@ To = Annotated[
     ),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="List the changes to sidecars, and make none.")]
+Report = Annotated[Path | None, Option(help="An .html page with pictures for each label.")]
 Groups = Annotated[
     list[str] | None,
     Option(

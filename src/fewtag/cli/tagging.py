@@ -25,7 +25,7 @@ Labels = Annotated[
 ]
 Cuts = Annotated[
     list[str] | None,
-    Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up, not from 0.5."),
+    Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up."),
 ]
 Count = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
 
@@ -44,6 +44,7 @@ def tag(
     model: options.Model = None,
     count: Count = True,
     device: options.Device = "auto",
+    report: options.Report = None,
     to: options.To = None,
     dry_run: options.DryRun = False,
     ray: Annotated[
@@ -55,9 +56,11 @@ def tag(
     from fewtag.labels.detect import label_files
     from fewtag.labels.reading import Reading
     from fewtag.labels.writers import Destination
+    from fewtag.report import Report
 
     inputs = label_files(examples, Reading.of(options.pairs(read, "--read")))
     destination = Destination.choose(out, to, dry_run, [images, *inputs, tagger, model])
+    page = report and Report(report, [images, *inputs, tagger, model])
     if tagger and (examples or labels or groups or method or model or not count):
         raise FewtagError(
             "A tagger is already fitted. Leave out --tagger, or else --examples, --labels, "
@@ -87,7 +90,7 @@ def tag(
         results = cluster.tag_on_ray(fitted, images, ray, device=device, progress=show_progress)
 
     def counted() -> Iterator[Result]:
-        for result in results:
+        for result in page.watch(results) if page else results:
             tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
             if result.error and tally["error"] <= 3:
                 say(f"Cannot read {result.image}: {result.error}.")
@@ -100,6 +103,9 @@ def tag(
         f"{tally['bare']:,} with none, "
         f"{tally['error']:,} unreadable."
     )
+    if page:
+        page.write()
+        say(f"Wrote {report}.")
     if strict and tally["error"]:
         raise FewtagError("--strict allows no unreadable image. A CSV result gives every reason.")
 

@@ -15,7 +15,7 @@ def train(
     out: Annotated[Path, Option(help="The checkpoint to write, such as m.safetensors.")],
     split: Annotated[str, Option(help=options.SPLITS)] = "seeded",
     method: Annotated[
-        str, Option(help="protonet, relation, propagation, mlp or laso.")
+        str, Option(help="protonet, relation, propagation, mlp, laso or regions.")
     ] = "protonet",
     encoder: options.Encoder = None,
     fine_tune: options.FineTune = False,
@@ -26,7 +26,8 @@ def train(
     sampler: options.Sampler = "queries-first",
     supports: options.Supports = "any",
     episodes: Annotated[
-        int | None, Option(help="Training episodes. [default: 100000; for laso, 10 epochs]")
+        int | None,
+        Option(help="Training episodes. [default: 100000; laso: 10 epochs; regions: 3000]"),
     ] = None,
     rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
     halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,
@@ -36,6 +37,9 @@ def train(
     ] = None,
     validate_every: Annotated[
         int | None, Option(help="Episodes between validations. [default: at most 1000]")
+    ] = None,
+    words: Annotated[
+        Path | None, Option(help="For regions: common words, one to a line, commonest first.")
     ] = None,
     read: options.Read = None,
     seed: options.Seed = 0,
@@ -52,7 +56,7 @@ def train(
     from fewtag.research.recipe import Recipe
 
     for path in (out, *log_paths(out)):
-        check_output(path, [*data, Path(split)])
+        check_output(path, [*data, Path(split), words])
     CHECKPOINT.check_replaceable(out)
     recipe = Recipe(
         method=method,
@@ -67,6 +71,7 @@ def train(
         batch=batch,
         validate_every=validate_every,
         seed=seed,
+        words=str(words) if words else None,
     )
     dataset = open_dataset(data, split, Reading.of(options.pairs(read, "--read")))
     training.train(dataset, recipe, out, device, show_progress)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import torch
+from torch import Tensor
+
 from fewtag.decisions.thresholds import Evidence
 
 FEWEST_TO_JUDGE = 3
@@ -24,13 +27,18 @@ class Check:
 
 
 def check_labels(evidence: Evidence) -> list[Check]:
-    checks = []
+    found = zip(evidence.present.sum(0).int().tolist(), separation(evidence).tolist(), strict=True)
+    return [Check(shots, share if shots >= FEWEST_TO_JUDGE else None) for shots, share in found]
+
+
+def separation(evidence: Evidence) -> Tensor:
+    """(labels,): `Check.separation`, however few examples there are; 0.5 with none."""
+    shares = torch.full(evidence.held_out.shape[1:], 0.5)
     for label, scores in enumerate(evidence.held_out.T):
         positives = scores[evidence.present[:, label] > 0]
         negatives = scores[evidence.absent[:, label] > 0]
         if len(negatives) < FEWEST_TO_JUDGE:
             negatives = evidence.background[:, label]
-        wins = ((positives[:, None] - negatives).sign().mean() + 1) / 2
-        enough = len(positives) >= FEWEST_TO_JUDGE
-        checks.append(Check(len(positives), float(wins) if enough else None))
-    return checks
+        if len(positives):
+            shares[label] = ((positives[:, None] - negatives).sign().mean() + 1) / 2
+    return shares

@@ -40,12 +40,12 @@ def calibrate(evidence: Evidence) -> Tensors:
     """Each label's `centre`, where it becomes 0.5, and its `slope` there; both (labels,)."""
     low, high = _CUT_RANGE
     usual, spread, known = _negatives(evidence)
-    histogram = _histogram_cut(evidence.background)
+    histogram = histogram_cut(evidence.background)
     histogram = histogram.lerp(histogram.clamp(usual + low * spread, usual + high * spread), known)
 
     # A label's only example cannot be held out, so its score says nothing.
     shots = evidence.present.sum(0)
-    positives = _mean(evidence.held_out, evidence.present)
+    positives = weighted_mean(evidence.held_out, evidence.present)
     anchor = usual + _TOWARDS_POSITIVES * (positives - usual).relu() + _ABOVE_NEGATIVES * spread
     spare = (shots - 1).relu()
     centre = histogram.lerp(anchor, spare / (spare + _HISTOGRAM_AS_EXAMPLES))
@@ -71,15 +71,15 @@ def _negatives(evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
 
     Each is (labels,). The lower half of the background stands in for missing examples.
     """
-    mean = _mean(evidence.held_out, evidence.absent)
-    spread = _mean((evidence.held_out - mean).square(), evidence.absent).sqrt()
+    mean = weighted_mean(evidence.held_out, evidence.absent)
+    spread = weighted_mean((evidence.held_out - mean).square(), evidence.absent).sqrt()
     lower, median = evidence.background.quantile(torch.tensor([0.16, 0.5]), 0)
     known = (evidence.absent.sum(0) / _ENOUGH_NEGATIVES).clamp_max(1)
     least = (0.1 * evidence.background.std(0, correction=0)).clamp_min(1e-6)
     return median.lerp(mean, known), (median - lower).lerp(spread, known).maximum(least), known
 
 
-def _histogram_cut(scores: Tensor) -> Tensor:
+def histogram_cut(scores: Tensor) -> Tensor:
     """(labels,): Otsu's cut of `scores` (images, labels), after stretching their upper tail."""
     deviation, mean = torch.std_mean(scores, 0, correction=0)
     if len(scores) < 2:
@@ -93,5 +93,5 @@ def _histogram_cut(scores: Tensor) -> Tensor:
     return (ordered.gather(0, last) + ordered.gather(0, last + 1))[0] / 2
 
 
-def _mean(values: Tensor, weights: Tensor) -> Tensor:
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum(0) / weights.sum(0).clamp_min(1e-9)

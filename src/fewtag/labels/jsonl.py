@@ -7,14 +7,19 @@ from typing import Any
 
 from fewtag.errors import FewtagError
 from fewtag.labels.grid import Grid, role_of
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.reading import Reading
 from fewtag.labels.shapes import table_from
 from fewtag.labels.table import LabelTable, Row
 from fewtag.labels.text import read_json, read_text, reference_to, row_at, split_of_folder, writing
 from fewtag.results import Result
 
+ANSWERS_VERSION = 1
+_HEADER = {"fewtag": "answers"}
+
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
+    header = read_header(path)
     if path.suffix.lower() == ".json":
         unit, objects = (
             "record",
@@ -23,7 +28,7 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
     else:
         unit, objects = (
             "line",
-            [(line, one) for line, one in read_objects(path) if not _failed(one)],
+            [(line, one) for line, one in read_objects(path) if not _failed(one)][bool(header) :],
         )
     folder = path.resolve().parent
     split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
@@ -36,7 +41,26 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
     for line, one in objects:
         if len(keys) == 1 and keys[0] not in one and keys[0].partition(".")[0] not in one:
             raise FewtagError(f"{grid.origin(line)} has no {keys[0]!r}. For none, write [].")
-    return table_from(grid, reading)
+    table = table_from(grid, reading)
+    if not header:
+        return table
+    try:
+        names = Vocabulary(one["name"] for one in header["labels"])
+    except (KeyError, TypeError) as error:
+        raise FewtagError(f"Line 1 of {path} is damaged: it lists no labels.") from error
+    table = table.with_labels(names.written())
+    return table.only_labels(list(Vocabulary([*names.names, *table.labels]).names))
+
+
+def read_header(path: Path) -> dict[str, Any] | None:
+    """The first line of a review's answers, which lists its labels. Other files have none."""
+    with path.open("rb") as file:
+        if json.dumps(_HEADER)[:-1].encode() not in file.read(40):
+            return None
+    _, header = next(read_objects(path))
+    if header.get("version") != ANSWERS_VERSION:
+        raise FewtagError(f"{path} was written by a later release. Upgrade fewtag.")
+    return header
 
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -76,13 +100,19 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
     _write(path, ((one.image, fields(one)) for one in results))
 
 
-def write_table(path: Path, table: LabelTable) -> None:
-    _write(path, ((entry.row.image, dict(entry.fields())) for entry in table.entries()))
+def write_table(path: Path, table: LabelTable, header: dict[str, Any] | None = None) -> None:
+    """With a `header`, it is a review's answers."""
+    first = header and _HEADER | {"version": ANSWERS_VERSION} | header
+    _write(path, ((entry.row.image, dict(entry.fields())) for entry in table.entries()), first)
 
 
-def _write(path: Path, records: Iterable[tuple[Path, dict[str, object]]]) -> None:
+def _write(
+    path: Path, records: Iterable[tuple[Path, dict[str, object]]], first: object = None
+) -> None:
     folder = path.resolve().parent
     with writing(path) as file:
+        if first:
+            file.write(json.dumps(first, ensure_ascii=False) + "\n")
         for image, fields in records:
             record = {"image": reference_to(image, folder), **fields}
             file.write(json.dumps(record, ensure_ascii=False) + "\n")

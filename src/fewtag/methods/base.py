@@ -7,6 +7,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from fewtag.decisions import thresholds
+from fewtag.decisions.thresholds import Evidence
 from fewtag.encoders.features import Features
 
 State = dict[str, Tensor]
@@ -18,12 +20,13 @@ class Space:
     """The vectors that a method works on.
 
     grid: the side of the feature map that each vector flattens, or 0 for a pooled vector.
-    classes: how many training classes there are.
+    classes: how many training classes there are. words: how many a lexicon has.
     """
 
     dim: int
     grid: int = 0
     classes: int = 0
+    words: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,14 +70,31 @@ class Task:
         return [spare & (rank % _FOLDS == fold) for fold in range(_FOLDS)]
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """A fitted state, with scores (images, labels) that show what it is worth.
+
+    held_out: the examples, each scored without its answer. background: the unlabelled images.
+    """
+
+    state: State
+    held_out: Tensor
+    background: Tensor
+
+
 class Method(nn.Module, ABC):
     """Learns labels from a task, then scores images one by one."""
 
     reads_names: ClassVar[bool] = False
+    weights_only_fit: ClassVar[bool] = False
+    """Whether `score` uses no weight of the module, so that a tagger need not keep any."""
 
     def __init__(self, space: Space) -> None:
         super().__init__()
         self.space = space
+
+    def use_shipped_weights(self, fingerprint: str | None) -> None:
+        """Load what comes with fewtag, if anything, for the encoder with this fingerprint."""
 
     @abstractmethod
     def fit(self, task: Task) -> State:
@@ -84,13 +104,17 @@ class Method(nn.Module, ABC):
     def score(self, state: State, images: Features) -> Tensor:
         """(images, labels), on any scale. A row depends on its own image alone."""
 
-    def fit_and_check(self, task: Task) -> tuple[State, Tensor]:
-        """The state, and each example's score (examples, labels) with its answer held out."""
+    def fit_and_check(self, task: Task) -> Lesson:
         held_out = torch.zeros(task.present.shape)
         for fold in task.folds():
             scores = self.score_all(self.fit(task.without(fold)), task.examples)
             held_out = torch.where(fold, scores, held_out)
-        return self.fit(task), held_out
+        state = self.fit(task)
+        return Lesson(state, held_out, self.score_all(state, task.background))
+
+    def calibrate(self, state: State, evidence: Evidence) -> State:
+        """What turns scores into probabilities, and perhaps each label's `cut` (labels,)."""
+        return thresholds.calibrate(evidence)
 
     def score_all(self, state: State, images: Features) -> Tensor:
         """`score`, in blocks that bound the memory."""

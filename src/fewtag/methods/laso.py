@@ -106,7 +106,8 @@ class Laso(EpisodicMethod):
     def _fit(self, real: Labelled, usual: Tensor) -> State:
         generator = torch.Generator().manual_seed(0)
         made = synthesise(real, "union", partial(self.operate, "union"), generator)
-        return fit_classifier(real, made, usual.mean(0), _RATE, _SYNTHESISED_SHARE, generator)
+        centre = (usual.mean(0) + real.vectors.mean(0)) / 2
+        return fit_classifier(real, made, centre, _RATE, _SYNTHESISED_SHARE, generator)
 
 
 def synthesise(

@@ -7,7 +7,7 @@ from fewtag.methods.laso import Laso
 from fewtag.methods.mlp import PretrainedMlp
 from fewtag.methods.propagation import Propagation
 from fewtag.methods.protonet import ProtoNet
-from fewtag.methods.regions import Regions
+from fewtag.methods.regions.method import Regions
 from fewtag.methods.relation import RelationNet
 
 DEFAULT_METHOD = "regions"
@@ -29,6 +29,5 @@ def method_class(name: str) -> type[Method]:
 
 def trainable_class(name: str) -> type[EpisodicMethod]:
     if not issubclass(chosen := method_class(name), EpisodicMethod):
-        trainable = [key for key, kind in METHODS.items() if issubclass(kind, EpisodicMethod)]
-        raise FewtagError(f"{name} has nothing to train. Choose from {', '.join(trainable)}.")
+        raise FewtagError(f"{name} does not train on the papers' episodes.")
     return chosen

@@ -31,6 +31,14 @@ class Dataset:
         held_out = [] if hide_only else [*self.split.validation, *self.split.test]
         return self._pool(self.split.train, ["train"], without=held_out)
 
+    def folder_pool(self) -> LabelTable:
+        """Every `train` row, also with no label, under the training and validation classes."""
+        pool = self.table.only_labels([*self.split.train, *self.split.validation])
+        unsplit = not any(row.split for row in pool.rows)
+        return pool.select(
+            [at for at, row in enumerate(pool.rows) if unsplit or row.split == "train"]
+        )
+
     def validation_pool(self) -> LabelTable:
         return self._pool(self.split.validation, ["train", "validation"], without=self.split.test)
 

@@ -1,12 +1,12 @@
 """A model in training: its encoder, its losses and its optimiser."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.conv4 import Conv4Encoder
@@ -17,7 +17,7 @@ from fewtag.research.batches import Stack
 from fewtag.research.metrics import ranking_precision
 from fewtag.research.recipe import Recipe
 from fewtag.research.team import Team
-from fewtag.storage import Tensors, nest, unnest
+from fewtag.research.trainable import Step, Trainable
 
 # Multiples of the learning rate. At the full rate a pretrained encoder forgets what it knew.
 _FINE_TUNING_PACE = 0.01
@@ -25,18 +25,11 @@ _OPEN_COUNT_PACE = 5.0
 _IMAGES_PER_PASS = 64
 
 
-@dataclass(frozen=True)
-class Step:
-    episodes: range
-    rate: float
-    warming_up: bool = False
-
-
 def trains_encoder(recipe: Recipe, encoder: Encoder) -> bool:
     return recipe.fine_tune or isinstance(encoder, Conv4Encoder)
 
 
-class Learner(nn.Module):
+class Learner(Trainable):
     """Its inputs are uint8 pixels if the encoder trains, and cached vectors if it is frozen."""
 
     def __init__(self, recipe: Recipe, encoder: Encoder, classes: int, team: Team) -> None:
@@ -117,27 +110,6 @@ class Learner(nn.Module):
             for stack in stacks
         ]
         return 100 * float(torch.cat(precisions).mean())
-
-    def weights(self) -> Tensors:
-        """A copy, named as in a checkpoint."""
-        backbone = {} if self.network is None else self.network.state_dict()
-        tensors = nest("model", self.model.state_dict()) | nest("backbone", backbone)
-        return {key: value.detach().cpu().clone() for key, value in tensors.items()}
-
-    def snapshot(self) -> Tensors:
-        """All that `restore` needs to go on exactly."""
-        tensors = self.weights()
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= nest(f"adam.{index}", moments)
-        return tensors
-
-    def restore(self, tensors: Tensors) -> None:
-        self.model.load_state_dict(unnest("model", tensors))
-        if self.network is not None:
-            self.network.load_state_dict(unnest("backbone", tensors))
-        adam = unnest("adam", tensors)
-        state = {int(index): unnest(index, adam) for index in {key.split(".")[0] for key in adam}}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
 
     def _batch(self, stack: Stack, inputs: Tensor, classes: Tensor) -> Batch:
         images = torch.cat([stack.support, stack.query], 1)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from fewtag.encoders.base import DEFAULT_ENCODER
+from fewtag.encoders.conv4 import CONV4
 from fewtag.errors import FewtagError
-from fewtag.methods.registry import trainable_class
+from fewtag.methods.registry import DEFAULT_METHOD, trainable_class
 from fewtag.research.episodes import PAIRS_PER_BATCH, Shape
 
 EPISODES = 100_000
+_META_EPISODES = 3_000
 _EPOCHS = 10
 _PLATEAU_FACTOR = 0.3
 _PATIENCE = 2
@@ -26,6 +28,7 @@ class Recipe:
         falls on plateaus instead.
     batch: episodes per step in each process; 1 on a CPU and 16 on a GPU unless given.
     validate_every: episodes between validations, which are also the points to resume from.
+    words: for `regions`, a file of common words in which to look examples up.
     """
 
     method: str = "protonet"
@@ -40,6 +43,7 @@ class Recipe:
     batch: int | None = None
     validate_every: int | None = None
     seed: int = 0
+    words: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("episodes", "rate", "halve_every", "batch", "validate_every"):
@@ -53,13 +57,26 @@ class Recipe:
                 "The label count trains on N-way episodes, and LaSO has none. Leave --count out."
             )
 
+        if self.is_meta and (self.count or self.fine_tune or self.encoder == CONV4):
+            raise FewtagError(
+                f"{self.method} trains on a frozen encoder, and has its own count. "
+                "Leave out --count, --fine-tune and conv4."
+            )
+        if self.words and not self.is_meta:
+            raise FewtagError(f"--words goes with --method {DEFAULT_METHOD}.")
+
+    @property
+    def is_meta(self) -> bool:
+        """Whether this trains the default method, which draws its own kind of episodes."""
+        return self.method == DEFAULT_METHOD
+
     @property
     def on_pairs(self) -> bool:
-        return trainable_class(self.method).on_pairs
+        return not self.is_meta and trainable_class(self.method).on_pairs
 
     def episodes_for(self, images: int) -> int:
         by_default = math.ceil(_EPOCHS * images / PAIRS_PER_BATCH) if self.on_pairs else EPISODES
-        return self.episodes or by_default
+        return self.episodes or (_META_EPISODES if self.is_meta else by_default)
 
     def rate_at(self, episode: int, losses: Sequence[float] = ()) -> float:
         """`losses` are the mean losses of the periods so far."""

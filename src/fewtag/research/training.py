@@ -3,12 +3,11 @@
 import json
 import logging
 import math
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from fewtag.devices import choose_device
 from fewtag.encoders.backends import fastest
@@ -16,25 +15,22 @@ from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.errors import FewtagError, listing
-from fewtag.labels.table import LabelTable
 from fewtag.model import CHECKPOINT
 from fewtag.progress import Progress, silent
-from fewtag.research.batches import stacks
+from fewtag.research.course import Course, sampler_for
 from fewtag.research.datasets import Dataset
-from fewtag.research.episodes import PairSampler, Sampler, Shape, usable_supports
 from fewtag.research.history import Entry, log_paths, plot_log, write_log
-from fewtag.research.learner import Learner, Step, trains_encoder
-from fewtag.research.pools import Loaded, load_features, load_pixels
+from fewtag.research.meta.course import MetaCourse
+from fewtag.research.meta.episodes import Sampler as MetaSampler
 from fewtag.research.recipe import Recipe
 from fewtag.research.record import Record
 from fewtag.research.team import Team, join_team
+from fewtag.research.trainable import Step
 from fewtag.storage import Format, Tensors, nest, unnest
 
 log = logging.getLogger(__name__)
 RESUME = Format("training state", version=1, made_by="fewtag train")
-_VALIDATION_EPISODES = 500
 _GPU_BATCH = 16
-_MOST_BYTES_ON_DEVICE = 2_000_000_000
 
 
 @dataclass
@@ -53,18 +49,24 @@ def train(
     dataset: Dataset, recipe: Recipe, out: Path, device: str = "auto", progress: Progress = silent
 ) -> None:
     """Train, and write the best checkpoint to `out`. The same call resumes a killed run."""
-    _sampler(dataset.training_pool(recipe.on_pairs), recipe)  # Refuses before the long work.
+    # Each refuses, before the long work, data that it cannot draw from.
+    if recipe.is_meta:
+        MetaSampler(dataset.folder_pool().only_labels(dataset.split.train).present, recipe.seed)
+    else:
+        sampler_for(dataset.training_pool(recipe.on_pairs), recipe)
     with join_team(choose_device(device)) as team:
         Trainer(dataset, recipe, out, team, progress if team.leads else silent).train()
 
 
 def describe_run(dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
     """The settings and data that decide a run's result, as they read back from JSON."""
+    pools = [dataset.training_pool(recipe.on_pairs), dataset.validation_pool()]
     data = [
         (pool.labels, [row.reference for row in pool.rows], pool.present.tobytes())
-        for pool in (dataset.training_pool(recipe.on_pairs), dataset.validation_pool())
+        for pool in ([dataset.folder_pool()] if recipe.is_meta else pools)
     ]
-    return json.loads(json.dumps(asdict(recipe) | {"data": cache_key(data).hex()}))
+    settings = {key: one for key, one in asdict(recipe).items() if key != "words" or one}
+    return json.loads(json.dumps(settings | {"data": cache_key(data).hex()}))
 
 
 class Trainer:
@@ -79,76 +81,50 @@ class Trainer:
         self.encoder = CachedEncoder(
             encoder if recipe.fine_tune else fastest(encoder, cache), cache
         )
-        on_pixels = trains_encoder(recipe, self.encoder.encoder)
         # A fine-tuned encoder fills a GPU with one episode.
-        roomy = team.device.type != "cpu" and not recipe.fine_tune
+        roomy = team.device.type != "cpu" and not recipe.fine_tune and not recipe.is_meta
         self.per_step = (recipe.batch or (_GPU_BATCH if roomy else 1)) * team.size
         self.run = describe_run(dataset, recipe)
-        self.learner = Learner(recipe, self.encoder.encoder, len(self.split.train), team)
+        if recipe.is_meta and team.size > 1:
+            raise FewtagError(f"{recipe.method} trains in one process. Run it without torchrun.")
+        self.course = (
+            MetaCourse(dataset, recipe, self.encoder)
+            if recipe.is_meta
+            else Course(dataset, recipe, self.encoder, team)
+        )
+        self.learner = self.course.learner
         self.standing = self._resumed() if self.resume_file.exists() else Standing()
-
-        self.training = self._load(dataset.training_pool(recipe.on_pairs), on_pixels)
-        self.sampler = _sampler(self.training.table, recipe)
-        self.episodes = recipe.episodes_for(len(self.training.digests))
+        self.course.load(bool(self.standing.history), progress)
+        self.episodes = recipe.episodes_for(self.course.images)
         self.period = recipe.validate_every or min(max(self.episodes // 12, 50), 1_000)
-        # LaSO first trains its backbone as a classifier, then tunes it with the operations.
-        self.warm_up = self.episodes // 2 if recipe.on_pairs and on_pixels else 0
-        self.validation = self._load(dataset.validation_pool(), on_pixels)
-        self.validation_stacks = []
-        if shape := _validation_shape(self.validation.table, recipe.shape):
-            # LaSO fits a classifier in each episode, which takes a hundred times as long.
-            count = _VALIDATION_EPISODES // (5 if recipe.on_pairs else 1)
-            sampler = Sampler(self.validation.table, shape, recipe.seed)
-            self.validation_stacks = list(stacks(sampler, range(count), team.device))
-        if not self.standing.history:
-            self.learner.start_from(self.training.inputs)
+        self.warm_up = self.episodes // 2 if self.course.warms_up else 0
 
     def train(self) -> None:
-        recipe, team = self.recipe, self.team
-        if team.leads:
-            self._announce()
-        classes = torch.from_numpy(self.training.table.present).to(team.device, torch.float32)
+        if self.team.leads and not self.course.validates:
+            log.info("There are too few validation classes, so the last weights will be kept.")
+        if self.team.leads and self.standing.history:
+            log.info("Resuming at episode %d.", self.standing.episode)
         period, losses = self.period, []
         for start in range(self.standing.episode, self.episodes, self.per_step):
             self.progress("Training", start, self.episodes)
             episodes = range(start, min(start + self.per_step, self.episodes))
-            own = stacks(self.sampler, episodes[team.rank :: team.size], team.device)
             past = [one.loss for one in self.standing.history if one.episode > self.warm_up]
-            step = Step(episodes, recipe.rate_at(start, past), start < self.warm_up)
-            losses.append(self.learner.step(own, self.training.inputs, classes, step))
+            step = Step(episodes, self.recipe.rate_at(start, past), start < self.warm_up)
+            losses.append(self.course.step(step))
             if episodes.stop // period > start // period or episodes.stop == self.episodes:
                 self._take_stock(step, float(torch.stack(losses).mean()))
                 losses = []
         self.progress("Training", self.episodes, self.episodes)
-        if team.leads:
+        if self.team.leads:
             self._finish()
-
-    def _load(self, pool: LabelTable, on_pixels: bool) -> Loaded[Tensor]:
-        if on_pixels:
-            loaded = load_pixels(pool, self.encoder.encoder.preprocessing, self.progress)
-        else:
-            features = load_features(pool, self.encoder, self.progress)
-            loaded = Loaded(features.table, features.digests, features.inputs.whole)
-        if loaded.inputs.nbytes > _MOST_BYTES_ON_DEVICE:
-            return loaded
-        return replace(loaded, inputs=loaded.inputs.to(self.team.device))
-
-    def _announce(self) -> None:
-        log.info("Training on %s.", self.training.table.summary())
-        if self.sampler.left_out:
-            log.info("Left out, with too few images: %s.", listing(self.sampler.left_out))
-        if not self.validation_stacks:
-            log.info("There are too few validation classes, so the last weights will be kept.")
-        if self.standing.history:
-            log.info("Resuming at episode %d.", self.standing.episode)
 
     def _take_stock(self, step: Step, loss: float) -> None:
         """Validate, log, and save the point to resume from."""
         if not math.isfinite(loss):
             raise FewtagError(f"Training diverged by episode {step.episodes.stop}. Lower --rate.")
         standing, score = self.standing, None
-        if self.validation_stacks and self.team.leads:
-            score = self.learner.validate(self.validation_stacks, self.validation.inputs)
+        if self.course.validates and self.team.leads:
+            score = self.course.validate()
         standing.history.append(Entry(step.episodes.stop, loss, step.rate, score))
         if not self.team.leads:
             return
@@ -183,24 +159,10 @@ class Trainer:
 
     def _finish(self) -> None:
         best = self._best()
-        trained_on = [*self.training.digests, *self.validation.digests]
-        header, tensors = Record(self.run, self.split, best.episode, trained_on).pack()
+        header, tensors = Record(self.run, self.split, best.episode, self.course.digests).pack()
         design, _ = self.learner.model.pack()
         CHECKPOINT.save(self.out, design | header, self.standing.best | tensors)
         plot_log(log_paths(self.out)[1], self.standing.history)
         self.resume_file.unlink()
         score = "" if best.validation_map is None else f", validation mAP {best.validation_map:.1f}"
         log.info("Wrote %s: the weights of episode %d%s.", self.out, best.episode, score)
-
-
-def _sampler(pool: LabelTable, recipe: Recipe) -> Sampler | PairSampler:
-    if recipe.on_pairs:
-        return PairSampler(pool, recipe.seed)
-    return Sampler(pool, recipe.shape, recipe.seed)
-
-
-def _validation_shape(pool: LabelTable, training: Shape) -> Shape | None:
-    """Labels first, as few images show two validation classes; as many ways as there can be."""
-    shape = replace(training, sampler="labels-first", supports="any", queries=training.n_query)
-    ways = min(int(usable_supports(pool, shape)[1].sum()), training.ways)
-    return replace(shape, ways=ways) if ways >= 2 else None

@@ -1,0 +1,89 @@
+"""The default method: names, common words, whole images and the regions that examples share."""
+
+import functools
+from importlib.resources import as_file, files
+
+import torch
+from torch import Tensor
+
+from fewtag.decisions.learned import Decision
+from fewtag.decisions.thresholds import Evidence
+from fewtag.encoders.features import Features
+from fewtag.methods.base import Lesson, Method, Names, Space, State, Task
+from fewtag.methods.regions.fitting import Fitting
+from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon
+from fewtag.methods.regions.mixer import Mixer
+from fewtag.methods.regions.packed import Packed
+from fewtag.methods.regions.scoring import scores_from
+from fewtag.methods.regions.space import Backdrop, Windows
+from fewtag.storage import Format, Tensors, unnest
+
+SHIPPED = Format("default weights", version=1, made_by="benchmarks/ship.py")
+
+
+class Regions(Method):
+    reads_names = True
+    weights_only_fit = True
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.lexicon = Lexicon(space.words, space.dim)
+        self.mixer = Mixer()
+        self.decision = Decision()
+
+    def use_shipped_weights(self, fingerprint: str | None) -> None:
+        """The words belong to the encoder that embedded them. The rest suits any."""
+        encoder, weights = _shipped()
+        self.mixer.load_state_dict(unnest("mixer", weights))
+        self.decision.load_state_dict(unnest("decision", weights))
+        if fingerprint == encoder:
+            self.lexicon = Lexicon(*weights["lexicon.words"].shape)
+            self.lexicon.load_state_dict(unnest("lexicon", weights))
+
+    def fit(self, task: Task) -> State:
+        return self.fit_and_check(task).state
+
+    def fit_and_check(self, task: Task) -> Lesson:
+        backdrop = Backdrop(task.background)
+        matches = map(
+            self.lexicon.matches, (task.background[:IMAGES_FOR_STATISTICS], task.examples)
+        )
+        return self.learn(task, backdrop, backdrop.see(task.examples), *matches)
+
+    def learn(
+        self,
+        task: Task,
+        backdrop: Backdrop,
+        examples: Windows,
+        usual_words: Tensor,
+        example_words: Tensor,
+    ) -> Lesson:
+        """`fit_and_check`, for a caller that keeps what does not depend on the answers.
+
+        The last two arguments are the lexicon's `matches`, of some background and of the examples.
+        """
+        labels = task.present.shape[1]
+        names = task.names or Names(torch.zeros(labels, self.space.dim), torch.zeros(labels))
+        # All texts share one large direction, which says nothing of any label.
+        centred = (names.vectors - self.lexicon.mean) * (names.belief > 0)[:, None]
+        lookup = self.lexicon.look_up(usual_words, example_words)
+        fitting = Fitting(self.mixer, backdrop, examples, lookup, Names(centred, names.belief))
+        return fitting.learn(task.present.float(), task.weights)
+
+    def score(self, state: State, images: Features) -> Tensor:
+        return self.score_windows(state, Windows.of(images.unit_vectors(), state, images.levels))
+
+    def score_windows(self, state: State, windows: Windows | Packed) -> Tensor:
+        """(images, labels)."""
+        by_whole = windows.wholes @ state["whole"].T
+        return scores_from(state, windows.maps(state["probe"]), by_whole, windows.levels)
+
+    def calibrate(self, state: State, evidence: Evidence) -> Tensors:
+        return self.decision.calibrate(evidence, state["trust"])
+
+
+@functools.cache
+def _shipped() -> tuple[str, Tensors]:
+    resource = files(__package__).joinpath("weights.safetensors")
+    with as_file(resource) as path, SHIPPED.open(path) as (header, tensors):
+        return header["encoder"], tensors

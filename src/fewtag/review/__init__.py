@@ -1,0 +1,1 @@
+"""Correcting a tagger in the browser."""

@@ -1,0 +1,129 @@
+"""Fitting the default method again after each answer, keeping all that answers do not change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fewtag.background import FOLDER_SAMPLE, is_enough_alone, topped_up
+from fewtag.decisions.reliability import Check, check_labels
+from fewtag.decisions.thresholds import probabilities
+from fewtag.encoders.features import Features
+from fewtag.encoders.generic import generic_photos
+from fewtag.fitting import answer_weights, evidence_of
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.table import Answer
+from fewtag.methods.base import Names, State, Task
+from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS
+from fewtag.methods.regions.method import Regions
+from fewtag.methods.regions.packed import Packed
+from fewtag.methods.regions.scoring import contested
+from fewtag.methods.regions.space import Backdrop
+from fewtag.naming import read_names
+from fewtag.progress import silent
+from fewtag.review.gallery import Gallery
+
+_FEWEST_IN_BACKGROUND = 2
+_IMAGES_PER_PART = 512
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """For the labels that can be learned so far.
+
+    chances: (pictures, labels), for the first pictures of the gallery. cuts: (labels,).
+    """
+
+    labels: list[str]
+    chances: NDArray[np.float64]
+    cuts: NDArray[np.float64]
+    checks: list[Check]
+    state: State
+    backdrop: Backdrop
+
+    @torch.no_grad()
+    def evidence(self, picture: Features) -> Tensor:
+        """(windows, labels): how strongly each window of one picture speaks for each label."""
+        return contested(self.state, self.backdrop.see(picture).maps(self.state["probe"]))[0]
+
+
+class Ranker:
+    def __init__(self, method: Regions, gallery: Gallery) -> None:
+        self.method, self.gallery = method, gallery
+        self._sampled = -1
+        self._words: dict[int, Tensor] = {}
+        self._names: tuple[list[str], Names] | None = None
+
+    @torch.no_grad()
+    def rank(self, vocabulary: Vocabulary, answers: NDArray[np.uint8]) -> Ranking | None:
+        """`answers` is (pictures, labels). There is no ranking while nothing can be learned."""
+        gallery, method, done = self.gallery, self.method, self.gallery.done
+        rows = np.flatnonzero(answers[:done].any(1) & gallery.ready[:done])
+        said, names = torch.from_numpy(answers[rows]), self._read(vocabulary)
+        able = (said == Answer.YES).any(0) | (names.belief > 0)
+        said, examples = said[:, able], gallery.features[torch.from_numpy(rows)]
+        present = said == Answer.YES
+        if not done or not able.any() or not self._set_backdrop(examples[~present.all(1)]):
+            return None
+        if new := [row for row in rows.tolist() if row not in self._words]:
+            self._words |= zip(
+                new,
+                method.lexicon.matches(gallery.features[torch.tensor(new)]).split(1),
+                strict=True,
+            )
+        words = torch.cat([self._usual_words[:0], *(self._words[row] for row in rows.tolist())])
+        task = Task(
+            examples,
+            present,
+            answer_weights(said),
+            examples[:0],
+            Names(names.vectors[able], names.belief[able]),
+        )
+        lesson = method.learn(
+            task, self._backdrop, self._backdrop.see(examples), self._usual_words, words
+        )
+        state = lesson.state
+        evidence = evidence_of(
+            task, lesson.held_out, lesson.background, method.score_windows(state, self._generic)
+        )
+        calibration = method.calibrate(state, evidence)
+        for start in range(sum(map(len, self._packed)), done, _IMAGES_PER_PART):
+            self._packed.append(
+                Packed(
+                    gallery.features[start : min(start + _IMAGES_PER_PART, done)], self._backdrop
+                )
+            )
+        scores = torch.cat([method.score_windows(state, part) for part in self._packed])
+        labels = [name for name, kept in zip(vocabulary.names, able, strict=True) if kept]
+        chances, cuts = (
+            probabilities(calibration, scores).numpy(),
+            calibration["cut"].double().numpy(),
+        )
+        return Ranking(labels, chances, cuts, check_labels(evidence), state, self._backdrop)
+
+    def _read(self, vocabulary: Vocabulary) -> Names:
+        encoder, texts = self.gallery.encoder, vocabulary.texts()
+        if not encoder.encoder.reads_text:
+            return Names(torch.zeros(len(texts), encoder.encoder.dim), torch.zeros(len(texts)))
+        if self._names is None or self._names[0] != texts:
+            self._names = texts, read_names(vocabulary, encoder, silent)
+        return self._names[1]
+
+    def _set_backdrop(self, contrasting: Features) -> bool:
+        """The sample is the one that `fit` takes. While it grows, it is renewed as it doubles."""
+        gallery, encoder = self.gallery, self.gallery.encoder.encoder
+        sample = gallery.in_folder()[:FOLDER_SAMPLE]
+        final = len(sample) == FOLDER_SAMPLE or gallery.done == len(gallery)
+        current = len(sample) == self._sampled or (not final and len(sample) < 2 * self._sampled)
+        if current and is_enough_alone(self._sampled):
+            return True
+        background = topped_up(gallery.features[torch.from_numpy(sample)], contrasting, encoder)
+        if len(background) < _FEWEST_IN_BACKGROUND:
+            return False
+        self._sampled, self._backdrop = len(sample), Backdrop(background)
+        self._usual_words = self.method.lexicon.matches(background[:IMAGES_FOR_STATISTICS])
+        self._generic = self._backdrop.see(generic_photos(encoder))
+        self._packed: list[Packed] = []
+        return True

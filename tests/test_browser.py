@@ -1,0 +1,194 @@
+"""The review page, in headless Chromium."""
+
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import pytest
+from pictures import contents
+from playwright.sync_api import expect, sync_playwright
+from serving import serving, settled
+
+from fewtag import Tagger
+from fewtag.encoders.cached import CachedEncoder
+from fewtag.labels.formats import read_labels
+from fewtag.review.opening import Review
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    # No name resolves, so neither the page nor Chromium itself can reach the network.
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program("chromium"), args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    context, faults = browser.new_context(), []
+
+    def open_at(address):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda one: one.url.startswith(address) or faults.append(one.url))
+        page.goto(address)
+        return page
+
+    yield open_at
+    context.close()
+    assert not faults
+
+
+@pytest.fixture
+def review(shop, tiny, tmp_path):
+    return Review(shop.photos, tmp_path / "shop-answers.jsonl", encoder=str(tiny))
+
+
+def idle(page):
+    expect(page.locator("#status")).to_have_attribute("data-busy", "false")
+
+
+def add_label(page, name):
+    page.get_by_label("New label", exact=True).fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator("#title")).to_have_text(name)
+    idle(page)
+
+
+def show(page, name):
+    page.get_by_role("tab", name=name).click()
+    expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+
+
+def answer_focused(page, shop, count):
+    """Answer from the truth by keyboard, and wait until the page has confirmed it."""
+    name = page.locator(".focused img").get_attribute("alt")
+    page.keyboard.press("y" if "red" in shop.truth[shop.photos / name] else "n")
+    expect(page.get_by_alt_text(name)).to_have_count(0)
+    tabs = page.get_by_role("tab").all_inner_texts()
+    assert int(tabs[-2].split()[1]) + int(tabs[-1].split()[1]) == count
+
+
+def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
+    with serving(review) as (server, session):
+        page = tab(server.address)
+        page.get_by_alt_text("001.png").click()
+        page.get_by_label("New label for this picture").fill("K1")
+        page.keyboard.press("Enter")
+        expect(page.locator(".cut-line")).to_be_visible()
+        assert (
+            "red" in shop.truth[shop.photos / page.locator(".card img").first.get_attribute("alt")]
+        )
+        show(page, "Questions")
+        for count in range(2, 9):
+            answer_focused(page, shop, count)
+
+        show(page, "Ranked")
+        idle(page)
+        before = session.book.table().answers
+        for key in ("Shift+ArrowRight", "Shift+ArrowRight", "n"):
+            page.keyboard.press(key)
+        assert session.wait(lambda: len(session.book.images()) == 11, 20)
+        page.keyboard.press("z")
+        assert session.wait(lambda: len(session.book.images()) == 8, 20)
+        assert (session.book.table().answers == before).all()
+
+        page.locator("#cut").fill("0.5")
+        expect(page.locator("#cut-reset")).to_be_visible()
+        settled(session)
+        show(page, "Audit")
+        page.get_by_role("button", name="Start an audit").click()
+        expect(page.locator(".card")).to_have_count(12)
+        for count in range(9, 18):
+            answer_focused(page, shop, count)
+        expect(page.locator("#estimate")).to_contain_text("Precision 100% (")
+
+        page.once("dialog", lambda dialog: dialog.accept("red"))
+        page.get_by_role("button", name="Rename").click()
+        expect(page.locator("#title")).to_have_text("red")
+        page.get_by_role("button", name="Export").click()
+        for kind, name in (("csv", "shop-tags.csv"), ("tagger", "shop.fewtag")):
+            page.locator("#kind").select_option(kind)
+            page.get_by_role("button", name="Write").click()
+            expect(page.locator("#exported")).to_contain_text(name)
+    tags = contents(read_labels(tmp_path / "shop-tags.csv"))
+    assert sum(tags[path.name] == shop.truth[path] & {"red"} for path in shop.truth) >= 42
+    assert Tagger.load(tmp_path / "shop.fewtag").cuts == {"red": 0.5}
+
+
+def test_a_killed_server_loses_no_answer(tab, shop, tiny, tmp_path):
+    @contextmanager
+    def started():
+        command = [
+            sys.executable,
+            "-m",
+            "fewtag",
+            "review",
+            shop.photos,
+            "--no-browser",
+            "--encoder",
+            tiny,
+        ]
+        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield tab(process.stdout.readline().strip())
+            finally:
+                process.kill()
+
+    with started() as page:
+        add_label(page, "red")
+        for count in (1, 2, 3):
+            answer_focused(page, shop, count)
+        confirmed = page.get_by_role("tab").all_inner_texts()
+    page.keyboard.press("y")
+    expect(page.locator("#toast")).to_contain_text("not answering")
+    with started() as page:
+        page.get_by_title("red", exact=True).click()
+        expect(page.get_by_role("tab")).to_have_text(confirmed)
+    assert len(read_labels(tmp_path / "photos-answers.jsonl").rows) == 3
+
+
+def test_two_tabs_and_a_label_that_looks_like_markup(tab, review):
+    name, dialogs = "<img src=x onerror=alert(1)>", []
+    with serving(review) as (server, _):
+        first, second = tab(server.address), tab(server.address)
+        for page in (first, second):
+            page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
+        add_label(first, name)
+        second.get_by_title(name).click()
+        for page, picture, word in ((first, "001.png", "yes"), (second, "002.png", "no")):
+            idle(page)
+            page.locator(f".card:has([alt='{picture}'])").get_by_label(word).click()
+        for page in (first, second):
+            expect(page.get_by_role("tab")).to_contain_text(["Yes 1", "No 1"])
+        first.locator(".card img").first.click()
+        expect(first.locator("#detail .name")).to_have_text(name)
+        second.get_by_role("button", name="Remove").click()
+        expect(first.locator("#title")).to_have_text("All pictures")
+        second.get_by_role("button", name="Undo").click()
+        expect(first.locator("#detail .name")).to_have_text(name)
+        assert first.locator("img[src=x]").count() == 0
+    assert dialogs == ["confirm"]
+    assert contents(read_labels(review.answers)) == {"001.png": {name}, "002.png": set()}
+
+
+def test_the_page_works_while_the_folder_is_encoded(tab, review, monkeypatch):
+    go_on, blocks = threading.Event(), CachedEncoder.blocks
+
+    def halting(self, paths, *arguments):
+        yield from blocks(self, paths[:20])
+        go_on.wait(30)
+        yield from blocks(self, paths[20:])
+
+    monkeypatch.setattr(CachedEncoder, "blocks", halting)
+    with serving(review) as (server, _):
+        page = tab(server.address)
+        expect(page.locator("#status")).to_contain_text("Encoding 20 of 48")
+        page.get_by_label("New label", exact=True).fill("red")
+        page.keyboard.press("Enter")
+        expect(page.locator(".score", has_text="%")).to_have_count(20)
+        go_on.set()
+        expect(page.locator(".score", has_text="%")).to_have_count(48)
