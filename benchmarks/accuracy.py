@@ -11,7 +11,7 @@ import csv
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 from pathlib import Path
 
@@ -53,6 +53,20 @@ def read_draw(root: Path, shots: int, number: int) -> Draw:
     )
     present = examples.only_labels(labels).present
     return Draw(labels, shots, paths(examples), present, paths(truth), truth.present)
+
+
+def topped_up(draw: Draw, root: Path, shots: int) -> Draw:
+    """`draw` with more examples from `pool/`, up to `shots` of each label where it has them."""
+    pool = read_labels(root / "labels.csv").only_labels(draw.labels)
+    images, present, random = paths(pool), pool.present, np.random.default_rng(0)
+    chosen = [images.index(example) for example in draw.examples]
+    for column in present.T:
+        order = random.permutation(np.flatnonzero(column))
+        free = [at for at in order if images[at].parent.name == "pool" and at not in chosen]
+        chosen += free[: max(shots - column[chosen].sum(), 0)]
+    return replace(
+        draw, shots=shots, examples=[images[at] for at in chosen], present=present[chosen]
+    )
 
 
 def paths(table: LabelTable) -> list[Path]:
@@ -118,12 +132,21 @@ def figures(draw: Draw, answers: Answers) -> tuple[float, float]:
     return 100 * average_precision_score(draw.truth, scores), 100 * f1
 
 
-def accuracy(sets: list[Path], draws: int, rows: dict[str, Callable[[Draw], Answers]]) -> None:
+def any_draw(root: Path, shots: int, number: int) -> Draw:
+    """Beyond five, each draw holds the one before it."""
+    if shots <= 5:
+        return read_draw(root, shots, number)
+    return topped_up(any_draw(root, 25 if shots > 25 else 5, number), root, shots)
+
+
+def accuracy(
+    sets: list[Path], draws: int, all_shots: list[int], rows: dict[str, Callable[[Draw], Answers]]
+) -> None:
     lines = []
-    for shots, (name, answer) in product((1, 5), rows.items()):
+    for shots, (name, answer) in product(all_shots, rows.items()):
         cells = []
         for root in sets:
-            each = (read_draw(root, shots, number) for number in range(draws))
+            each = (any_draw(root, shots, number) for number in range(draws))
             cells.append(np.mean([figures(draw, answer(draw)) for draw in each], 0))
         texts = [
             f"{ap:.1f} / {f1:.1f}".removesuffix(" / nan") for ap, f1 in (*cells, np.mean(cells, 0))
@@ -175,6 +198,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--shots", nargs="+", type=int, choices=[1, 5, 25, 100], default=[1, 5])
+    parser.add_argument(
+        "--swapped", action="store_true", help="add each label under another's name"
+    )
     parser.add_argument("--robustness-draws", type=int, default=1)
     parser.add_argument("--no-partial", action="store_true", help="skip partly written labels")
     parser.add_argument("--no-codes", action="store_true", help="skip codes in place of names")
@@ -194,10 +221,14 @@ def main() -> None:
         rows["zero-shot"] = contestants.zero_shot
         namings = {"real names": False} | ({} if arguments.no_codes else namings)
     rows |= {f"fewtag, {name}": ours(coded) for name, coded in namings.items()}
+    if arguments.swapped:
+        rows["fewtag, swapped names"] = lambda draw: ours(False)(
+            replace(draw, labels=[*draw.labels[1:], draw.labels[0]])
+        )
     if not arguments.no_partial:
         rows |= {f"fewtag, {name}, partial": ours(coded, True) for name, coded in namings.items()}
     if arguments.draws:
-        accuracy(arguments.sets, arguments.draws, rows)
+        accuracy(arguments.sets, arguments.draws, arguments.shots, rows)
     if arguments.robustness_draws:
         print()
         robustness(arguments.sets, contestants, arguments.robustness_draws, namings)

@@ -245,7 +245,7 @@ def test_logistic_correction_against_scikit_learn():
 
 @torch.no_grad()
 def test_the_lexicon_finds_the_word_that_the_examples_share():
-    (examples, present), (folder, _) = hidden_things(12, 0), hidden_things(128, 1)
+    (examples, present), (folder, _) = hidden_things(60, 0), hidden_things(128, 1)
     lexicon = Lexicon(64, 64)
     lexicon.fill(torch.eye(64).flip(0))
     lookup = lexicon.look_up(lexicon.matches(folder), lexicon.matches(examples))

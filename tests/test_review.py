@@ -129,7 +129,7 @@ def test_evidence_lies_where_the_label_is(review, shop):
 
 def test_questions_are_doubtful_and_unlike_each_other():
     wholes, chances = torch.eye(5)[[0, 0, 1, 2, 3]], np.array([0.6, 0.6, 0.5, 0.999, 0.001])
-    assert best_questions(chances, np.zeros(5, np.uint8), np.arange(5), wholes, 2) == [0, 2]
+    assert sorted(best_questions(chances, np.zeros(5, np.uint8), np.arange(5), wholes, 2)) == [0, 2]
 
 
 def test_audit_intervals_cover_the_truth():

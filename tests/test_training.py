@@ -25,6 +25,7 @@ from fewtag.research.benchmark import _Scorer
 from fewtag.research.datasets import open_dataset
 from fewtag.research.episodes import Sampler, Shape
 from fewtag.research.learner import Learner
+from fewtag.research.meta.learner import MetaLearner
 from fewtag.research.paper import TABLES
 from fewtag.research.recipe import Recipe
 from fewtag.research.record import Record
@@ -149,6 +150,37 @@ def test_a_killed_run_resumes_to_the_same_result(dataset, recipe, tmp_path, chan
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_default_method_trains_resumes_and_tags(run, corpus, shop, tiny, tmp_path, monkeypatch):
+    (words := tmp_path / "words.txt").write_text("\n".join(corpus.parts["train"]))
+    monkeypatch.setattr("fewtag.research.meta.course._VALIDATION_EPISODES", 3)
+    options = ["--method", "regions", "--split", corpus.split, "--encoder", tiny, "--words", words]
+    options += ["--episodes", 14, "--validate-every", 4]
+    run("train", corpus.table, *options, "--out", tmp_path / "whole")
+    step = MetaLearner.step
+
+    def dying(self, arena, now):
+        if now.episodes.start == 9:
+            raise FewtagError("killed")
+        return step(self, arena, now)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MetaLearner, "step", dying)
+        run("train", corpus.table, *options, "--out", tmp_path / "again", code=1)
+    assert (
+        "Resuming at episode 8"
+        in run("train", corpus.table, *options, "--out", tmp_path / "again").err
+    )
+    whole, again = ((tmp_path / f"{name}.metrics.csv").read_text() for name in ("whole", "again"))
+    assert whole == again
+    weights = load_file(tmp_path / "whole")
+    assert all(
+        weights[f"model.method.{part}.4.weight"].any()
+        for part in ("mixer.gate", "decision.network")
+    )
+    Tagger.fit(shop.examples, shop.photos, model=tmp_path / "whole").save(tmp_path / "t")
+    assert "red" in next(Tagger.load(tmp_path / "t").tag(shop.photos / "001.png")).labels
+
+
 def test_two_processes_equal_one_with_a_batch_of_two(run, data, tiny_resnet, tmp_path):
     options = [*data, "--encoder", tiny_resnet, "--count", "--episodes", 7, "--device", "cpu"]
     run("train", *options, "--batch", 2, "--out", tmp_path / "one")
@@ -257,7 +289,7 @@ def paper_data(tmp_path_factory):
 def test_each_table_trains_what_is_missing(
     name, run, paper_data, tiny_resnet, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewtag.research.training._VALIDATION_EPISODES", 5)
+    monkeypatch.setattr("fewtag.research.course._VALIDATION_EPISODES", 5)
     monkeypatch.setattr("fewtag.research.training.plot_log", lambda *_: None)
     monkeypatch.setattr("fewtag.research.metrics._RESAMPLES", 10)
     split = TABLES[name].columns[0].split

@@ -27,7 +27,7 @@ def train(
     supports: options.Supports = "any",
     episodes: Annotated[
         int | None,
-        Option(help="Training episodes. [default: 100000; laso: 10 epochs; regions: 3000]"),
+        Option(help="Training episodes. [default: 100000; laso: 10 epochs; regions: 1500]"),
     ] = None,
     rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
     halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,

@@ -11,14 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from fewtag.decisions import thresholds
-from fewtag.decisions.reliability import separation
+from fewtag.decisions.mixture import two_bells
+from fewtag.decisions.reliability import FEWEST_TO_JUDGE, RELIABLE_FROM, separation
 from fewtag.decisions.thresholds import Evidence
 from fewtag.networks import small_network
 from fewtag.storage import Tensors
 
 _QUANTILES = (0.05, 0.16, 0.5, 0.84, 0.95, 0.99)
-CLUES = 17 + len(_QUANTILES)
+CLUES = 22 + len(_QUANTILES)
 _HIDDEN = 64
+_LOWEST_CUT, _BLIND_CUT = 0.05, 0.6
+_RELIABLE_TO_BLIND = 0.25
 
 
 class Decision(nn.Module):
@@ -26,26 +29,30 @@ class Decision(nn.Module):
         super().__init__()
         self.network = small_network(CLUES, _HIDDEN, 3)
 
-    def forward(self, clues: Tensor) -> Tensors:
+    def forward(self, clues: Tensor, noise: Tensor | float = 0.0) -> Tensors:
         """(labels, clues) to `centre`, `slope` and `cut`, each (labels,), for standard scores."""
-        shift, stretch, cut = self.network(clues.asinh()).T
+        shift, stretch, cut = self.network(clues.asinh() + noise).T
         slope = (clues[:, 1] + 3 * (stretch / 3).tanh()).exp()
         # The best cut for F1 is half the F1 that it reaches, so never above 0.5.
+        cut = _LOWEST_CUT + (0.5 - _LOWEST_CUT) * (cut + 1).sigmoid()
         return {
             "centre": clues[:, 0] + shift / slope.clamp_max(1),
             "slope": slope,
-            "cut": _cut(cut),
+            "cut": cut,
         }
 
     def calibrate(self, evidence: Evidence, trust: Tensor) -> Tensors:
         """As `thresholds.calibrate`, with each label's `cut`. `trust` in the names is (labels,)."""
         mean, spread = standard(evidence.background)
         found = self(clues_of(evidence, trust))
-        return found | {"centre": mean + found["centre"] * spread, "slope": found["slope"] / spread}
-
-
-def _cut(raw: Tensor) -> Tensor:
-    return 0.15 + 0.35 * (raw + 1).sigmoid()
+        # F1 would have a label that the encoder cannot see tag half the folder.
+        blind = ((RELIABLE_FROM - separation(evidence)) / _RELIABLE_TO_BLIND).clamp(0, 1)
+        blind = blind * (evidence.present.sum(0) >= FEWEST_TO_JUDGE)
+        return {
+            "centre": mean + found["centre"] * spread,
+            "slope": found["slope"] / spread,
+            "cut": found["cut"] + blind * (_BLIND_CUT - found["cut"]),
+        }
 
 
 def standard(background: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,15 +74,18 @@ def clues_of(evidence: Evidence, trust: Tensor) -> Tensor:
         evidence.present.sum(0),
         evidence.absent.sum(0),
     )
+    bare = (shots == 0).float()
     clues = [
         rule["centre"],
         rule["slope"].log().clamp(-2, 3),
         thresholds.histogram_cut(background),
         *_moments(held_out, evidence.present),
         *_moments(held_out, evidence.absent),
-        *_moments(generic, torch.ones_like(generic)),
-        torch.full_like(mean, float(len(generic) > 0)),
-        (shots == 0).float(),
+        *two_bells(evidence),
+        # Generic photos resemble the training folders and few others: only a bare name uses them.
+        *(one * bare for one in _moments(generic, torch.ones_like(generic))),
+        bare * (len(generic) > 0),
+        bare,
         1 / shots.clamp_min(1),
         1 / (1 + negatives).sqrt(),
         trust,

@@ -8,7 +8,7 @@ from torch import Tensor
 from fewtag.decisions.thresholds import Evidence
 
 FEWEST_TO_JUDGE = 3
-_RELIABLE_FROM = 0.8
+RELIABLE_FROM = 0.8
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Check:
 
     @property
     def unreliable(self) -> bool:
-        return self.separation is not None and self.separation < _RELIABLE_FROM
+        return self.separation is not None and self.separation < RELIABLE_FROM
 
 
 def check_labels(evidence: Evidence) -> list[Check]:

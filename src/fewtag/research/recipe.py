@@ -11,7 +11,7 @@ from fewtag.methods.registry import DEFAULT_METHOD, trainable_class
 from fewtag.research.episodes import PAIRS_PER_BATCH, Shape
 
 EPISODES = 100_000
-_META_EPISODES = 3_000
+_META_EPISODES = 1_500
 _EPOCHS = 10
 _PLATEAU_FACTOR = 0.3
 _PATIENCE = 2

@@ -56,7 +56,8 @@ class Audit:
         return cls(cut, [len(one) for one in strata], drawn)
 
     def open_questions(self, verdict: Verdict) -> list[str]:
-        turns = (one for turn in zip_longest(*self.drawn) for one in turn if one is not None)
+        # Sorted within each turn, so that a picture's place does not give its stratum away.
+        turns = (one for turn in zip_longest(*self.drawn) for one in sorted(filter(None, turn)))
         return [one for one in turns if verdict(one) is None and one not in self.skipped]
 
     def estimate(self, verdict: Verdict, random: np.random.Generator) -> Estimate:

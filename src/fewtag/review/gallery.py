@@ -49,6 +49,7 @@ class Gallery:
         self.folder: NDArray[np.intp] = np.array(
             list(dict.fromkeys(self.numbers[path] for path in in_order)), np.intp
         )
+        self.by_name = list(dict.fromkeys(self.numbers[path] for path in folder if path in digests))
         self.ready = np.zeros(len(self.paths), bool)
         self.done, self.unreadable = 0, len(every) - len(digests)
 

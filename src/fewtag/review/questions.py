@@ -10,8 +10,8 @@ from fewtag.labels.table import Answer
 
 _CANDIDATES = 200
 # A yes teaches more than a no, so the best question is somewhat likelier than even.
-_BEST_CHANCE = 0.6
-_NOVELTY = 1.0
+_BEST_CHANCE = 0.55
+_NOVELTY = 0.6
 
 
 def best_questions(

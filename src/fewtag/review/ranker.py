@@ -1,6 +1,6 @@
 """Fitting the default method again after each answer, keeping all that answers do not change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,11 +16,13 @@ from fewtag.fitting import answer_weights, evidence_of
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
 from fewtag.methods.base import Names, State, Task
+from fewtag.methods.regions.drafting import Draft
+from fewtag.methods.regions.finishing import finish
 from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS
 from fewtag.methods.regions.method import Regions
 from fewtag.methods.regions.packed import Packed
 from fewtag.methods.regions.scoring import contested
-from fewtag.methods.regions.space import Backdrop
+from fewtag.methods.regions.space import Backdrop, Windows
 from fewtag.naming import read_names
 from fewtag.progress import silent
 from fewtag.review.gallery import Gallery
@@ -54,6 +56,7 @@ class Ranker:
         self.method, self.gallery = method, gallery
         self._sampled = -1
         self._words: dict[int, Tensor] = {}
+        self._drafts: dict[bytes, Draft] = {}
         self._names: tuple[list[str], Names] | None = None
 
     @torch.no_grad()
@@ -67,23 +70,11 @@ class Ranker:
         present = said == Answer.YES
         if not done or not able.any() or not self._set_backdrop(examples[~present.all(1)]):
             return None
-        if new := [row for row in rows.tolist() if row not in self._words]:
-            self._words |= zip(
-                new,
-                method.lexicon.matches(gallery.features[torch.tensor(new)]).split(1),
-                strict=True,
-            )
-        words = torch.cat([self._usual_words[:0], *(self._words[row] for row in rows.tolist())])
-        task = Task(
-            examples,
-            present,
-            answer_weights(said),
-            examples[:0],
-            Names(names.vectors[able], names.belief[able]),
-        )
-        lesson = method.learn(
-            task, self._backdrop, self._backdrop.see(examples), self._usual_words, words
-        )
+        names = Names(names.vectors[able], names.belief[able])
+        task = Task(examples, present, answer_weights(said), examples[:0], names)
+        windows = self._backdrop.see(examples)
+        draft = self._draft(task, names, windows, rows)
+        lesson = finish(method.mixer, self._backdrop, windows, draft, present.float(), task.weights)
         state = lesson.state
         evidence = evidence_of(
             task, lesson.held_out, lesson.background, method.score_windows(state, self._generic)
@@ -102,6 +93,36 @@ class Ranker:
             calibration["cut"].double().numpy(),
         )
         return Ranking(labels, chances, cuts, check_labels(evidence), state, self._backdrop)
+
+    def _draft(self, task: Task, names: Names, windows: Windows, rows: NDArray[np.intp]) -> Draft:
+        """Only a label whose name or answers have changed is drafted again."""
+        known = task.weights > 0
+        keys = [
+            b"".join(
+                np.asarray(part).tobytes()
+                for part in (vector, rows[mask.numpy()], weights[mask], present[mask])
+            )
+            for vector, mask, weights, present in zip(
+                names.vectors, known.T, task.weights.T, task.present.T, strict=True
+            )
+        ]
+        if changed := [column for column, key in enumerate(keys) if key not in self._drafts]:
+            used = known[:, changed].any(1)
+            numbers, features = rows[used.numpy()].tolist(), self.gallery.features
+            if new := [number for number in numbers if number not in self._words]:
+                matches = self.method.lexicon.matches(features[torch.tensor(new)])
+                self._words |= zip(new, matches.split(1), strict=True)
+            words = torch.cat([self._usual_words[:0], *(self._words[one] for one in numbers)])
+            part = replace(
+                task,
+                present=task.present[used][:, changed],
+                weights=task.weights[used][:, changed],
+                names=Names(names.vectors[changed], names.belief[changed]),
+            )
+            draft = self.method.draft(part, self._backdrop, windows[used], self._usual_words, words)
+            self._drafts |= {keys[column]: draft.label(at) for at, column in enumerate(changed)}
+        self._drafts = {key: self._drafts[key] for key in keys}
+        return Draft.concat([self._drafts[key] for key in keys])
 
     def _read(self, vocabulary: Vocabulary) -> Names:
         encoder, texts = self.gallery.encoder, vocabulary.texts()
@@ -126,4 +147,5 @@ class Ranker:
         self._usual_words = self.method.lexicon.matches(background[:IMAGES_FOR_STATISTICS])
         self._generic = self._backdrop.see(generic_photos(encoder))
         self._packed: list[Packed] = []
+        self._drafts = {}
         return True

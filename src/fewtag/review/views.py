@@ -113,7 +113,7 @@ def grid(session: Session, name: str | None, show: str, start: int) -> Json:
         return {"cards": cards[:_QUESTIONS], "total": len(cards[:_QUESTIONS]), "start": 0}
     view = None if name is None else LabelView(session, session.book.label(name))
     if view is None:
-        pictures = session.gallery.folder.tolist()
+        pictures = session.gallery.by_name
     elif show == "questions":
         pictures = view.questions(_QUESTIONS)
     elif show == "audit":

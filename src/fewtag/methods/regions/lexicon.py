@@ -9,6 +9,8 @@ from fewtag.methods.regions.space import best_windows, reciprocal_root
 
 IMAGES_FOR_STATISTICS = 128
 _RANK_OFFSET = 50
+# A firm no is often a near miss, and must not rule out the words near the right one.
+_MOST_AGAINST = 0.4
 
 
 class Lexicon(nn.Module):
@@ -88,7 +90,7 @@ class Lookup:
 
         `present` and `absent` are weights (examples, labels).
         """
-        shots = present.sum(0)[:, None]
+        shots, absent = present.sum(0)[:, None], absent.clamp_max(_MOST_AGAINST)
         evidence = (present.T @ self._for - absent.T @ self._against) / shots.clamp_min(
             1
         ) ** self._tempering

@@ -10,7 +10,8 @@ from fewtag.decisions.learned import Decision
 from fewtag.decisions.thresholds import Evidence
 from fewtag.encoders.features import Features
 from fewtag.methods.base import Lesson, Method, Names, Space, State, Task
-from fewtag.methods.regions.fitting import Fitting
+from fewtag.methods.regions.drafting import Draft, Drafting
+from fewtag.methods.regions.finishing import finish
 from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon
 from fewtag.methods.regions.mixer import Mixer
 from fewtag.methods.regions.packed import Packed
@@ -62,13 +63,25 @@ class Regions(Method):
 
         The last two arguments are the lexicon's `matches`, of some background and of the examples.
         """
+        draft = self.draft(task, backdrop, examples, usual_words, example_words)
+        return finish(self.mixer, backdrop, examples, draft, task.present.float(), task.weights)
+
+    def draft(
+        self,
+        task: Task,
+        backdrop: Backdrop,
+        examples: Windows,
+        usual_words: Tensor,
+        example_words: Tensor,
+    ) -> Draft:
+        """The part of `learn` in which a label depends on its own answers alone."""
         labels = task.present.shape[1]
         names = task.names or Names(torch.zeros(labels, self.space.dim), torch.zeros(labels))
         # All texts share one large direction, which says nothing of any label.
         centred = (names.vectors - self.lexicon.mean) * (names.belief > 0)[:, None]
         lookup = self.lexicon.look_up(usual_words, example_words)
-        fitting = Fitting(self.mixer, backdrop, examples, lookup, Names(centred, names.belief))
-        return fitting.learn(task.present.float(), task.weights)
+        drafting = Drafting(self.mixer, backdrop, examples, lookup, Names(centred, names.belief))
+        return drafting.draft(task.present.float(), task.weights)
 
     def score(self, state: State, images: Features) -> Tensor:
         return self.score_windows(state, Windows.of(images.unit_vectors(), state, images.levels))

@@ -28,9 +28,10 @@ from fewtag.storage import Tensors, nest, unnest
 _RANK_SOFTNESS = 0.25
 _SETTINGS_PACE = 3.0
 _DECISION_PACE = 2.0
+_CLUE_NOISE = 0.1
 _PULL_TO_START = 0.01
-_REMEMBERED_LABELS, _REMEMBERED_IMAGES = 16_384, 128
-_REPLAYS, _LABELS_PER_REPLAY = 4, 256
+_REMEMBERED_LABELS, _REMEMBERED_IMAGES = 16_384, 256
+_REPLAYS, _LABELS_PER_REPLAY = 3, 128
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,11 @@ class MetaLearner(Trainable):
         self.optimiser = torch.optim.AdamW(
             [
                 {"params": self._settings, "pace": _SETTINGS_PACE, "weight_decay": 0},
-                {"params": method.mixer.gate.parameters(), "pace": 1.0, "weight_decay": 0.3},
+                {
+                    "params": method.mixer.gate.parameters(),
+                    "pace": 1.0,
+                    "weight_decay": 0.3,
+                },
                 {
                     "params": method.decision.parameters(),
                     "pace": _DECISION_PACE,
@@ -194,7 +199,8 @@ class MetaLearner(Trainable):
             (_LABELS_PER_REPLAY,),
             generator=generator,
         )
-        found = self.method.decision(memory["clues"][chosen])
+        noise = _CLUE_NOISE * torch.randn(len(chosen), CLUES, generator=generator)
+        found = self.method.decision(memory["clues"][chosen], noise)
         return decision_loss(found, memory["scores"][chosen].T, memory["truth"][chosen].T)
 
 
@@ -209,6 +215,7 @@ def ranking_loss(scores: Tensor, truth: Tensor) -> Tensor:
 def decision_loss(found: Tensors, scores: Tensor, truth: Tensor) -> Tensor:
     """Cross-entropy for the probabilities, and a smooth F1 for the cuts; (images, labels) twice."""
     chances = probabilities(found, scores).float().clamp(1e-6, 1 - 1e-6)
-    tagged = (3 * (chances.detach().logit() - found["cut"].logit())).sigmoid()
-    f1 = (2 * (tagged * truth).sum(0) + 1) / (tagged.sum(0) + truth.sum(0) + 1)
+    tagged = (6 * (chances.detach().logit() - found["cut"].logit())).sigmoid()
+    # The constant rewards tagging nothing where a label is absent.
+    f1 = (2 * (tagged * truth).sum(0) + 0.3) / (tagged.sum(0) + truth.sum(0) + 0.3)
     return binary_cross_entropy(chances, truth) + 0.3 * (1 - f1.mean())

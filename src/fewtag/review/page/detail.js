@@ -16,6 +16,9 @@ export function openDetail(card) {
   refreshDetail().catch((error) => toast(error.message));
 }
 
+$("detail-image").onload = ({ target }) =>
+  target.parentElement.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
+
 export const complain = (message) => ($("detail-problem").textContent = message);
 
 export async function refreshDetail() {
@@ -40,7 +43,10 @@ function row(card, labels) {
 
 function highlight(labels) {
   labels.forEach((card, at) => $("detail-labels").children[at].classList.toggle("shown", card.label === shown));
-  paint(labels.find((card) => card.label === shown)?.heat);
+  const heat = labels.find((card) => card.label === shown)?.heat;
+  const advice = labels.length ? "Click a label to see where its evidence lies." : "";
+  $("where").textContent = heat ? `Bright areas hold the evidence for “${shown}”.` : advice;
+  paint(heat);
 }
 
 // The picture is dimmed where there is no evidence.
