@@ -29,7 +29,7 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     "content",
     [
-        "image,cat,dog\na.jpg,1,1\nb.jpg,0,1.0\nc.jpg,0,0\n",
+        "image,cat,dog\na.jpg,1.00e+00,1\nb.jpg,0,1.0\nc.jpg,0,0\n",
         "filename, cat, dog\na.jpg, 1, 1\nb.jpg, 0, 1\nc.jpg, 0, 0\n",
         "\ufeffPets;;\r\n\r\nFoto;cat;dog\r\na.jpg;TRUE;yes\r\n;;\r\nb.jpg;FALSE;Yes\r\nc.jpg;false;no\r\n",
         "Exported, 2024\nimage\tcat\tdog\na.jpg\tx\tX\nb.jpg\t\tx\nc.jpg\n",

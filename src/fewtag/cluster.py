@@ -28,11 +28,13 @@ def tag_on_ray(
     images: PathLike,
     address: str,
     *,
+    encoder: PathLike | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> Iterator[Result]:
     """What `tagger.tag(images)` yields, in its order. Every node must see the same paths.
 
+    `encoder` says where the tagger's encoder is, if that has moved.
     Ray runs the files of a lost worker again, and hands on each task's results once.
     """
     files, ray = collect(images), connect(address)
@@ -55,7 +57,13 @@ def tag_on_ray(
     dataset.context.enable_progress_bars = False
     tagged = dataset.map_batches(
         _Worker,
-        fn_constructor_args=(saved, Path.cwd(), "cuda" if gpus else "cpu", _SETTINGS | chosen),
+        fn_constructor_args=(
+            saved,
+            encoder and _anywhere(encoder),
+            Path.cwd(),
+            "cuda" if gpus else "cpu",
+            _SETTINGS | chosen,
+        ),
         batch_size=None,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=gpus or cores),
@@ -93,13 +101,20 @@ def connect(address: str) -> Any:
     return ray
 
 
+def _anywhere(encoder: PathLike) -> str:
+    """A folder's full path, or a hub name as it is."""
+    return str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+
+
 class _Worker:
-    def __init__(self, saved: bytes, folder: Path, device: str, settings: dict[str, str]) -> None:
+    def __init__(
+        self, saved: bytes, encoder: str | None, folder: Path, device: str, settings: dict[str, str]
+    ) -> None:
         os.environ.update(settings)
         self._folder = folder
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "tagger").write_bytes(saved)
-            self._tagger = Tagger.load(Path(scratch, "tagger"), device=device)
+            self._tagger = Tagger.load(Path(scratch, "tagger"), encoder=encoder, device=device)
 
     def __call__(self, batch: Any) -> dict[str, list[str]]:
         paths = [os.fsdecode(path) for path in batch["path"].to_pylist()]

@@ -25,7 +25,7 @@ from fewtag.methods.episodic import EpisodicMethod
 from fewtag.methods.registry import DEFAULT_METHOD, method_class
 from fewtag.storage import Format, Tensors, nest, unnest
 
-CHECKPOINT = Format("checkpoint", version=1, made_by="fewtag train")
+CHECKPOINT = Format("checkpoint", version=2, made_by="fewtag train")
 
 
 @dataclass(frozen=True)

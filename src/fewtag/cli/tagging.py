@@ -87,7 +87,9 @@ def tag(
     if ray is None:
         results = fitted.tag(images, show_progress)
     else:
-        results = cluster.tag_on_ray(fitted, images, ray, device=device, progress=show_progress)
+        results = cluster.tag_on_ray(
+            fitted, images, ray, encoder=encoder, device=device, progress=show_progress
+        )
 
     def counted() -> Iterator[Result]:
         for result in page.watch(results) if page else results:

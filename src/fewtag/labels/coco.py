@@ -6,26 +6,29 @@ from pathlib import Path
 from msgspec import Struct
 
 from fewtag.errors import FewtagError
+from fewtag.labels.grid import cell_of
 from fewtag.labels.reading import Reading
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.labels.text import read_json, row_at, split_of_folder
 
+_Id = int | float | str
+
 
 class _Image(Struct):
-    id: int | str
+    id: _Id
     file_name: str
 
 
 class _Category(Struct):
-    id: int | str
+    id: _Id
     name: str | int
     supercategory: str | None = None
 
 
 class _Annotation(Struct):
-    image_id: int | str
-    category_id: int | str
-    iscrowd: int | bool | None = 0
+    image_id: _Id
+    category_id: _Id
+    iscrowd: float | bool | None = 0
 
 
 class _Document(Struct):
@@ -42,13 +45,13 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
             f"{path} has no annotations. CVAT's COCO export drops tags: if it came from there, "
             "export 'CVAT for images 1.1'."
         )
-    names = {str(one.id): str(one.name) for one in document.categories}
+    names = {cell_of(one.id): str(one.name) for one in document.categories}
     found = defaultdict(set)
     for one in document.annotations:
-        if (category := str(one.category_id)) not in names:
+        if (category := cell_of(one.category_id)) not in names:
             raise FewtagError(f"{path} uses the category {category} but does not list it. Add it.")
         if reading.crowds or not one.iscrowd:
-            found[str(one.image_id)].add(names[category])
+            found[cell_of(one.image_id)].add(names[category])
     # Roboflow adds a parent category that nothing is annotated with.
     parents = {one.supercategory for one in document.categories if one.supercategory != one.name}
     unused_parents = parents.difference(*found.values())
@@ -63,7 +66,10 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
     # COCO keeps its test labels back, so its validation file is what is tested on.
     split = split_of_folder(here) or ("test" if "val" in path.stem.casefold() else "train")
     listed = (
-        (row_at(folder, f"{path}, image {one.id}", one.file_name, split), list(found[str(one.id)]))
+        (
+            row_at(folder, f"{path}, image {one.id}", one.file_name, split),
+            list(found[cell_of(one.id)]),
+        )
         for one in document.images
     )
     labels = [name for name in names.values() if name not in unused_parents]

@@ -33,13 +33,9 @@ _LESSER_HEADINGS = {
     "answer": "value present confidence",
 }
 _BOOKKEEPING = re.compile(r"|#|id|idx|index|level0|indexlevel0|unnamed:\d+|isvalid|fold|split")
-_MARKS = {
-    "yes": "1 1.0 1,0 +1 true yes y x ✓ ✔",
-    "no": "0 0.0 0,0 false no n",
-    "unknown": "? unknown",
-}
-MARKS = {word: mark for mark, words in _MARKS.items() for word in words.split()}
-MARKS |= dict.fromkeys(("-1", "-1.0", "-1,0"), "minus one") | {"": "blank"}
+_WORDS = {"yes": "true yes y x ✓ ✔", "no": "false no n", "unknown": "? unknown nan n/a na"}
+_MARKS = {word: mark for mark, words in _WORDS.items() for word in words.split()} | {"": "blank"}
+_NUMBERS = {1.0: "yes", 0.0: "no", -1.0: "minus one"}
 
 
 @dataclass(frozen=True)
@@ -123,7 +119,12 @@ def is_file_name(cell: Cell) -> bool:
 
 
 def mark_of(cell: Cell) -> str | None:
-    return MARKS.get(cell.casefold()) if isinstance(cell, str) else None
+    if not isinstance(cell, str):
+        return None
+    try:
+        return _MARKS.get(cell.casefold()) or _NUMBERS.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return None
 
 
 def cell_of(value: Any) -> Cell:
