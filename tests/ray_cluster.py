@@ -14,6 +14,7 @@ MARK = Path("killed").absolute()
 
 class Doomed(cluster._Worker):
     calls = 0
+    ballast = bytes(500_000)  # As large as a real tagger, which Ray passes another way.
 
     def __call__(self, batch):
         results = super().__call__(batch)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -197,6 +198,10 @@ def test_results_stream_from_an_endless_input(shop, tiny):
 def test_ray_is_joined_and_never_started(run, shop, tmp_path):
     options = ("--labels", "red", "--out", tmp_path / "t.csv", "--ray", "local")
     assert "HOST:PORT" in run("tag", shop.photos, *options, code=1).err
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        assert "Cannot join" in run("tag", shop.photos, *options[:-1], address, code=1).err
 
 
 def test_ray_gives_the_same_result_although_a_worker_is_killed(shop, tiny_resnet, tmp_path):

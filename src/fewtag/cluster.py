@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -94,9 +95,13 @@ def connect(address: str) -> Any:
         raise FewtagError("--ray needs an extra. Run: pip install 'ray[data]'") from error
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     try:
+        if address != "auto":
+            # Ray itself would retry a wrong address for many minutes.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         if not ray.is_initialized():
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise FewtagError(f"Cannot join Ray at {address} ({first_line(error)}).") from error
     return ray
 
