@@ -8,6 +8,7 @@ A part is switched off in the shipped weights, which are not trained again.
 import argparse
 import copy
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -36,7 +37,7 @@ SWITCHES = {
     "without the whole-image correction": {"whole_penalty": 1e6},
 }
 ADDED_SHARE = 0.2
-CELLS = list(product((True, False), (1, 5)))
+CELLS = [*product(("names", "codes"), (1, 5)), ("swapped", 5)]
 
 
 def variants(method: Regions) -> dict[str, Regions]:
@@ -88,19 +89,23 @@ def main() -> None:
                 other = METHODS[name](model.method.space)
                 other.start_from(task.background.whole)
                 added[f"plus the paper's {name}"] = other.score_all(other.fit(task), bench.images)
-            for named, (name, method) in product((True, False), methods.items()):
-                fitted = bench.fit(method, draw, named)
+            swapped = replace(draw, labels=[*draw.labels[1:], draw.labels[0]])
+            namings = [naming for naming, count in CELLS if count == shots]
+            for naming, (name, method) in product(namings, methods.items()):
+                fitted = bench.fit(
+                    method, swapped if naming == "swapped" else draw, naming != "codes"
+                )
                 rules = {name: method.calibrate(fitted.state, fitted.evidence)}
                 if method is model.method:
                     rules["with the fixed rule as decision"] = thresholds.calibrate(fitted.evidence)
                     for row, scores in added.items():
                         mixed = standard(fitted.scores) + ADDED_SHARE * standard(scores)
-                        found[row][named, shots].append(figures(draw, (mixed.numpy(), None)))
+                        found[row][naming, shots].append(figures(draw, (mixed.numpy(), None)))
                 for row, rule in rules.items():
                     chances = thresholds.probabilities(rule, fitted.scores)
                     answers = chances.numpy(), (chances >= rule.get("cut", 0.5)).numpy()
-                    found[row][named, shots].append(figures(draw, answers))
-    headings = [f"{'names' if named else 'codes'}, {shots}-shot" for named, shots in CELLS]
+                    found[row][naming, shots].append(figures(draw, answers))
+    headings = [f"{naming}, {shots}-shot" for naming, shots in CELLS]
     print_table(
         ["mAP / F1", *headings],
         (

@@ -8,6 +8,7 @@ examples for each number of shots, `examples-{1,5}shot-{0..4}.csv`.
 
 import argparse
 import csv
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -199,12 +200,8 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--shots", nargs="+", type=int, choices=[1, 5, 25, 100], default=[1, 5])
-    parser.add_argument(
-        "--swapped", action="store_true", help="add each label under another's name"
-    )
     parser.add_argument("--robustness-draws", type=int, default=1)
-    parser.add_argument("--no-partial", action="store_true", help="skip partly written labels")
-    parser.add_argument("--no-codes", action="store_true", help="skip codes in place of names")
+    parser.add_argument("--rows", default="", help="a pattern for the rows to measure")
     for option in ("--encoder", "--method", "--model"):
         parser.add_argument(option)
     arguments = parser.parse_args()
@@ -219,14 +216,15 @@ def main() -> None:
     namings = {"codes": True}
     if contestants.encoder.encoder.reads_text and not (arguments.method or arguments.model):
         rows["zero-shot"] = contestants.zero_shot
-        namings = {"real names": False} | ({} if arguments.no_codes else namings)
+        namings = {"real names": False} | namings
     rows |= {f"fewtag, {name}": ours(coded) for name, coded in namings.items()}
-    if arguments.swapped:
+    rows |= {f"fewtag, {name}, partial": ours(coded, True) for name, coded in namings.items()}
+    if "real names" in namings:
         rows["fewtag, swapped names"] = lambda draw: ours(False)(
             replace(draw, labels=[*draw.labels[1:], draw.labels[0]])
         )
-    if not arguments.no_partial:
-        rows |= {f"fewtag, {name}, partial": ours(coded, True) for name, coded in namings.items()}
+    rows = {name: rows[name] for name in rows if re.search(arguments.rows, name)}
+    namings = {name: namings[name] for name in namings if re.search(arguments.rows, name)}
     if arguments.draws:
         accuracy(arguments.sets, arguments.draws, arguments.shots, rows)
     if arguments.robustness_draws:

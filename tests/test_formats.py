@@ -206,6 +206,11 @@ def test_a_folder_per_label_stays_one_beside_a_stray_table(tmp_path):
     assert contents(located(tmp_path, format="txt")) == {"a.jpg": {"tabby"}}
 
 
+def test_folders_that_are_not_labels_are_not_taken_for_them(tmp_path):
+    with pytest.raises(FewtagError, match="train, valid seem not to be labels"):
+        located(put(tmp_path, {"train/cat/a.jpg": "", "valid/cat/b.jpg": ""}))
+
+
 def test_a_data_set_may_list_more_than_it_holds(run, shop, tiny, tmp_path):
     paint(tmp_path / "set/Images/x/a.tif", ["red"], np.random.default_rng(0))
     put(tmp_path, {"set/all.txt": "IMAGE\\LABEL\tred\tK1\na\t1\t0\nb\t0\t1\nc\t0\t1\n"})

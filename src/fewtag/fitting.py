@@ -10,7 +10,7 @@ from torch import Tensor
 from fewtag.background import sample_folder, topped_up
 from fewtag.decisions.reliability import Check, check_labels
 from fewtag.decisions.thresholds import Evidence, probabilities
-from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.cached import CachedEncoder, threads
 from fewtag.encoders.features import Features
 from fewtag.errors import FewtagError, listing
 from fewtag.examples import Examples, unreadable
@@ -19,7 +19,7 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.methods.base import Method, Task
 from fewtag.naming import is_wording, read_names
-from fewtag.progress import Progress
+from fewtag.progress import Progress, silent
 from fewtag.storage import Tensors, nest, unnest
 
 log = logging.getLogger(__name__)
@@ -33,16 +33,13 @@ _WEIGHTS = {
 }
 _FEWEST_BESIDE_EXAMPLES = 2
 _FEWEST_FOR_NAMES = 8
+_NAMES_BESIDE_IMAGES = 16
 
 
 def without_unlearnable(table: LabelTable, asked: Vocabulary, reads_names: bool) -> LabelTable:
     """Drop the labels that a file only declares, unless they were `asked` for or can go by name."""
-    able = [
-        shown or asked.find(name) is not None or (reads_names and is_wording(text))
-        for name, text, shown in zip(
-            table.labels, table.vocabulary.texts(), table.present.sum(0), strict=True
-        )
-    ]
+    pairs = zip(table.labels, _learnable(table, reads_names), strict=True)
+    able = [learnable or asked.find(name) is not None for name, learnable in pairs]
     if all(able) or not any(able):
         return table
     log.warning(
@@ -61,25 +58,26 @@ def build_task(
 ) -> Task:
     table = given.table
     reads_names = method.reads_names and encoder.encoder.reads_text
-    names = read_names(table.vocabulary, encoder, progress) if reads_names else None
     present = torch.from_numpy(table.present)
-    learnable = present.any(0) if names is None else present.any(0) | (names.belief > 0)
+    learnable = _learnable(table, reads_names)
     if lacking := [label for label, able in zip(table.labels, learnable, strict=True) if not able]:
-        if names is None:
+        if not reads_names:
             cause, cure = "this method or encoder ignores names", "use the default ones"
         else:
             cause, cure = "the name is a code", f"describe it, as in '{lacking[0]} = scratched lid'"
         raise FewtagError(f"No example shows {listing(lacking)}, and {cause}. Add one, or {cure}.")
 
-    parts, sources = [encoder.no_images()], given.sources()
-    for block in encoder.blocks(sources, "Encoding examples", progress):
-        for source, reason in block.errors.items():
-            raise unreadable(table.rows[sources.index(source)], reason)
-        parts.append(block.features)
-    examples = Features.concat(parts)
+    # Loading the text side takes one core, so the first names go into the cache beside the images.
+    with threads() as pool:
+        if reads_names:
+            first = Vocabulary(table.vocabulary.written()[:_NAMES_BESIDE_IMAGES])
+            pool.submit(read_names, first, encoder, silent)
+        examples = _encoded(given, encoder, progress)
+        folder = sample_folder(images, encoder, progress)
+    names = read_names(table.vocabulary, encoder, progress) if reads_names else None
     # An example that shows every label says nothing of how images look without one.
     contrasting = examples[~present.all(1)]
-    background = topped_up(sample_folder(images, encoder, progress), contrasting, encoder.encoder)
+    background = topped_up(folder, contrasting, encoder.encoder)
     if len(background) < (_FEWEST_BESIDE_EXAMPLES if len(examples) else _FEWEST_FOR_NAMES):
         raise FewtagError(
             "There are too few images to tell the labels from. "
@@ -88,6 +86,20 @@ def build_task(
     return Task(
         examples, present, answer_weights(torch.from_numpy(table.answers)), background, names
     )
+
+
+def _learnable(table: LabelTable, reads_names: bool) -> list[bool]:
+    pairs = zip(table.vocabulary.texts(), table.present.sum(0), strict=True)
+    return [bool(shots) or (reads_names and is_wording(text)) for text, shots in pairs]
+
+
+def _encoded(given: Examples, encoder: CachedEncoder, progress: Progress) -> Features:
+    parts, sources = [encoder.no_images()], given.sources()
+    for block in encoder.blocks(sources, "Encoding examples", progress):
+        for source, reason in block.errors.items():
+            raise unreadable(given.table.rows[sources.index(source)], reason)
+        parts.append(block.features)
+    return Features.concat(parts)
 
 
 def answer_weights(answers: Tensor) -> Tensor:

@@ -136,7 +136,10 @@ class Tagger:
         )
         task = build_task(replace(given, table=table), folder, network.method, features, progress)
 
-        learned, checks = learn(task, network.method, generic_photos(features.encoder))
+        # Generic photos anchor only a label that has no example.
+        anchored = bool(task.present.any(0).all())
+        generic = features.no_images() if anchored else generic_photos(features.encoder)
+        learned, checks = learn(task, network.method, generic)
         if count and network.open_count is not None:
             learned |= nest("count", network.count_voters(task))
         learned["given.digests"] = digests_to_tensor(given.digests)

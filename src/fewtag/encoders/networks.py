@@ -1,5 +1,6 @@
 """Pretrained networks, run so that they give a vector for each window as well as for the image."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,9 @@ from torch import Tensor, nn
 
 from fewtag.encoders.windows import window_masks
 from fewtag.errors import FewtagError, first_line
+
+# transformers changes global state while it loads a model.
+_LOADING = threading.Lock()
 
 
 class SiglipImages(nn.Module):
@@ -114,11 +118,12 @@ def _check_complete(folder: Path, missing: Iterable[str]) -> None:
 
 
 def _load(kind: str, folder: Path) -> Any:
-    import transformers
+    with _LOADING:
+        import transformers
 
     options = {"local_files_only": True, "trust_remote_code": False}
     try:
-        with _quiet(transformers.logging):
+        with _LOADING, _quiet(transformers.logging):
             if kind == "AutoTokenizer":
                 return transformers.AutoTokenizer.from_pretrained(folder, **options)
             model, report = getattr(transformers, kind).from_pretrained(

@@ -145,7 +145,14 @@ def _by_contents(root: Path) -> Found:
         return "folders", [root]
     if found := _only_label_file(root):
         return found
-    return "embedded" if has_tags(root, "embedded") else "folders", [root]
+    if has_tags(root, "embedded"):
+        return "embedded", [root]
+    if {one.name.lower() for one in folders} - {"train"}:
+        raise FewtagError(
+            f"{root} has no label file, and {listing(one.name for one in folders)} seem not to be "
+            "labels. Give the label file, or add --read format=folders if they are."
+        )
+    return "folders", [root]
 
 
 def _sidecars(root: Path, boxes: bool = False) -> Iterator[tuple[str, Path]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from fewtag.errors import FewtagError
+from fewtag.errors import FewtagError, listing
 from fewtag.labels import (
     celeba,
     coco,
@@ -55,7 +55,7 @@ def read_labels(path: Path, reading: Reading = AUTOMATIC) -> LabelTable:
         raise FewtagError(f"{path} lists no images. Add a row such as: photo.jpg,cat;dog")
     table = table.merged([(os.path.normpath(row.image), row.split) for row in table.rows])
     how = f"{title} ({parts[0].how})" if parts[0].how else title
-    log.info("Read %s as %s: %s.", path, how, table.summary())
+    log.info("Read %s as %s: %s.", listing(files), how, table.summary())
     if kind == "folders" and not reading.format and sidecars.has_tags(path, "embedded", among=20):
         log.warning("The photos also have keywords. For those, add --read format=embedded.")
     return replace(table, format=kind)

@@ -32,6 +32,7 @@ class Session:
         self.skipped: set[tuple[str, int]] = set()
         self.version = 0
         """Rises whenever the page has something new to show."""
+        self._stopped: str | None = None
         self._wanted, self._ranked = 1, 0
         self._removed: dict[str, Label] = {}
         self._changed, self._stopping = threading.Condition(), False
@@ -148,6 +149,7 @@ class Session:
             work()
         except Exception as error:  # A thread has nobody to raise to; the page shows this.
             self._report(error)
+            self._stopped = self.problem
 
     def _report(self, error: Exception) -> None:
         self.problem = str(error) if isinstance(error, FewtagError) else first_line(error)
@@ -175,6 +177,7 @@ class Session:
                 self.ranking = self._ranker.rank(
                     book.vocabulary(), answers.reshape(-1, len(self.gallery)).T
                 )
+                self.problem = self._stopped
             except Exception as error:  # The answers are safe, and the next one may rank.
                 self._report(error)
             self._ranked = wanted

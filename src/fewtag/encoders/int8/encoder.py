@@ -40,7 +40,7 @@ class Int8Encoder(Encoder):
         self.reads_text = True
         self.cache_tag = cache_key(base.cache_tag, "int8", _GRAPH_VERSION).hex()
         self._graphs: dict[Side, Callable[[Tensor], Tensor]] = {}
-        self._loading = threading.Lock()
+        self._loading = {"images": threading.Lock(), "texts": threading.Lock()}
 
     def build_network(self) -> nn.Module:
         return self._base.build_network()
@@ -78,7 +78,7 @@ class Int8Encoder(Encoder):
         return torch.cat([table[row : row + 1] for row in rows]).float()
 
     def _graph(self, side: Side) -> Callable[[Tensor], Tensor]:
-        with self._loading:
+        with self._loading[side]:
             if side not in self._graphs:
                 key = cache_key(self.cache_tag, "graph", side)
                 if not (graph := self._cache.get([key]).get(key)):
