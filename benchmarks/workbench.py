@@ -57,7 +57,8 @@ class Workbench:
         present = torch.from_numpy(draw.present)
         answers = torch.where(present, Answer.YES, Answer.UNLISTED)
         answers[~present.any(1)] = Answer.NO
-        names = read_names(Vocabulary(draw.labels), self.encoder, silent) if named else None
+        labels = draw.labels if named else [f"K{at}" for at in range(len(draw.labels))]
+        names = read_names(Vocabulary(labels), self.encoder, silent)
         return Task(self._features, present, answer_weights(answers), self.background, names)
 
     def fit(self, method: Regions, draw: Draw, named: bool) -> Fitted:

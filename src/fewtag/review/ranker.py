@@ -17,7 +17,6 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
 from fewtag.methods.base import Names, State, Task
 from fewtag.methods.regions.drafting import Draft
-from fewtag.methods.regions.finishing import finish
 from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS
 from fewtag.methods.regions.method import Regions
 from fewtag.methods.regions.packed import Packed
@@ -71,10 +70,11 @@ class Ranker:
         if not done or not able.any() or not self._set_backdrop(examples[~present.all(1)]):
             return None
         names = Names(names.vectors[able], names.belief[able])
-        task = Task(examples, present, answer_weights(said), examples[:0], names)
+        told = names if gallery.encoder.encoder.reads_text else None
+        task = Task(examples, present, answer_weights(said), examples[:0], told)
         windows = self._backdrop.see(examples)
         draft = self._draft(task, names, windows, rows)
-        lesson = finish(method.mixer, self._backdrop, windows, draft, present.float(), task.weights)
+        lesson = method.finish(task, self._backdrop, windows, draft)
         state = lesson.state
         evidence = evidence_of(
             task, lesson.held_out, lesson.background, method.score_windows(state, self._generic)

@@ -11,7 +11,7 @@ from fewtag.decisions.thresholds import Evidence
 from fewtag.encoders.features import Features
 from fewtag.methods.base import Lesson, Method, Names, Space, State, Task
 from fewtag.methods.regions.drafting import Draft, Drafting
-from fewtag.methods.regions.finishing import finish
+from fewtag.methods.regions.finishing import finish, with_whole_images
 from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon
 from fewtag.methods.regions.mixer import Mixer
 from fewtag.methods.regions.packed import Packed
@@ -64,7 +64,15 @@ class Regions(Method):
         The last two arguments are the lexicon's `matches`, of some background and of the examples.
         """
         draft = self.draft(task, backdrop, examples, usual_words, example_words)
-        return finish(self.mixer, backdrop, examples, draft, task.present.float(), task.weights)
+        return self.finish(task, backdrop, examples, draft)
+
+    def finish(self, task: Task, backdrop: Backdrop, examples: Windows, draft: Draft) -> Lesson:
+        """The rest of `learn`, after `draft`."""
+        present = task.present.float()
+        lesson = finish(self.mixer, backdrop, examples, draft, present, task.weights)
+        if task.names or len(self.lexicon.words):
+            return lesson
+        return with_whole_images(lesson, self.mixer, backdrop, examples, present, task.weights)
 
     def draft(
         self,
