@@ -27,7 +27,7 @@ from fewtag.review.ranker import Ranker
 from fewtag.review.server import Server
 from fewtag.review.session import Session
 
-LARGE, REPEATS = 50_000, 9
+LARGE, REPEATS = 50_000, 5
 
 
 def settle(session: Session) -> None:
@@ -93,7 +93,11 @@ def enlarged(session: Session) -> Session:
     gallery = session.gallery
     rows = torch.arange(LARGE) % len(gallery)
     gallery.features = Features.concat([gallery.features[part] for part in rows.split(1_000)])
-    gallery.paths = [gallery.paths[row] for row in rows]
+    for number in range(len(gallery), LARGE):
+        # Another spelling of a picture's path, so that it takes answers of its own.
+        path = gallery.paths[number - len(gallery.ready)]
+        gallery.paths.append(path.parent / ".." / path.parent.name / path.name)
+        gallery.numbers[gallery.paths[-1]] = number
     gallery.folder = np.concatenate([gallery.folder, np.arange(len(gallery.ready), LARGE)])
     gallery.ready, gallery.done, gallery.encode = np.ones(LARGE, bool), LARGE, lambda: iter(())
     return Session(session.book, Ranker(session._ranker.method, gallery))
@@ -106,7 +110,7 @@ def main() -> None:
     images, examples = root / "query", root / "examples-5shot-0.csv"
     with tempfile.TemporaryDirectory() as scratch:
         command = (*FEWTAG, "tag", images, "--examples", examples, "--out", Path(scratch, "t.csv"))
-        cached = min(measure(*command).seconds for _ in range(3))
+        cached = min(measure(*command).seconds for _ in range(2))
         review = Review(images, Path(scratch, "answers.jsonl"), examples)
 
         def add_row(session: Session) -> None:

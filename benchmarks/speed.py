@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from timing import FEWTAG, measure
+from timing import FEWTAG, Cost, measure
 
 from fewtag.cli.console import print_table
 
@@ -47,6 +47,14 @@ def enlarged(root: Path, folder: Path, count: int, size: tuple[int, int]) -> Pat
     return write_examples(folder.with_suffix(".csv"), moved)
 
 
+def coded(examples: Path) -> Path:
+    with examples.open(newline="") as file:
+        rows = {Path(row["image"]): row["labels"].split(";") for row in csv.DictReader(file)}
+    names = sorted(set().union(*rows.values()))
+    codes = {path: ";".join(f"K{names.index(one)}" for one in rows[path]) for path in rows}
+    return write_examples(examples.with_stem("coded"), codes)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("set", type=Path)
@@ -54,6 +62,9 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--no-onnx", action="store_true", help="skip stock ONNX Runtime")
     parser.add_argument("--filled", type=Path, help="a cache to use for the cached run")
+    parser.add_argument(
+        "--estimate", action="store_true", help="scale the peer's rate to the cached row"
+    )
     arguments = parser.parse_args()
     root, device = arguments.set.resolve(), ("--device", arguments.device)
     with tempfile.TemporaryDirectory() as name:
@@ -77,6 +88,7 @@ def main() -> None:
         ]
         if not arguments.no_onnx:
             measure(*PEER, "--export", onnx)
+        per_image = 0.0
         for work in arguments.work:
             cache = shutil.copytree(converted, scratch / f"{work} cache")
             if work == "cached":
@@ -104,8 +116,28 @@ def main() -> None:
             stock = None
             if work != "cached" and not arguments.no_onnx:
                 stock = measure(*PEER, images, examples, out, "--onnx", onnx)
-            peer = measure(*PEER, images, examples, out, *device)
+            if work == "cached" and per_image:
+                peer = Cost(per_image * len(list(images.iterdir())), 0)
+                title += " (peer estimated)"
+            else:
+                peer = measure(*PEER, images, examples, out, *device)
             rows.append([title, ours(images, examples, cache), peer, stock])
+            if work == "small" and arguments.estimate:
+                (nothing := scratch / "nothing").mkdir()
+                start = measure(*PEER, nothing, examples, out, *device)
+                per_image = (peer.seconds - start.seconds) / (
+                    count - len(examples_of(root, "1shot-0"))
+                )
+            if work == "large":
+                cache = shutil.copytree(converted, scratch / "coded cache")
+                rows.append(
+                    [
+                        "the same, with codes for names",
+                        ours(images, coded(examples), cache),
+                        peer,
+                        stock,
+                    ]
+                )
     print_table(
         ["Work", "peer", "stock ONNX Runtime", "fewtag", "times the peer", "fewtag's peak"],
         [

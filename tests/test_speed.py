@@ -17,13 +17,14 @@ from torch.nn.functional import cosine_similarity
 
 from fewtag import FewtagError, Tagger
 from fewtag.encoders import backends, digests
-from fewtag.encoders.base import Encoder
+from fewtag.encoders.base import DEFAULT_ENCODER, Encoder
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.encoders.int8.encoder import Int8Encoder
 from fewtag.encoders.int8.graph import Graph, Linear, quantise
 from fewtag.encoders.int8.runtime import load_graph
+from fewtag.encoders.int8.tokens import Tokens
 
 
 @pytest.fixture
@@ -79,6 +80,23 @@ def test_int8_matches_transformers_whatever_the_batch(tiny, tmp_path):
     assert cosine_similarity(got.unit_vectors(), wanted.unit_vectors(), dim=-1).min() > 0.999
     assert cosine_similarity(fast.encode_texts(texts), exact.encode_texts(texts)).min() > 0.999
     assert fast.encode_images(pixels[1:2]).to_bytes() == got[1:2].to_bytes()
+
+
+@pytest.mark.weights
+def test_the_pruned_vocabulary_gives_the_tokens_of_transformers(real_weights):
+    from transformers import AutoTokenizer
+
+    folder = real_weights(DEFAULT_ENCODER)
+    texts = [
+        "A photo of a traffic light.",
+        "Crème  brûlée",
+        "猫 🧑‍🎨 𐎀",
+        "<eos> <b>007</b>",
+        "x y" * 90,
+    ]
+    options = {"padding": "max_length", "truncation": True, "max_length": 64}
+    wanted = AutoTokenizer.from_pretrained(folder)([text.lower() for text in texts], **options)
+    assert Tokens(folder, 64)(texts) == wanted["input_ids"]
 
 
 def test_the_conversion_and_its_check_happen_once(int8, tiny, monkeypatch):

@@ -9,16 +9,16 @@ from typing import Literal
 
 import torch
 from safetensors import safe_open
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.features import Features
 from fewtag.encoders.int8.runtime import load_graph
+from fewtag.encoders.int8.tokens import Tokens
 from fewtag.encoders.networks import SiglipImages, SiglipTexts
 from fewtag.encoders.pretrained import PretrainedEncoder
-from fewtag.encoders.weights import read_json, weight_files
+from fewtag.encoders.weights import weight_files
 
 log = logging.getLogger(__name__)
 # Raise it when the graphs change, so that older ones and their features go unused.
@@ -53,19 +53,14 @@ class Int8Encoder(Encoder):
     def encode_texts(self, texts: list[str]) -> Tensor:
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             loading = pool.submit(self._graph, "texts")
-            encodings = self._tokenizer.encode_batch([text.lower() for text in texts])
-            embedded = [self._rows(_TOKENS, one.ids) for one in encodings]
+            embedded = [self._rows(_TOKENS, ids) for ids in self._tokens(texts)]
             return torch.cat(list(pool.map(loading.result(), embedded)))
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _tokens(self) -> Tokens:
         """Without transformers, whose import takes as long as encoding twenty images."""
-        tokenizer = Tokenizer.from_file(str(self._base.folder / "tokenizer.json"))
-        pad = read_json(self._base.folder / "tokenizer_config.json")["pad_token"]
         length = self._weights[_POSITIONS].get_slice(_POSITIONS).get_shape()[0]
-        tokenizer.enable_truncation(length)
-        tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(pad))
-        return tokenizer
+        return Tokens(self._base.folder, length)
 
     @cached_property
     def _weights(self) -> dict[str, safe_open]:
