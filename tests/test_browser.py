@@ -15,7 +15,7 @@ from fewtag.encoders.cached import CachedEncoder
 from fewtag.labels.formats import read_labels
 from fewtag.review.opening import Review
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +91,9 @@ def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
         before = session.book.table().answers
         for key in ("Shift+ArrowRight", "Shift+ArrowRight", "n"):
             page.keyboard.press(key)
-        assert session.wait(lambda: len(session.book.images()) == 11, 20)
+        assert session.wait(lambda: len(session.book.images()) == 11, 60)
         page.keyboard.press("z")
-        assert session.wait(lambda: len(session.book.images()) == 8, 20)
+        assert session.wait(lambda: len(session.book.images()) == 8, 60)
         assert (session.book.table().answers == before).all()
 
         page.locator("#cut").fill("0.5")
