@@ -181,16 +181,34 @@ def test_the_default_method_trains_resumes_and_tags(run, corpus, shop, tiny, tmp
     assert "red" in next(Tagger.load(tmp_path / "t").tag(shop.photos / "001.png")).labels
 
 
-def test_two_processes_equal_one_with_a_batch_of_two(run, data, tiny_resnet, tmp_path):
-    options = [*data, "--encoder", tiny_resnet, "--count", "--episodes", 7, "--device", "cpu"]
-    run("train", *options, "--batch", 2, "--out", tmp_path / "one")
+def in_two_processes(*command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
     launcher += ["--master-addr", "127.0.0.1", "--master-port", port, "--local-addr", "127.0.0.1"]
-    command = [*launcher, "-m", "fewtag", "train", *options, "--out", tmp_path / "two"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run(list(map(str, command)), env=environment, check=True, timeout=200)
+    return subprocess.run(list(map(str, [*launcher, *command])), env=environment, timeout=200)
+
+
+def test_leaving_a_team_frees_its_group(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import torch, weakref
+from fewtag.research.team import join_team
+with join_team(torch.device("cpu")) as team:
+    group = weakref.ref(torch.distributed.group.WORLD)
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
+    team.add_up([torch.ones(3)])
+assert group() is None
+""")
+    assert in_two_processes(tmp_path / "script.py").returncode == 0
+
+
+def test_two_processes_equal_one_with_a_batch_of_two(run, data, tiny_resnet, tmp_path):
+    options = [*data, "--encoder", tiny_resnet, "--count", "--episodes", 7, "--device", "cpu"]
+    run("train", *options, "--batch", 2, "--out", tmp_path / "one")
+    in_two_processes(
+        "-m", "fewtag", "train", *options, "--out", tmp_path / "two"
+    ).check_returncode()
     assert_close(load_file(tmp_path / "one"), load_file(tmp_path / "two"), atol=1e-4, rtol=0)
 
 

@@ -1,5 +1,6 @@
 """The processes that torchrun starts, or just this one."""
 
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,6 +39,9 @@ def join_team(device: torch.device) -> Iterator[Team]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
+    # Optimisers import this. Imported later, it would keep the group and its threads alive, and
+    # one of them could abort the process as Python shuts down.
+    importlib.import_module("torch.distributed.nn")
     # One process may still be encoding its images when another is ready.
     distributed.init_process_group(
         "nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12)
