@@ -21,6 +21,7 @@ from workbench import Workbench
 
 from fewtag.cli.console import print_table
 from fewtag.decisions import thresholds
+from fewtag.decisions.count import top_labels
 from fewtag.devices import choose_device
 from fewtag.methods.base import Task
 from fewtag.methods.regions.lexicon import Lexicon
@@ -37,6 +38,7 @@ SWITCHES = {
     "without the whole-image correction": {"whole_penalty": 1e6},
 }
 ADDED_SHARE = 0.2
+PERFECT_COUNT = "with a perfect label count as decision"
 CELLS = [*product(("names", "codes"), (1, 5)), ("swapped", 5)]
 
 
@@ -85,7 +87,7 @@ def main() -> None:
                     task, bench.images.whole
                 )
             }
-            for name in ("protonet", "propagation"):
+            for name in ("protonet", "relation", "propagation"):
                 other = METHODS[name](model.method.space)
                 other.start_from(task.background.whole)
                 added[f"plus the paper's {name}"] = other.score_all(other.fit(task), bench.images)
@@ -98,6 +100,10 @@ def main() -> None:
                 rules = {name: method.calibrate(fitted.state, fitted.evidence)}
                 if method is model.method:
                     rules["with the fixed rule as decision"] = thresholds.calibrate(fitted.evidence)
+                    chances = thresholds.probabilities(rules[name], fitted.scores)
+                    counted = top_labels(chances, torch.from_numpy(draw.truth.sum(1)))
+                    answers = chances.numpy(), counted.numpy()
+                    found[PERFECT_COUNT][naming, shots].append(figures(draw, answers))
                     for row, scores in added.items():
                         mixed = standard(fitted.scores) + ADDED_SHARE * standard(scores)
                         found[row][naming, shots].append(figures(draw, (mixed.numpy(), None)))

@@ -22,6 +22,7 @@ from fewtag.fitting import answer_weights
 from fewtag.labels.formats import read_labels
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
+from fewtag.methods.regions.lexicon import Lookup
 from fewtag.methods.regions.method import Regions
 from fewtag.model import open_model
 from fewtag.research.plots import Panel, plot
@@ -46,7 +47,8 @@ class Simulation:
             Ranker(method, self.gallery),
             read_labels(bench.root / "labels.csv"),
         )
-        self.words = method.lexicon.matches(self.gallery.features)
+        parts = self.gallery.features.blocks()
+        self.words = torch.cat([bench.glossary.matches(bench.backdrop.see(one)) for one in parts])
 
     def curve(self, draw: Draw, strategy: str, random: np.random.Generator) -> list[float]:
         gallery, table = self.gallery, self.table.only_labels(draw.labels)
@@ -87,12 +89,10 @@ class Simulation:
             present=said == Answer.YES,
             weights=answer_weights(said),
         )
-        lesson = self.method.learn(
-            task, bench.backdrop, bench.backdrop.see(examples), bench.usual_words, self.words[rows]
-        )
-        return figures(draw, (self.method.score_windows(lesson.state, bench.packed).numpy(), None))[
-            0
-        ]
+        lookup = Lookup(self.method.lexicon, bench.glossary.usual, self.words[rows])
+        lesson = self.method.learn(task, bench.backdrop, bench.backdrop.see(examples), lookup)
+        scores = self.method.score_windows(lesson.state, bench.packed)
+        return figures(draw, (scores.numpy(), None))[0]
 
 
 @torch.no_grad()

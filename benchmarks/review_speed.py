@@ -67,7 +67,8 @@ def on_the_page(review: Review, session: Session) -> list[float]:
               const next = (before) =>
                 requestAnimationFrame((now) => (frameTimes.push(now - before), next(now)));
               requestAnimationFrame(next);
-              window.timed = (act, watched) => new Promise((done) => {
+              window.timed = (act, watched) => new Promise((done, fail) => {
+                setTimeout(() => fail(new Error(`#${watched} did not change`)), 30000);
                 const start = performance.now();
                 new MutationObserver(() => done(performance.now() - start))
                   .observe(document.getElementById(watched), { childList: true });

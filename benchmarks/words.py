@@ -15,7 +15,7 @@ from wordfreq import word_frequency
 # WordNet's files of animals, artefacts, body parts, food, natural objects, plants and substances.
 VISIBLE = {"05", "06", "08", "13", "17", "20", "27"}
 COLOURS = ("chromatic_color", "achromatic_color")
-WORDS = 3_000
+WORDS = 4_500
 # Phrases are far rarer than the frequencies of their words suggest.
 PHRASE_DISCOUNT = 0.02
 

@@ -17,7 +17,7 @@ from fewtag.images.collection import collect
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
 from fewtag.methods.base import State, Task
-from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS
+from fewtag.methods.regions.lexicon import Glossary, Lookup
 from fewtag.methods.regions.method import Regions
 from fewtag.methods.regions.packed import Packed
 from fewtag.methods.regions.space import Backdrop
@@ -38,10 +38,10 @@ class Workbench:
     """Gives the scores that `fewtag tag SET/query` does."""
 
     def __init__(self, root: Path, method: Regions, encoder: CachedEncoder) -> None:
-        self.root, self.encoder, self.lexicon = root, encoder, method.lexicon
+        self.root, self.encoder = root, encoder
         self.background = sample_folder(collect(root / "query"), encoder, silent)
         self.backdrop = Backdrop(self.background)
-        self.usual_words = self.lexicon.matches(self.background[:IMAGES_FOR_STATISTICS])
+        self.glossary = Glossary(method.lexicon, self.backdrop)
         self.generic = self.backdrop.see(generic_photos(encoder.encoder))
         self.images = self.features(read_draw(root, 1, 0).images)
         self.packed = Packed(self.images, self.backdrop)
@@ -53,7 +53,7 @@ class Workbench:
     def task(self, draw: Draw, named: bool) -> Task:
         if draw.examples != self._examples:
             self._examples, self._features = draw.examples, self.features(draw.examples)
-            self._words = self.lexicon.matches(self._features)
+            self._words = self.glossary.matches(self.backdrop.see(self._features))
         present = torch.from_numpy(draw.present)
         answers = torch.where(present, Answer.YES, Answer.UNLISTED)
         answers[~present.any(1)] = Answer.NO
@@ -63,8 +63,8 @@ class Workbench:
 
     def fit(self, method: Regions, draw: Draw, named: bool) -> Fitted:
         task, count = self.task(draw, named), len(method.lexicon.words)
-        words = (self.usual_words[..., :count], self._words[..., :count])
-        lesson = method.learn(task, self.backdrop, self.backdrop.see(task.examples), *words)
+        lookup = Lookup(method.lexicon, self.glossary.usual[:, :count], self._words[:, :count])
+        lesson = method.learn(task, self.backdrop, self.backdrop.see(task.examples), lookup)
         generic, scores = (
             method.score_windows(lesson.state, one) for one in (self.generic, self.packed)
         )

@@ -90,7 +90,7 @@ def test_the_download_is_announced_before_it_starts(tiny, monkeypatch, caplog):
         assert dry_run or "1.5 GB" in caplog.text
         return [File] if dry_run else tiny
 
-    monkeypatch.setattr(weights, "snapshot_download", hub)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
     assert weights.model_folder("someone/model") == tiny
 
 
@@ -98,7 +98,7 @@ def test_a_refused_download_is_a_short_error(monkeypatch):
     def hub(*arguments, **options):
         raise OSError("403 Forbidden\nand\nmany\nmore lines")
 
-    monkeypatch.setattr(weights, "snapshot_download", hub)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
     with pytest.raises(FewtagError, match=r"someone/model \(403 Forbidden\)"):
         weights.model_folder("someone/model")
 

@@ -181,6 +181,7 @@ def test_cvat_counts_tags_and_shapes(tmp_path):
         ("t.json", '{"categories":' + "[" * 100_000, "nested too deeply"),
         ("t.jsonl", "[" * 100_000, "line 1"),
         ("t.yaml", "names: " + "[" * 2_000, "not valid YAML"),
+        ("t.yaml", "nc: 1\nnames: a: b", "line 2 is not valid YAML"),
         ("t.json", '{"images": 3, "categories": []}', "not a COCO"),
     ],
     ids=range(7),

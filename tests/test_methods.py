@@ -18,8 +18,9 @@ from fewtag.methods.base import Names, Space, Task
 from fewtag.methods.episodic import Batch, prototypes
 from fewtag.methods.propagation import Propagation, affinities, propagate
 from fewtag.methods.protonet import ProtoNet
-from fewtag.methods.regions.lexicon import Lexicon
+from fewtag.methods.regions.lexicon import Glossary, Lexicon, Lookup
 from fewtag.methods.regions.method import Regions
+from fewtag.methods.regions.space import Backdrop
 from fewtag.methods.relation import RelationNet
 from fewtag.methods.ridge import logistic_correction, ridge
 from fewtag.model import seeded
@@ -248,7 +249,9 @@ def test_the_lexicon_finds_the_word_that_the_examples_share():
     (examples, present), (folder, _) = hidden_things(60, 0), hidden_things(128, 1)
     lexicon = Lexicon(64, 64)
     lexicon.fill(torch.eye(64).flip(0))
-    lookup = lexicon.look_up(lexicon.matches(folder), lexicon.matches(examples))
+    backdrop = Backdrop(folder)
+    glossary = Glossary(lexicon, backdrop)
+    lookup = Lookup(lexicon, glossary.usual, glossary.matches(backdrop.see(examples)))
     assert lookup.directions(present.float(), (~present).float()).argmax(1).tolist() == [0, 1, 2]
 
 

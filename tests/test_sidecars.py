@@ -89,6 +89,13 @@ def test_txt_appends_without_duplicates_and_never_writes_an_empty_file(run, albu
     assert (album / "b.txt").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("text", ["cat, red car", "cat; red car;", "cat\r\n\r\nred car"])
+def test_txt_reads_as_people_type_it(album, text):
+    (album / "a.txt").write_text(text, newline="")
+    table = read_labels(album)
+    assert (table.labels, table.present.tolist()) == (["cat", "red car"], [[True, True]])
+
+
 def test_pictures_of_one_stem_do_not_share_a_txt(run, album):
     shutil.copy(album / "a.jpg", album / "a.png")
     assert (

@@ -33,7 +33,7 @@ _WEIGHTS = {
 }
 _FEWEST_BESIDE_EXAMPLES = 2
 _FEWEST_FOR_NAMES = 8
-_NAMES_BESIDE_IMAGES = 16
+_NAMES_BESIDE_IMAGES = 64
 
 
 def without_unlearnable(table: LabelTable, asked: Vocabulary, reads_names: bool) -> LabelTable:
@@ -67,14 +67,14 @@ def build_task(
             cause, cure = "the name is a code", f"describe it, as in '{lacking[0]} = scratched lid'"
         raise FewtagError(f"No example shows {listing(lacking)}, and {cause}. Add one, or {cure}.")
 
-    # Loading the text side takes one core, so the first names go into the cache beside the images.
+    # Loading the text side takes one core, so it runs beside the images. Many names show progress.
     with threads() as pool:
-        if reads_names:
-            first = Vocabulary(table.vocabulary.written()[:_NAMES_BESIDE_IMAGES])
-            pool.submit(read_names, first, encoder, silent)
+        names, early = None, reads_names and len(table.labels) <= _NAMES_BESIDE_IMAGES
+        reading = pool.submit(read_names, table.vocabulary, encoder, silent) if early else None
         examples = _encoded(given, encoder, progress)
         folder = sample_folder(images, encoder, progress)
-    names = read_names(table.vocabulary, encoder, progress) if reads_names else None
+        if reads_names:
+            names = reading.result() if reading else read_names(table.vocabulary, encoder, progress)
     # An example that shows every label says nothing of how images look without one.
     contrasting = examples[~present.all(1)]
     background = topped_up(folder, contrasting, encoder.encoder)

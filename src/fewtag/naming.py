@@ -10,7 +10,7 @@ from fewtag.labels.names import Vocabulary
 from fewtag.methods.base import Names
 from fewtag.progress import Progress
 
-_PROMPTS = ("{}", "a photo of a {}.", "a photo containing {}.", "this is a photo of {}.")
+PROMPT = "a photo of a {}."
 # Words that only number things: "type B" says no more than "B".
 _FILLERS = re.compile(
     r"(type|class|label|category|group|kind|tag|item|code|variant|sku|id|no|nr)s?"
@@ -31,8 +31,7 @@ def read_names(vocabulary: Vocabulary, encoder: CachedEncoder, progress: Progres
     """Codes are not encoded at all, and get no belief."""
     texts = [text.replace("_", " ").casefold() for text in vocabulary.texts()]
     worded = torch.tensor([is_wording(text) for text in texts], dtype=torch.bool)
-    prompts = [prompt.format(text) for text in texts if is_wording(text) for prompt in _PROMPTS]
-    each = normalize(encoder.texts(prompts, progress), dim=-1).unflatten(0, (-1, len(_PROMPTS)))
+    prompts = [PROMPT.format(text) for text in texts if is_wording(text)]
     vectors = torch.zeros(len(texts), encoder.encoder.dim)
-    vectors[worded] = normalize(each.mean(1), dim=-1)
+    vectors[worded] = normalize(encoder.texts(prompts, progress), dim=-1)
     return Names(vectors, worded * _BELIEF_IN_WORDS)

@@ -1,5 +1,7 @@
 """The `fewtag` command. Commands import PyTorch when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -18,6 +20,7 @@ from fewtag.cli.search import search
 from fewtag.cli.train import train
 from fewtag.errors import FewtagError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     tagging.tag,
@@ -49,6 +52,10 @@ def overview(
 def main(arguments: list[str] | None = None) -> NoReturn:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # PyTorch's import makes a million lasting objects, which the collector would visit for a
+    # second in all: again and again as they are made, and once more on leaving.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         with reporting():
             sys.exit(app(arguments, prog_name="fewtag", standalone_mode=False) or 0)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import try_to_load_from_cache
 
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.errors import FewtagError, first_line
@@ -85,6 +85,7 @@ def _downloaded(name: str, revision: str | None) -> Path | None:
 
 
 def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
     class Hidden(tqdm):

@@ -24,7 +24,9 @@ def class_names(path: Path) -> dict[str, str]:
         # This loader builds only texts, lists and dicts, so `no` and `010` stay as written.
         document = yaml.load(read_text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise FewtagError(f"{path} is not valid YAML ({first_line(error)}).") from error
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        raise FewtagError(f"{place} is not valid YAML ({first_line(error)}).") from error
     names = document.get("names", {}) if isinstance(document, dict) else {}
     if isinstance(names, list):
         names = {str(at): name for at, name in enumerate(names)}

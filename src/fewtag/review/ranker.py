@@ -17,7 +17,7 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
 from fewtag.methods.base import Names, State, Task
 from fewtag.methods.regions.drafting import Draft
-from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS
+from fewtag.methods.regions.lexicon import Glossary, Lookup
 from fewtag.methods.regions.method import Regions
 from fewtag.methods.regions.packed import Packed
 from fewtag.methods.regions.scoring import contested
@@ -108,21 +108,25 @@ class Ranker:
         ]
         if changed := [column for column, key in enumerate(keys) if key not in self._drafts]:
             used = known[:, changed].any(1)
-            numbers, features = rows[used.numpy()].tolist(), self.gallery.features
-            if new := [number for number in numbers if number not in self._words]:
-                matches = self.method.lexicon.matches(features[torch.tensor(new)])
-                self._words |= zip(new, matches.split(1), strict=True)
-            words = torch.cat([self._usual_words[:0], *(self._words[one] for one in numbers)])
+            lookup = self._look_up(rows[used.numpy()].tolist())
             part = replace(
                 task,
                 present=task.present[used][:, changed],
                 weights=task.weights[used][:, changed],
                 names=Names(names.vectors[changed], names.belief[changed]),
             )
-            draft = self.method.draft(part, self._backdrop, windows[used], self._usual_words, words)
+            draft = self.method.draft(part, self._backdrop, windows[used], lookup)
             self._drafts |= {keys[column]: draft.label(at) for at, column in enumerate(changed)}
         self._drafts = {key: self._drafts[key] for key in keys}
         return Draft.concat([self._drafts[key] for key in keys])
+
+    def _look_up(self, pictures: list[int]) -> Lookup:
+        if new := [number for number in pictures if number not in self._words]:
+            windows = self._backdrop.see(self.gallery.features[torch.tensor(new)])
+            self._words |= zip(new, self._glossary.matches(windows).split(1), strict=True)
+        usual = self._glossary.usual
+        words = torch.cat([usual[:0], *(self._words[number] for number in pictures)])
+        return Lookup(self.method.lexicon, usual, words)
 
     def _read(self, vocabulary: Vocabulary) -> Names:
         encoder, texts = self.gallery.encoder, vocabulary.texts()
@@ -144,8 +148,8 @@ class Ranker:
         if len(background) < _FEWEST_IN_BACKGROUND:
             return False
         self._sampled, self._backdrop = len(sample), Backdrop(background)
-        self._usual_words = self.method.lexicon.matches(background[:IMAGES_FOR_STATISTICS])
+        self._glossary = Glossary(self.method.lexicon, self._backdrop)
         self._generic = self._backdrop.see(generic_photos(encoder))
         self._packed: list[Packed] = []
-        self._drafts = {}
+        self._drafts, self._words = {}, {}
         return True

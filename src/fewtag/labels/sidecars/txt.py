@@ -1,4 +1,4 @@
-"""`.txt` sidecars: one line of tags, joined by commas."""
+"""`.txt` sidecars: one line of tags, joined by commas or semicolons."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class TextSidecar(Sidecar):
             raise FewtagError(f"{path} holds YOLO boxes, not tags. Those need a data.yaml.")
 
     def tags(self) -> list[str]:
-        return [tag.strip() for tag in re.split(r"[,\r\n]", self._line) if tag.strip()]
+        return [tag.strip() for tag in re.split(r"[,;\r\n]", self._line) if tag.strip()]
 
     def add(self, tags: Sequence[str]) -> None:
         separator = " " if self._line.endswith(",") else ", " * bool(self._line)

@@ -11,7 +11,7 @@ from fewtag.methods.base import Names
 from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lookup
 from fewtag.methods.regions.mixer import Mix, Mixer
 from fewtag.methods.regions.name_trust import name_evidence
-from fewtag.methods.regions.space import Backdrop, Windows, best_windows, damp, reciprocal_root
+from fewtag.methods.regions.space import Backdrop, Windows, best_windows, damp, standardised
 from fewtag.methods.ridge import ridge
 
 FOLDS = 5
@@ -66,7 +66,7 @@ class Drafting:
             best_windows(one, backdrop.levels)
             for one in (backdrop.windows[:IMAGES_FOR_STATISTICS].maps(self.name), self.name_maps)
         )
-        self.usual_by_name, self.by_name = _standardised(usual, usual), _standardised(shown, usual)
+        self.usual_by_name, self.by_name = standardised(usual, usual), standardised(shown, usual)
 
     def draft(self, present: Tensor, weights: Tensor) -> Draft:
         """`present` (0 or 1) and `weights` are (examples, labels)."""
@@ -121,9 +121,3 @@ class Drafting:
         return ridge(
             pad(pooled, one_more), pad(present, one_more), known, self.mixer["region_penalty"]
         )
-
-
-def _standardised(scores: Tensor, usual: Tensor) -> Tensor:
-    """`scores` (images, ...), by the mean and spread of `usual`."""
-    variance, mean = torch.var_mean(usual, 0, correction=0)
-    return (scores - mean) * reciprocal_root(variance)

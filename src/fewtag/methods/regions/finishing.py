@@ -69,28 +69,6 @@ def finish(
     return Lesson(state, held_out, scores / (1 + heed) + folder.wholes @ whole.T)
 
 
-def with_whole_images(
-    lesson: Lesson,
-    mixer: Mixer,
-    backdrop: Backdrop,
-    examples: Windows,
-    present: Tensor,
-    weights: Tensor,
-) -> Lesson:
-    """Give a classifier of whole images an equal say, for regions that are plain patch means."""
-    folds, wholes = folds_of(examples, present, weights), examples.wholes * backdrop.whole_unit
-    views = torch.cat([weights[None], weights * ~folds]) * present.any(0)
-    directions = logistic_correction(wholes, present, views, 0 * present, mixer["whole_penalty"])
-    usual = backdrop.windows.wholes @ directions.mT
-    scale = reciprocal_root(usual.var(1, keepdim=True, correction=0))
-    directions, held_out = directions * scale.mT, (examples.wholes @ directions.mT * scale)[1:]
-    return Lesson(
-        lesson.state | {"whole": lesson.state["whole"] + directions[0]},
-        lesson.held_out + (held_out * folds).sum(0),
-        lesson.background + usual[0] * scale[0],
-    )
-
-
 def _rivals(present: Tensor) -> Tensor:
     """(labels, labels), from (examples, labels)."""
     together = present.T @ present

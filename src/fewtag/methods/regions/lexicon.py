@@ -5,10 +5,21 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from fewtag.encoders.features import Features
-from fewtag.methods.regions.space import best_windows, reciprocal_root
+from fewtag.methods.regions.space import Backdrop, Windows, best_windows, standardised
 
 IMAGES_FOR_STATISTICS = 128
+_START = {
+    "gain": 2.3,
+    "cap": 3.0,
+    "against": 3.0,
+    "excuse": 2.0,
+    "skew": 1.2,
+    "rank": 0.15,
+    "tempering": 0.5,
+}
 _RANK_OFFSET = 50
+_COMPETITION = 1.5
+_IMAGES_AT_ONCE = 4
 # A firm no is often a near miss, and must not rule out the words near the right one.
 _MOST_AGAINST = 0.4
 
@@ -23,17 +34,8 @@ class Lexicon(nn.Module):
         super().__init__()
         self.register_buffer("words", torch.zeros(words, dim, dtype=torch.int8))
         self.register_buffer("mean", torch.zeros(dim))
-        start = {
-            "gain": 1.5,
-            "cap": 5,
-            "against": 3,
-            "excuse": 2,
-            "skew": 1.5,
-            "rank": 0.3,
-            "tempering": 0.5,
-        }
         self.logs = nn.ParameterDict(
-            {key: nn.Parameter(torch.tensor(float(start[key])).log()) for key in start}
+            {key: nn.Parameter(torch.tensor(value).log()) for key, value in _START.items()}
         )
 
     def fill(self, vectors: Tensor) -> None:
@@ -42,38 +44,36 @@ class Lexicon(nn.Module):
         self.mean = units.mean(0)
         self.words = Features.of(units, (units - self.mean)[:, None]).regions[:, 0]
 
-    def matches(self, images: Features) -> Tensor:
-        """(images, window sizes, words): each word's best window of each size."""
-        words = self._units()
+    def units(self) -> Tensor:
+        """(words, dim)."""
+        return normalize(self.words.float(), dim=-1)
+
+
+class Glossary:
+    """A lexicon's words as probes for one background. `usual` is `matches` for a part of it."""
+
+    def __init__(self, lexicon: Lexicon, backdrop: Backdrop) -> None:
+        self._probes = _COMPETITION * backdrop.text_probe(lexicon.units())[0].T.contiguous()
+        self.usual = self.matches(backdrop.windows[:IMAGES_FOR_STATISTICS])
+
+    def matches(self, images: Windows) -> Tensor:
+        """(images, words). Words compete for each window; each size's best window counts."""
         return torch.cat(
             [
-                best_windows(part.unit_vectors() @ words.T, images.levels)
-                for part in images.blocks(16)
+                best_windows((part @ self._probes).log_softmax(-1), images.levels).sum(1)
+                for part in images.centred.split(_IMAGES_AT_ONCE)
             ]
         )
-
-    def look_up(self, usual: Tensor, examples: Tensor) -> "Lookup":
-        """From the `matches` of some of the background, and of the examples."""
-        variance, mean = (
-            torch.var_mean(usual, 0, correction=0) if len(self.words) else (usual[0],) * 2
-        )
-        usual, examples = (
-            ((one - mean) * reciprocal_root(variance)).sum(1) for one in (usual, examples)
-        )
-        scale = reciprocal_root(usual.square().mean(0))
-        return Lookup(self, self._units(), usual * scale, examples * scale)
-
-    def _units(self) -> Tensor:
-        return normalize(self.words.float(), dim=-1)
 
 
 class Lookup:
     """What each example says for and against each word being its label's name."""
 
-    def __init__(self, lexicon: Lexicon, words: Tensor, usual: Tensor, examples: Tensor) -> None:
-        """`words` is (words, dim). `usual` and `examples` are standard scores (images, words)."""
+    def __init__(self, lexicon: Lexicon, usual: Tensor, examples: Tensor) -> None:
+        """`usual` and `examples` are a glossary's `matches`, (images, words)."""
         value = {key: log.exp() for key, log in lexicon.logs.items()}
-        self._words, self._tempering = words, value["tempering"]
+        self._words, self._tempering = lexicon.units(), value["tempering"]
+        usual, examples = standardised(usual, usual), standardised(examples, usual)
         usual_odds, odds = (
             value["gain"] * value["cap"] * (one / value["cap"]).tanh() for one in (usual, examples)
         )
@@ -81,9 +81,8 @@ class Lookup:
         self._against = value["against"] * softplus(self._for - value["excuse"])
         # A word for something that is there in a few images has a long upper tail.
         skew = usual.pow(3).mean(0).clamp(-1, 2)
-        self._prior = (
-            value["skew"] * skew - value["rank"] * (torch.arange(len(words)) + _RANK_OFFSET).log()
-        )
+        ranks = torch.arange(len(self._words)) + _RANK_OFFSET
+        self._prior = value["skew"] * skew - value["rank"] * ranks.log()
 
     def directions(self, present: Tensor, absent: Tensor) -> Tensor:
         """(labels, dim): the mean word under the posterior, which is short where that is vague.
@@ -91,7 +90,6 @@ class Lookup:
         `present` and `absent` are weights (examples, labels).
         """
         shots, absent = present.sum(0)[:, None], absent.clamp_max(_MOST_AGAINST)
-        evidence = (present.T @ self._for - absent.T @ self._against) / shots.clamp_min(
-            1
-        ) ** self._tempering
-        return (evidence + self._prior).softmax(1) @ self._words * (shots > 0)
+        evidence = present.T @ self._for - absent.T @ self._against
+        tempered = evidence / shots.clamp_min(1) ** self._tempering
+        return (tempered + self._prior).softmax(1) @ self._words * (shots > 0)

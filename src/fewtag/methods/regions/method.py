@@ -11,8 +11,8 @@ from fewtag.decisions.thresholds import Evidence
 from fewtag.encoders.features import Features
 from fewtag.methods.base import Lesson, Method, Names, Space, State, Task
 from fewtag.methods.regions.drafting import Draft, Drafting
-from fewtag.methods.regions.finishing import finish, with_whole_images
-from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon
+from fewtag.methods.regions.finishing import finish
+from fewtag.methods.regions.lexicon import Glossary, Lexicon, Lookup
 from fewtag.methods.regions.mixer import Mixer
 from fewtag.methods.regions.packed import Packed
 from fewtag.methods.regions.scoring import scores_from
@@ -46,48 +46,24 @@ class Regions(Method):
 
     def fit_and_check(self, task: Task) -> Lesson:
         backdrop = Backdrop(task.background)
-        matches = map(
-            self.lexicon.matches, (task.background[:IMAGES_FOR_STATISTICS], task.examples)
-        )
-        return self.learn(task, backdrop, backdrop.see(task.examples), *matches)
+        glossary, examples = Glossary(self.lexicon, backdrop), backdrop.see(task.examples)
+        lookup = Lookup(self.lexicon, glossary.usual, glossary.matches(examples))
+        return self.learn(task, backdrop, examples, lookup)
 
-    def learn(
-        self,
-        task: Task,
-        backdrop: Backdrop,
-        examples: Windows,
-        usual_words: Tensor,
-        example_words: Tensor,
-    ) -> Lesson:
-        """`fit_and_check`, for a caller that keeps what does not depend on the answers.
-
-        The last two arguments are the lexicon's `matches`, of some background and of the examples.
-        """
-        draft = self.draft(task, backdrop, examples, usual_words, example_words)
-        return self.finish(task, backdrop, examples, draft)
+    def learn(self, task: Task, backdrop: Backdrop, examples: Windows, lookup: Lookup) -> Lesson:
+        """`fit_and_check`, for a caller that keeps what does not depend on the answers."""
+        return self.finish(task, backdrop, examples, self.draft(task, backdrop, examples, lookup))
 
     def finish(self, task: Task, backdrop: Backdrop, examples: Windows, draft: Draft) -> Lesson:
         """The rest of `learn`, after `draft`."""
-        present = task.present.float()
-        lesson = finish(self.mixer, backdrop, examples, draft, present, task.weights)
-        if task.names or len(self.lexicon.words):
-            return lesson
-        return with_whole_images(lesson, self.mixer, backdrop, examples, present, task.weights)
+        return finish(self.mixer, backdrop, examples, draft, task.present.float(), task.weights)
 
-    def draft(
-        self,
-        task: Task,
-        backdrop: Backdrop,
-        examples: Windows,
-        usual_words: Tensor,
-        example_words: Tensor,
-    ) -> Draft:
+    def draft(self, task: Task, backdrop: Backdrop, examples: Windows, lookup: Lookup) -> Draft:
         """The part of `learn` in which a label depends on its own answers alone."""
         labels = task.present.shape[1]
         names = task.names or Names(torch.zeros(labels, self.space.dim), torch.zeros(labels))
         # All texts share one large direction, which says nothing of any label.
         centred = (names.vectors - self.lexicon.mean) * (names.belief > 0)[:, None]
-        lookup = self.lexicon.look_up(usual_words, example_words)
         drafting = Drafting(self.mixer, backdrop, examples, lookup, Names(centred, names.belief))
         return drafting.draft(task.present.float(), task.weights)
 

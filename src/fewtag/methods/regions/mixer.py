@@ -11,25 +11,25 @@ from fewtag.networks import small_network
 # Where training starts, and all that an untrained model has.
 _START = {
     "name": 1.0,
-    "words": 1.0,
+    "words": 1.1,
     "regions": 0.8,
-    "regions_beside_name": 0.15,
-    "harvest": 0.45,
+    "regions_beside_name": 0.11,
+    "harvest": 0.5,
     "self_training": 0.5,
-    "text_attention": 0.5,
+    "text_attention": 0.7,
     "shared_attention": 1.5,
     "harvest_attention": 2.0,
     "region_penalty": 2.0,
-    "whole_penalty": 0.5,
-    "region_say": 2.0,
-    "rivalry": 0.5,
-    "small_windows": 2.5,
+    "whole_penalty": 0.3,
+    "region_say": 1.8,
+    "rivalry": 0.45,
+    "small_windows": 3.0,
 }
 _SIZES = 4
 CLUES = 6 + 2 * _SIZES
 _HIDDEN = 24
 # Unbounded, the gate would suit its training photos and no other kind of picture.
-_MOST_LOG_CHANGE = 0.5
+_MOST_LOG_CHANGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Mixer(nn.Module):
         trust = named * (belief.logit(1e-6) + evidence + 2 * change[:, 0] * (shots > 0)).sigmoid()
         factors = (_MOST_LOG_CHANGE * change[:, 1:].tanh()).exp()
         name, words, regions, harvest = factors[:, :4].T
-        beside_name = self["regions_beside_name"] * shots**0.6
+        beside_name = self["regions_beside_name"] * shots**0.8
         regions = regions * torch.lerp(self["regions"] * shots**0.25, beside_name, trust)
         say = (
             self["small_windows"] ** torch.linspace(0, 1, sizes)
@@ -86,7 +86,7 @@ class Mixer(nn.Module):
             trust * name * self["name"],
             (1 - trust) * words * self["words"],
             regions,
-            harvest * self["harvest"],
+            harvest * self["harvest"] / shots.clamp_min(1),
         ]
         trust, name, words, regions, harvest = (one[:, None] for one in weights)
         return Mix(trust, name, words, regions, harvest, say.T)

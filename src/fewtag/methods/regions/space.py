@@ -106,8 +106,7 @@ class Backdrop:
 
     def scale(self, probe: Tensor) -> Tensor:
         """(labels, 1): what gives the probe's maps unit spread over the background."""
-        linear = probe[0] + damp(self.space, probe[1]) / self._usual_length
-        return reciprocal_root(((linear @ self._covariance) * linear).sum(-1, keepdim=True))
+        return self._unit_spread(probe[0] + damp(self.space, probe[1]) / self._usual_length)
 
     def regress(self, targets: Tensor) -> Tensor:
         """(labels, dim): the direction of whole images, of unit spread, that best gives `targets`.
@@ -121,13 +120,16 @@ class Backdrop:
 
     def text_probe(self, directions: Tensor) -> Tensor:
         """A probe of unit spread, from (labels, dim)."""
-        probe = torch.stack([directions, torch.zeros_like(directions)])
-        return probe * self.scale(probe)
+        scaled = directions * self._unit_spread(directions)
+        return torch.stack([scaled, torch.zeros_like(scaled)])
 
     def region_probe(self, directions: Tensor) -> Tensor:
         """A probe of unit spread, from (labels, dim) in the damped space."""
         probe = torch.stack([torch.zeros_like(directions), directions])
         return probe * self.scale(probe)
+
+    def _unit_spread(self, linear: Tensor) -> Tensor:
+        return reciprocal_root(((linear @ self._covariance) * linear).sum(-1, keepdim=True))
 
 
 def damp(space: State, vectors: Tensor) -> Tensor:
@@ -143,6 +145,12 @@ def columns(space: State, probe: Tensor) -> Tensor:
 def best_windows(maps: Tensor, levels: tuple[int, ...]) -> Tensor:
     """(images, windows, labels) to (images, window sizes, labels): the best of each size."""
     return torch.stack([size.amax(1) for size in maps.split((1, *levels), 1)], 1)
+
+
+def standardised(scores: Tensor, usual: Tensor) -> Tensor:
+    """`scores` (images, ...), by the mean and spread of `usual` (others, ...)."""
+    centred = usual - usual.mean(0)
+    return (scores - usual.mean(0)) * reciprocal_root(centred.square().mean(0))
 
 
 def reciprocal_root(variance: Tensor) -> Tensor:

@@ -7,13 +7,16 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from fewtag.background import FOLDER_SAMPLE
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.generic import generic_photos
 from fewtag.errors import FewtagError
 from fewtag.labels.text import read_text
 from fewtag.methods.base import Space
+from fewtag.methods.regions.lexicon import Glossary
+from fewtag.methods.regions.space import Backdrop
 from fewtag.model import Design, Model
-from fewtag.naming import read_names
+from fewtag.naming import PROMPT, read_names
 from fewtag.progress import Progress
 from fewtag.research.datasets import Dataset
 from fewtag.research.meta.episodes import Sampler
@@ -48,11 +51,11 @@ class MetaCourse:
         loaded = load_features(self.dataset.folder_pool(), encoder, progress, regions=True)
         self.digests, self.images = loaded.digests, len(loaded.digests)
         if self.words and not resumed:
-            method.lexicon.fill(
-                encoder.texts([f"a photo of a {one}." for one in self.words], progress)
-            )
-        with torch.no_grad():
-            matches = method.lexicon.matches(loaded.inputs)
+            method.lexicon.fill(encoder.texts(list(map(PROMPT.format, self.words)), progress))
+        # Every episode's folder comes from these images, so one background serves their words.
+        backdrop = Backdrop(loaded.inputs[:FOLDER_SAMPLE])
+        glossary = Glossary(method.lexicon, backdrop)
+        matches = torch.cat([glossary.matches(backdrop.see(one)) for one in loaded.inputs.blocks()])
 
         def arena(classes: list[str]) -> Arena:
             table = loaded.table.only_labels(classes)

@@ -87,7 +87,7 @@ class Sampler:
         )
         present, shots = self.present[:, labels], int(random.choice(_SHOTS))
         naming = (
-            "real" if not shots else random.choice(["real", "code", "mixed"], p=[0.35, 0.4, 0.25])
+            "real" if not shots else random.choice(["real", "code", "mixed"], p=[0.45, 0.37, 0.18])
         )
         names = labels.copy() if naming != "code" else np.full(len(labels), -1)
         if naming == "mixed":

@@ -16,7 +16,7 @@ from fewtag.encoders.features import Features
 from fewtag.fitting import answer_weights, evidence_of
 from fewtag.labels.table import Answer
 from fewtag.methods.base import Lesson, Names, Task
-from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon
+from fewtag.methods.regions.lexicon import IMAGES_FOR_STATISTICS, Lexicon, Lookup
 from fewtag.methods.regions.method import Regions
 from fewtag.methods.regions.space import Backdrop, Windows
 from fewtag.model import Model
@@ -55,7 +55,7 @@ class Arena:
         names: Names | None,
         generic: Features,
     ) -> None:
-        """`words` is the lexicon's `matches` for `images`."""
+        """`words` (images, words) is a glossary's `matches` for `images`."""
         self.method, self.sampler, self.images, self.words = method, sampler, images, words
         self.names, self.generic = names, generic
         self._setting = lru_cache(maxsize=1)(self._set_up)
@@ -76,13 +76,8 @@ class Arena:
         if not episode.with_words:
             method.lexicon, generic = Lexicon(0, method.space.dim), generic[:0]
         try:
-            lesson = method.learn(
-                task,
-                backdrop,
-                backdrop.see(task.examples),
-                usual[..., :count],
-                self.words[rows][..., :count],
-            )
+            lookup = Lookup(method.lexicon, usual[:, :count], self.words[rows][:, :count])
+            lesson = method.learn(task, backdrop, backdrop.see(task.examples), lookup)
         finally:
             method.lexicon = lexicon
         with torch.no_grad():
