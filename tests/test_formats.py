@@ -184,7 +184,7 @@ def test_cvat_counts_tags_and_shapes(tmp_path):
         ("t.yaml", "nc: 1\nnames: a: b", "line 2 is not valid YAML"),
         ("t.json", '{"images": 3, "categories": []}', "not a COCO"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_hostile_or_broken_files_are_refused(tmp_path, name, content, cause):
     with pytest.raises(FewtagError, match=cause):
