@@ -211,17 +211,21 @@ def hidden_things(count, seed):
     return Features.of(vectors[:, 0], vectors[:, 1:], (9,)), present
 
 
-@pytest.mark.parametrize("names", ["none", "right", "swapped"])
-def test_the_default_finds_small_things_whatever_the_names(names):
-    (examples, present), (folder, truth) = hidden_things(20, 0), hidden_things(200, 1)
+@pytest.mark.parametrize("seed", [0, 2, 4])
+@pytest.mark.parametrize(("names", "count"), [("none", 20), ("right", 20), ("swapped", 40)])
+def test_the_default_finds_small_things_whatever_the_names(names, count, seed):
+    """A swapped name needs more examples: a few may show the named thing too, by chance."""
+    (examples, present), (folder, truth) = hidden_things(count, seed), hidden_things(200, seed + 1)
     vectors = torch.eye(3, 64).roll(int(names == "swapped"), 0)
     told = None if names == "none" else Names(vectors, torch.full((3,), 0.9))
-    method, task = Regions(Space(64)), Task(examples, present, torch.ones(20, 3), folder, told)
+    method, task = Regions(Space(64)), Task(examples, present, torch.ones(count, 3), folder, told)
+    method.use_shipped_weights(None)
     default, whole_only = (
         average_precision_score(truth, one.score(one.fit(task), folder).detach())
         for one in (method, ProtoNet(Space(64)))
     )
-    assert default > 2 * whole_only
+    assert default > 0.9
+    assert whole_only < 0.45
 
 
 @torch.no_grad()
