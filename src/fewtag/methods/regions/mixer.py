@@ -29,7 +29,7 @@ _SIZES = 4
 CLUES = 6 + 2 * _SIZES
 _HIDDEN = 24
 # Unbounded, the gate would suit its training photos and no other kind of picture.
-_MOST_LOG_CHANGE = 0.25
+_MOST_LOG_CHANGE = 0.33
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Sampler:
         )
         present, shots = self.present[:, labels], int(random.choice(_SHOTS))
         naming = (
-            "real" if not shots else random.choice(["real", "code", "mixed"], p=[0.45, 0.37, 0.18])
+            "real" if not shots else random.choice(["real", "code", "mixed"], p=[0.4, 0.35, 0.25])
         )
         names = labels.copy() if naming != "code" else np.full(len(labels), -1)
         if naming == "mixed":
