@@ -122,7 +122,7 @@ def main() -> None:
                     for cell in CELLS
                 ),
             ]
-            for row in sorted(found, key=lambda row: row.startswith("plus"))
+            for row in sorted(found, key=lambda row: (row == PERFECT_COUNT, row.startswith("plus")))
         ),
     )
 
