@@ -1,5 +1,6 @@
 """The review page, in headless Chromium."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -13,6 +14,8 @@ from serving import serving, settled
 from fewtag import Tagger
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.labels.formats import read_labels
+from fewtag.labels.table import Answer
+from fewtag.review import views
 from fewtag.review.opening import Review
 
 expect.set_options(timeout=60_000)
@@ -67,9 +70,9 @@ def answer_focused(page, shop, count):
     """Answer from the truth by keyboard, and wait until the page has confirmed it."""
     name = page.locator(".focused img").get_attribute("alt")
     page.keyboard.press("y" if "red" in shop.truth[shop.photos / name] else "n")
+    tallies = "|".join(f"Yes {yes}No {count - yes}$" for yes in range(count + 1))
+    expect(page.locator("#tabs")).to_have_text(re.compile(tallies))
     expect(page.get_by_alt_text(name)).to_have_count(0)
-    tabs = page.get_by_role("tab").all_inner_texts()
-    assert int(tabs[-2].split()[1]) + int(tabs[-1].split()[1]) == count
 
 
 def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
@@ -119,6 +122,35 @@ def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
     tags = contents(read_labels(tmp_path / "shop-tags.csv"))
     assert sum(tags[path.name] == shop.truth[path] & {"red"} for path in shop.truth) >= 42
     assert Tagger.load(tmp_path / "shop.fewtag").cuts == {"red": 0.5}
+
+
+@pytest.mark.parametrize("view", ["Questions", "Ranked"])
+def test_ranking_again_leaves_the_focus_on_its_picture(tab, review, shop, monkeypatch, view):
+    monkeypatch.setattr(views, "PAGE", 12)
+    with serving(review) as (server, session):
+        page, numbers = tab(server.address), session.gallery.numbers
+        add_label(page, "K1")
+        session.answer([(numbers[shop.photos / "001.png"], "K1", Answer.YES)])
+        expect(page.locator("#cut")).to_be_visible()
+        idle(page)
+        page.locator("#new-label").blur()
+        first = views.grid(session, "K1", view.lower(), 0)["cards"][0]
+        show(page, "Yes 1")
+        show(page, view)
+        expect(page.locator(".focused img")).to_have_attribute("alt", first["name"])
+
+        # Another tab says no to all that look like it, and yes to some that do not.
+        looks = shop.truth[shop.photos / first["name"]]
+        alike = [numbers[one] for one, shown in shop.truth.items() if shown == looks]
+        unlike = [numbers[one] for one, shown in shop.truth.items() if shown and not shown & looks]
+        noes = [(one, "K1", Answer.NO) for one in alike if one != first["id"]]
+        session.answer(noes + [(one, "K1", Answer.YES) for one in unlike[:5]])
+        listed = views.grid(settled(session), "K1", view.lower(), 0)["cards"]
+        assert first["id"] not in [card["id"] for card in listed]
+        expect(page.locator(".card")).to_have_count(13)
+        page.keyboard.press("y")
+        assert session.wait(lambda: shop.photos / first["name"] in session.book.images(), 60)
+        expect(page.get_by_alt_text(first["name"])).to_have_count(0)
 
 
 def test_a_killed_server_loses_no_answer(tab, shop, tiny, tmp_path):

@@ -60,6 +60,7 @@ class _Order(Struct, forbid_unknown_fields=True):
     cut: Annotated[float, Meta(ge=0, le=1)] | None = None
     show: str = "ranked"
     start: int = 0
+    held: tuple[int, str] | None = None
 
 
 class Server:
@@ -121,6 +122,12 @@ def _application(review: Review, session: Session, token: str) -> Starlette:
         answers = [(known(one.id), one.label, Answer[one.answer.upper()]) for one in order.answers]
         return [one.name.lower() for one in session.answer(answers)]
 
+    def grid(order: _Order) -> views.Json:
+        shown = views.grid(session, order.label, order.show, order.start)
+        if order.held is None:
+            return shown
+        return views.holding(session, shown, known(order.held[0]), order.held[1])
+
     def move_cut(order: _Order) -> None:
         with session.editing(refit=False) as book:
             book.label(order.label or "").cut = order.cut
@@ -128,7 +135,7 @@ def _application(review: Review, session: Session, token: str) -> Starlette:
     actions: dict[str, Callable[[_Order], Any]] = {
         "overview": lambda order: views.overview(session),
         "version": lambda order: session.version,
-        "grid": lambda order: views.grid(session, order.label, order.show, order.start),
+        "grid": grid,
         "details": lambda order: views.details(session, known(order.id)),
         "answer": answer,
         "skip": lambda order: session.skip(

@@ -131,6 +131,18 @@ def grid(session: Session, name: str | None, show: str, start: int) -> Json:
     return {"cards": cards, "total": len(pictures), "start": start}
 
 
+def holding(session: Session, shown: Json, picture: int, name: str) -> Json:
+    """A `grid`, with the open question that a person is looking at, wherever it now ranks."""
+    cards = shown["cards"]
+    labels = [label for label in session.book.labels if label.name == name]
+    if not labels or any((card["id"], card.get("label")) == (picture, name) for card in cards):
+        return shown
+    view = LabelView(session, labels[0])
+    if view.answers[picture] >= Answer.NO or (name, picture) in session.skipped:
+        return shown
+    return shown | {"held": view.card(picture)}
+
+
 def details(session: Session, picture: int) -> Json:
     views, heats = [LabelView(session, label) for label in session.book.labels], {}
     if (ranking := session.ranking) and session.gallery.ready[picture]:

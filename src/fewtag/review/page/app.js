@@ -1,7 +1,7 @@
 // The page's frame: the labels, the tabs, the cut, the audit and the export.
 
 import { $, call, change, element, number, percent, toast, undo } from "./kit.js";
-import { press, resetCards, say, showCards } from "./cards.js";
+import { heldQuestion, press, resetCards, say, showCards } from "./cards.js";
 import { complain, opened, refreshDetail } from "./detail.js";
 
 const PAGE = 60;
@@ -26,8 +26,11 @@ async function refresh() {
     if (ticket !== newest) return;
     overview = fresh;
     if (view.label !== null && !current()) view = { label: null, show: "ranked", start: 0 };
-    const grid = await call("grid", view);
+    const toHold = () => (["ranked", "questions"].includes(view.show) ? heldQuestion() : null);
+    const held = toHold();
+    const grid = await call("grid", { ...view, held });
     if (ticket !== newest) return;
+    if (String(held) !== String(toHold())) return refresh();
     view.start = grid.start;
     drawFrame();
     drawView(grid);
@@ -77,7 +80,10 @@ function drawView(grid) {
   $("audit").hidden = !label || view.show !== "audit";
   if (label) drawEstimate(label);
   const withLabel = !label && view.show === "questions";
-  showCards(grid.cards, { cut: ranked ? label.tagged - grid.start : null, withLabel, blind: view.show === "audit" });
+  const cards = grid.held ? [grid.held, ...grid.cards] : grid.cards;
+  if (ranked && grid.held) cards.sort((a, b) => b.chance - a.chance);
+  const cut = ranked && label.tagged >= grid.start ? cards.filter((card) => card.tagged).length : null;
+  showCards(cards, { cut, withLabel, blind: view.show === "audit" });
   $("pager").hidden = grid.total <= PAGE;
   $("range").textContent = `${number(grid.start + 1)}–${number(grid.start + grid.cards.length)} of ${number(grid.total)}`;
   $("previous").disabled = !grid.start;

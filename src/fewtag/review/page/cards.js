@@ -16,6 +16,12 @@ export function resetCards() {
   selected.clear();
 }
 
+// The question under the focus. It must stay on the page, or the next key would answer another.
+export function heldQuestion() {
+  const card = cards[placeOf(focused)];
+  return card?.chance == null ? null : [card.id, card.label];
+}
+
 // `blind` hides the scores, which would sway an audit.
 export function showCards(fresh, { cut, withLabel, blind }) {
   const place = Math.max(placeOf(focused), 0);
@@ -24,7 +30,7 @@ export function showCards(fresh, { cut, withLabel, blind }) {
   for (const kept of [selected, nodes]) for (const key of [...kept.keys()]) if (!keys.has(key)) kept.delete(key);
   if (!keys.has(focused)) focused = cards.length ? keyOf(cards[Math.min(place, cards.length - 1)]) : null;
   const children = cards.map((card) => draw(card, withLabel, blind));
-  if (cut !== null && cut >= 0 && cut < cards.length) {
+  if (cut !== null && cut < cards.length) {
     children.splice(cut, 0, element("div", { className: "cut-line" }, "Below the cut: not tagged"));
   }
   const grid = $("cards");
