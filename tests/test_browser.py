@@ -81,8 +81,7 @@ def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
         page.get_by_alt_text("001.png").click()
         page.get_by_label("New label for this picture").fill("K1")
         page.keyboard.press("Enter")
-        # One yes and no negative cannot anchor the cut, so its line is checked further on.
-        expect(page.locator("#cut")).to_be_visible()
+        expect(page.locator(".cut-line")).to_be_visible()
         assert (
             "red" in shop.truth[shop.photos / page.locator(".card img").first.get_attribute("alt")]
         )

@@ -22,6 +22,8 @@ CLUES = 22 + len(_QUANTILES)
 _HIDDEN = 64
 _LOWEST_CUT, _BLIND_CUT = 0.05, 0.6
 _RELIABLE_TO_BLIND = 0.25
+# In spreads of the background.
+_MOST_BELOW_RULE = 1.0
 
 
 class Decision(nn.Module):
@@ -44,14 +46,18 @@ class Decision(nn.Module):
     def calibrate(self, evidence: Evidence, trust: Tensor) -> Tensors:
         """As `thresholds.calibrate`, with each label's `cut`. `trust` in the names is (labels,)."""
         mean, spread = standard(evidence.background)
-        found = self(clues_of(evidence, trust))
+        clues = clues_of(evidence, trust)
+        found = self(clues)
+        # Where the network is unsure, its chances are flat and the whole folder would pass.
+        lowest = thresholds.probabilities(found, clues[:, 0] - _MOST_BELOW_RULE).float()
+        cut = found["cut"].maximum(lowest)
         # F1 would have a label that the encoder cannot see tag half the folder.
         blind = ((RELIABLE_FROM - separation(evidence)) / _RELIABLE_TO_BLIND).clamp(0, 1)
         blind = blind * (evidence.present.sum(0) >= FEWEST_TO_JUDGE)
         return {
             "centre": mean + found["centre"] * spread,
             "slope": found["slope"] / spread,
-            "cut": found["cut"] + blind * (_BLIND_CUT - found["cut"]),
+            "cut": cut + blind * (_BLIND_CUT - cut).relu(),
         }
 
 
