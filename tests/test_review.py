@@ -16,7 +16,7 @@ from serving import serving, settled
 from fewtag import FewtagError, Tagger, background
 from fewtag.labels.formats import read_labels
 from fewtag.labels.table import Answer
-from fewtag.review import views
+from fewtag.review import ranker, views
 from fewtag.review.audit import Audit
 from fewtag.review.book import Book
 from fewtag.review.opening import Review
@@ -34,8 +34,14 @@ def opened(review):
         yield settled(session)
 
 
-def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(review, shop, tiny, monkeypatch):
+@pytest.mark.parametrize("sample", [30, 1_000])
+def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(
+    review, shop, tiny, monkeypatch, sample
+):
     monkeypatch.setattr(background, "_ENOUGH_WITHOUT_EXAMPLES", 10)
+    monkeypatch.setattr(ranker, "_IMAGES_PER_PART", 8)
+    for module in (background, ranker):
+        monkeypatch.setattr(module, "FOLDER_SAMPLE", sample)
     with opened(review) as session:
         asked = views.grid(session, "red", "questions", 0)["cards"][:4]
         paths = [session.gallery.paths[card["id"]] for card in asked]
@@ -53,6 +59,15 @@ def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(review, shop, tin
     assert [card["chance"] for card in cards] == sorted(
         (card["chance"] for card in cards), reverse=True
     )
+
+
+def test_one_yes_for_a_code_tags_its_like_and_not_the_whole_folder(shop, tiny, tmp_path):
+    with opened(Review(shop.photos, tmp_path / "answers.jsonl", encoder=str(tiny))) as session:
+        session.add_label("K1", session.gallery.numbers[shop.photos / "001.png"])
+        cards = views.grid(settled(session), "K1", "ranked", 0)["cards"]
+    tagged = [shop.truth[shop.photos / card["name"]] for card in cards if card["tagged"]]
+    assert tagged.count({"red"}) == 5
+    assert len(tagged) < 0.75 * len(cards)
 
 
 def test_a_review_resumes_and_never_touches_the_examples(review, shop):

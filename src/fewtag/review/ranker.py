@@ -15,7 +15,7 @@ from fewtag.encoders.generic import generic_photos
 from fewtag.fitting import answer_weights, evidence_of
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
-from fewtag.methods.base import Names, State, Task
+from fewtag.methods.base import Lesson, Names, State, Task
 from fewtag.methods.regions.drafting import Draft
 from fewtag.methods.regions.lexicon import Glossary, Lookup
 from fewtag.methods.regions.method import Regions
@@ -27,7 +27,7 @@ from fewtag.progress import silent
 from fewtag.review.gallery import Gallery
 
 _FEWEST_IN_BACKGROUND = 2
-_IMAGES_PER_PART = 512
+_IMAGES_PER_PART = 128
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Ranking:
 class Ranker:
     def __init__(self, method: Regions, gallery: Gallery) -> None:
         self.method, self.gallery = method, gallery
-        self._sampled = -1
+        self._sample = np.zeros(0, np.intp)
+        self._covered = 0
         self._words: dict[int, Tensor] = {}
         self._drafts: dict[bytes, Draft] = {}
         self._names: tuple[list[str], Names] | None = None
@@ -80,19 +81,26 @@ class Ranker:
             task, lesson.held_out, lesson.background, method.score_windows(state, self._generic)
         )
         calibration = method.calibrate(state, evidence)
-        for start in range(sum(map(len, self._packed)), done, _IMAGES_PER_PART):
-            self._packed.append(
-                Packed(
-                    gallery.features[start : min(start + _IMAGES_PER_PART, done)], self._backdrop
-                )
-            )
-        scores = torch.cat([method.score_windows(state, part) for part in self._packed])
+        scores = self._scores(lesson, done)
         labels = [name for name, kept in zip(vocabulary.names, able, strict=True) if kept]
         chances, cuts = (
             probabilities(calibration, scores).numpy(),
             calibration["cut"].double().numpy(),
         )
         return Ranking(labels, chances, cuts, check_labels(evidence), state, self._backdrop)
+
+    def _scores(self, lesson: Lesson, done: int) -> Tensor:
+        """(done, labels). Fitting has scored the sample, so only the other pictures are packed."""
+        for start in range(self._covered, done, _IMAGES_PER_PART):
+            part = slice(start, min(start + _IMAGES_PER_PART, done))
+            if not np.isin(np.arange(part.start, part.stop), self._sample).all():
+                self._packed.append((part, Packed(self.gallery.features[part], self._backdrop)))
+            self._covered = part.stop
+        scores = torch.empty(len(self.gallery), lesson.background.shape[1])
+        scores[self._sample] = lesson.background[: len(self._sample)]
+        for part, packed in self._packed:
+            scores[part] = self.method.score_windows(lesson.state, packed)
+        return scores[:done]
 
     def _draft(self, task: Task, names: Names, windows: Windows, rows: NDArray[np.intp]) -> Draft:
         """Only a label whose name or answers have changed is drafted again."""
@@ -141,15 +149,16 @@ class Ranker:
         gallery, encoder = self.gallery, self.gallery.encoder.encoder
         sample = gallery.in_folder()[:FOLDER_SAMPLE]
         final = len(sample) == FOLDER_SAMPLE or gallery.done == len(gallery)
-        current = len(sample) == self._sampled or (not final and len(sample) < 2 * self._sampled)
-        if current and is_enough_alone(self._sampled):
+        before = len(self._sample)
+        current = len(sample) == before or (not final and len(sample) < 2 * before)
+        if current and is_enough_alone(before):
             return True
         background = topped_up(gallery.features[torch.from_numpy(sample)], contrasting, encoder)
         if len(background) < _FEWEST_IN_BACKGROUND:
             return False
-        self._sampled, self._backdrop = len(sample), Backdrop(background)
+        self._sample, self._backdrop = sample, Backdrop(background)
         self._glossary = Glossary(self.method.lexicon, self._backdrop)
         self._generic = self._backdrop.see(generic_photos(encoder))
-        self._packed: list[Packed] = []
-        self._drafts, self._words = {}, {}
+        self._packed: list[tuple[slice, Packed]] = []
+        self._drafts, self._words, self._covered = {}, {}, 0
         return True

@@ -23,9 +23,6 @@ class Packed:
             norms.append(block.regions.float().norm(dim=-1, keepdim=True).clamp_min(1e-12))
         self.wholes, self._lengths, self._norms = map(torch.cat, (wholes, lengths, norms))
 
-    def __len__(self) -> int:
-        return len(self.wholes)
-
     def maps(self, probe: Tensor) -> Tensor:
         """(images, windows, labels)."""
         directions = columns(self._space, probe).contiguous()
