@@ -3,11 +3,12 @@
     python benchmarks/questions.py DATA/coco DATA/aerial DATA/fashion --plot questions.png
 
 The user starts from a 1-shot draw with codes for names, and answers from the truth about `pool/`.
-Each round asks one question per label. The answers so far then tag `query/`, as examples would.
+A round has as many questions as there are labels. The queue shares them out; the other ways ask
+one for each label. The answers so far then tag `query/`, as examples would.
 """
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,11 +28,11 @@ from fewtag.methods.regions.method import Regions
 from fewtag.model import open_model
 from fewtag.research.plots import Panel, plot
 from fewtag.review.gallery import Gallery
-from fewtag.review.questions import best_questions
+from fewtag.review.questions import best_questions, turns
 from fewtag.review.ranker import Ranker
 
 MEASURED_AT = (0, 3, 6, 10)
-STRATEGIES = ("the queue", "top score", "random")
+STRATEGIES = ("the queue", "each label's questions", "top score", "random")
 
 
 class Simulation:
@@ -71,13 +72,17 @@ class Simulation:
                 if strategy == "random"
                 else self.ranker.rank(codes, answers).chances
             )
-            for label, (said, p) in enumerate(zip(answers.T, chances.T, strict=True)):
+            order = list(range(len(draw.labels)))
+            if strategy == "the queue":
+                order = turns(answers, (answers < Answer.NO).sum(0), len(order))
+            for label, count in Counter(order).items():
+                said, p = answers[:, label], chances[:, label]
                 free = np.flatnonzero(said < Answer.NO)
-                if strategy == "the queue":
-                    (asked,) = best_questions(p, said, free, gallery.features.whole, 1)
+                if strategy in ("top score", "random"):
+                    asked = [free[p[free].argmax()]]
                 else:
-                    asked = free[p[free].argmax()]
-                said[asked] = Answer.YES if truth[asked, label] else Answer.NO
+                    asked = best_questions(p, said, free, gallery.features.whole, count)
+                said[asked] = np.where(truth[asked, label], Answer.YES, Answer.NO)
         return curve
 
     def measure(self, draw: Draw, answers: np.ndarray) -> float:

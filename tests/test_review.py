@@ -20,7 +20,7 @@ from fewtag.review import ranker, views
 from fewtag.review.audit import Audit
 from fewtag.review.book import Book
 from fewtag.review.opening import Review
-from fewtag.review.questions import best_questions
+from fewtag.review.questions import best_questions, turns
 
 
 @pytest.fixture
@@ -145,6 +145,27 @@ def test_evidence_lies_where_the_label_is(review, shop):
 def test_questions_are_doubtful_and_unlike_each_other():
     wholes, chances = torch.eye(5)[[0, 0, 1, 2, 3]], np.array([0.6, 0.6, 0.5, 0.999, 0.001])
     assert sorted(best_questions(chances, np.zeros(5, np.uint8), np.arange(5), wholes, 2)) == [0, 2]
+
+
+def test_labels_short_of_yeses_are_asked_first_but_not_for_ever():
+    answers, plenty = np.zeros((100, 3), np.uint8), np.array([50, 50, 50])
+    answers[:4, 0] = answers[:1, 1] = answers[:2, 2] = Answer.YES
+    assert turns(answers, plenty, 3) == [1, 1, 2]
+    assert turns(answers, np.array([2, 0, 1]), 12) == [2, 0, 0]
+    answers[10:60, 1] = Answer.NO
+    assert 1 not in turns(answers, plenty, 4)
+
+
+def test_the_queue_of_all_labels_starts_with_the_newest(review, shop):
+    with opened(review) as session:
+        session.add_label("K1", session.gallery.numbers[shop.photos / "001.png"])
+        session.add_label("K2")
+        cards = views.grid(settled(session), None, "questions", 0)["cards"]
+        assert len({(card["id"], card["label"]) for card in cards}) == 12
+        assert cards[0]["label"] == "K1"
+        for label in list(session.book.labels):
+            session.remove_label(label.name)
+        assert views.grid(settled(session), None, "questions", 0)["cards"] == []
 
 
 def test_audit_intervals_cover_the_truth():

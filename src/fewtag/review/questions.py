@@ -12,6 +12,23 @@ _CANDIDATES = 200
 # A yes teaches more than a no, so the best question is somewhat likelier than even.
 _BEST_CHANCE = 0.55
 _NOVELTY = 0.6
+# A label that the folder lacks must not take every turn.
+_NO_AS_YES = 0.1
+
+
+def turns(answers: NDArray[np.uint8], left: NDArray[np.intp], count: int) -> list[int]:
+    """The label of each of the next `count` questions. Those with the fewest yeses gain most.
+
+    answers: (pictures, labels). left: (labels,), how many questions each label still has.
+    """
+    yes, no, left = (answers == Answer.YES).sum(0), (answers == Answer.NO).sum(0), left.copy()
+    standing, likely = yes + _NO_AS_YES * no, yes / (yes + no + 1)
+    order = []
+    for _ in range(min(count, int(left.sum()))):
+        order.append(label := int(np.where(left > 0, standing, np.inf).argmin()))
+        standing[label] += likely[label] + _NO_AS_YES * (1 - likely[label])
+        left[label] -= 1
+    return order
 
 
 def best_questions(

@@ -12,7 +12,7 @@ from fewtag.errors import FewtagError
 from fewtag.labels.table import Answer
 from fewtag.review.audit import Audit
 from fewtag.review.book import Label
-from fewtag.review.questions import best_questions
+from fewtag.review.questions import best_questions, turns
 from fewtag.review.ranker import Ranking
 from fewtag.review.session import Session
 
@@ -52,12 +52,14 @@ class LabelView:
     def tagged(self) -> int:
         return 0 if self.cut is None else int((self.chances[self.unanswered()] >= self.cut).sum())
 
-    def questions(self, count: int) -> list[int]:
+    def askable(self) -> NDArray[np.intp]:
         skipped = [picture for name, picture in self.session.skipped if name == self.name]
         pictures = self.unanswered()
-        pictures = pictures[~np.isnan(self.chances[pictures]) & ~np.isin(pictures, skipped)]
+        return pictures[~np.isnan(self.chances[pictures]) & ~np.isin(pictures, skipped)]
+
+    def questions(self, count: int) -> list[int]:
         return best_questions(
-            self.chances, self.answers, pictures, self.session.gallery.features.whole, count
+            self.chances, self.answers, self.askable(), self.session.gallery.features.whole, count
         )
 
     def card(self, picture: int) -> Json:
@@ -104,13 +106,8 @@ def overview(session: Session) -> Json:
 def grid(session: Session, name: str | None, show: str, start: int) -> Json:
     """`show` is ranked, yes, no, questions or audit. With no label, ranked is every picture."""
     if name is None and show == "questions":
-        views = sorted(
-            (LabelView(session, one) for one in session.book.labels),
-            key=lambda one: (one.answers >= Answer.NO).sum(),
-        )
-        each = -(-_QUESTIONS // max(len(views), 1))
-        cards = [view.card(one) for view in views[: 2 * _QUESTIONS] for one in view.questions(each)]
-        return {"cards": cards[:_QUESTIONS], "total": len(cards[:_QUESTIONS]), "start": 0}
+        cards = _queue(session)
+        return {"cards": cards, "total": len(cards), "start": 0}
     view = None if name is None else LabelView(session, session.book.label(name))
     if view is None:
         pictures = session.gallery.by_name
@@ -163,6 +160,15 @@ def start_audit(session: Session, name: str, random: np.random.Generator) -> Non
             raise FewtagError("An audit needs the whole folder ranked. Try again in a moment.")
         ranked = [str(session.gallery.paths[one]) for one in view.ranked()]
         view.label.audit = Audit.draw(ranked, view.tagged(), view.cut, random)
+
+
+def _queue(session: Session) -> list[Json]:
+    """The next questions of all labels."""
+    views = [LabelView(session, label) for label in session.book.labels]
+    answers = np.array([view.answers for view in views]).reshape(-1, len(session.gallery)).T
+    order = turns(answers, np.array([len(view.askable()) for view in views]), _QUESTIONS)
+    asked = {at: iter(views[at].questions(order.count(at))) for at in set(order)}
+    return [views[at].card(next(asked[at])) for at in order]
 
 
 def _card(session: Session, picture: int) -> Json:

@@ -82,6 +82,9 @@ function drawView(grid) {
   const withLabel = !label && view.show === "questions";
   const cards = grid.held ? [grid.held, ...grid.cards] : grid.cards;
   if (ranked && grid.held) cards.sort((a, b) => b.chance - a.chance);
+  // The best questions come right after the one in focus.
+  const inFocus = (card) => String([card.id, card.label]) === String(heldQuestion());
+  if (view.show === "questions") cards.sort((a, b) => inFocus(b) - inFocus(a));
   const cut = ranked && label.tagged >= grid.start ? cards.filter((card) => card.tagged).length : null;
   showCards(cards, { cut, withLabel, blind: view.show === "audit" });
   $("pager").hidden = grid.total <= PAGE;
