@@ -67,17 +67,19 @@ def show(page, name):
 
 
 def answer_focused(page, shop, count):
-    """Answer from the truth by keyboard, and wait until the page has confirmed it."""
+    """Answer from the truth by keyboard, and wait until the page has confirmed and ranked it."""
     name = page.locator(".focused img").get_attribute("alt")
     page.keyboard.press("y" if "red" in shop.truth[shop.photos / name] else "n")
     tallies = "|".join(f"Yes {yes}No {count - yes}$" for yes in range(count + 1))
     expect(page.locator("#tabs")).to_have_text(re.compile(tallies))
     expect(page.get_by_alt_text(name)).to_have_count(0)
+    idle(page)
 
 
 def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
     with serving(review) as (server, session):
         page = tab(server.address)
+        idle(page)
         page.get_by_alt_text("001.png").click()
         page.get_by_label("New label for this picture").fill("K1")
         page.keyboard.press("Enter")
@@ -127,13 +129,13 @@ def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
 def test_ranking_again_leaves_the_focus_on_its_picture(tab, review, shop, monkeypatch, view):
     monkeypatch.setattr(views, "PAGE", 12)
     with serving(review) as (server, session):
-        page, numbers = tab(server.address), session.gallery.numbers
+        page, numbers = tab(server.address), settled(session).gallery.numbers
         add_label(page, "K1")
         session.answer([(numbers[shop.photos / "001.png"], "K1", Answer.YES)])
         expect(page.locator("#cut")).to_be_visible()
         idle(page)
-        page.locator("#new-label").blur()
         first = views.grid(session, "K1", view.lower(), 0)["cards"][0]
+        # Changing tabs puts the focus on the first picture.
         show(page, "Yes 1")
         show(page, view)
         expect(page.locator(".focused img")).to_have_attribute("alt", first["name"])
