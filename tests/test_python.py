@@ -100,6 +100,15 @@ def test_the_estimator_passes_scikit_learns_checks():
     )
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_the_estimators_scores_do_not_depend_on_the_other_rows(method):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(61, 16))
+    model = FewShotClassifier(method).fit(X[:20], X[:20, :3] > 0)
+    rows = random.permutation(len(X))[:37]
+    assert model.predict_proba(X[rows]) == pytest.approx(model.predict_proba(X)[rows], abs=1e-12)
+
+
 def test_the_estimator_learns_labels_with_unknowns_and_classes():
     random = np.random.default_rng(0)
     truth = random.random((300, 4)) < 0.3

@@ -1,5 +1,6 @@
 """fewtag's methods as a scikit-learn classifier, for embeddings from anywhere."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,13 +60,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with seeded(0):
             self.method_ = method_class(self.method)(Space(self.n_features_in_)).eval()
         self.method_.use_shipped_weights(None)
-        self.learned_, _ = learn(task, self.method_, examples[:0])
+        learned, _ = learn(task, self.method_, examples[:0])
+        # Scores are float64, or their last digits would depend on the order of the rows.
+        self.method_.double()
+        self.learned_ = {
+            key: one.double() if one.is_floating_point() else one for key, one in learned.items()
+        }
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """(samples, labels). With one class per sample, each row sums to 1."""
         check_is_fitted(self)
-        scores = probabilities_of(self.method_, self.learned_, self._features(X))
+        samples = self._features(X)
+        samples = replace(samples, whole=samples.whole.double())
+        scores = probabilities_of(self.method_, self.learned_, samples)
         groups = [] if self.multilabel_ else [list(range(len(self.classes_)))]
         return choose_one(scores, scores >= 0.5, groups)[0].numpy()
 
