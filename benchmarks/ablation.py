@@ -20,16 +20,16 @@ from torch.nn.functional import normalize
 from workbench import Workbench
 
 from fewtag.cli.console import print_table
-from fewtag.decisions import thresholds
-from fewtag.decisions.count import top_labels
-from fewtag.devices import choose_device
-from fewtag.methods.base import Task
-from fewtag.methods.regions.lexicon import Lexicon
-from fewtag.methods.regions.method import Regions
-from fewtag.methods.regions.mixer import Mixer
-from fewtag.methods.registry import METHODS
-from fewtag.methods.set_operations import analytic
-from fewtag.model import open_model
+from fewtag.core import thresholds
+from fewtag.core.method import Task
+from fewtag.encoders.devices import choose_device
+from fewtag.papers.count import top_labels
+from fewtag.papers.methods.set_operations import analytic
+from fewtag.regions.lexicon import Lexicon
+from fewtag.regions.method import Regions
+from fewtag.regions.mixer import Mixer
+from fewtag.tagging.model import open_model
+from fewtag.tagging.registry import METHODS
 
 SWITCHES = {
     "without the examples' own regions": {"regions": 1e-6, "regions_beside_name": 1e-6},

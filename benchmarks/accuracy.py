@@ -24,10 +24,10 @@ from torch.nn.functional import normalize
 
 from fewtag import Tagger
 from fewtag.cli.console import print_table
-from fewtag.devices import choose_device
-from fewtag.labels.formats import read_labels
+from fewtag.encoders.devices import choose_device
+from fewtag.formats.registry import read_labels
 from fewtag.labels.table import LabelTable
-from fewtag.model import open_model
+from fewtag.tagging.model import open_model
 
 Answers = tuple[np.ndarray, np.ndarray | None]
 """Scores and, if there are any, tags: each (images, labels)."""

@@ -7,11 +7,11 @@ import argparse
 from pathlib import Path
 
 from fewtag.cli.console import show_progress
-from fewtag.devices import choose_device
+from fewtag.encoders.devices import choose_device
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import STATISTICS, summarise
 from fewtag.images.collection import collect
-from fewtag.model import open_model
+from fewtag.tagging.model import open_model
 
 
 def main() -> None:

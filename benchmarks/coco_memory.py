@@ -33,7 +33,7 @@ if __name__ == "__main__":
                 )
                 file.write(f'{"," * bool(at)}{{"segmentation": {outline}, {rest[1:]}')
             file.write("]}")
-        code = "import sys, pathlib, fewtag.labels.formats as f;"
+        code = "import sys, pathlib, fewtag.formats.registry as f;"
         code += "f.read_labels(pathlib.Path(sys.argv[1]))"
         cost, size = measure(sys.executable, "-c", code, path), path.stat().st_size / 1e6
     print(f"{size:.0f} MB, {IMAGES:,} images: {cost.seconds:.0f} s, peak {cost.megabytes:,.0f} MB")

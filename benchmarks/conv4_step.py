@@ -11,15 +11,15 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from fewtag._common.progress import silent
 from fewtag.encoders.conv4 import Conv4Encoder
-from fewtag.progress import silent
-from fewtag.research.batches import stacks
-from fewtag.research.datasets import open_dataset
-from fewtag.research.episodes import Sampler
-from fewtag.research.learner import Learner, Step
-from fewtag.research.pools import load_pixels
-from fewtag.research.recipe import Recipe
-from fewtag.research.team import Team
+from fewtag.papers.batches import stacks
+from fewtag.papers.episodes import Sampler
+from fewtag.papers.learner import Learner, Step
+from fewtag.training.datasets import open_dataset
+from fewtag.training.pools import load_pixels
+from fewtag.training.recipe import Recipe
+from fewtag.training.team import Team
 
 CPU = torch.device("cpu")
 

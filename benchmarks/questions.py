@@ -18,18 +18,18 @@ from accuracy import Draw, figures, read_draw
 from workbench import Workbench
 
 from fewtag.cli.console import print_table
-from fewtag.devices import choose_device
-from fewtag.fitting import answer_weights
-from fewtag.labels.formats import read_labels
+from fewtag.encoders.devices import choose_device
+from fewtag.formats.registry import read_labels
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
-from fewtag.methods.regions.lexicon import Lookup
-from fewtag.methods.regions.method import Regions
-from fewtag.model import open_model
-from fewtag.research.plots import Panel, plot
+from fewtag.regions.lexicon import Lookup
+from fewtag.regions.method import Regions
 from fewtag.review.gallery import Gallery
 from fewtag.review.questions import best_questions, turns
 from fewtag.review.ranker import Ranker
+from fewtag.tagging.fitting import answer_weights
+from fewtag.tagging.model import open_model
+from fewtag.training.plots import Panel, plot
 
 MEASURED_AT = (0, 3, 6, 10)
 STRATEGIES = ("the queue", "each label's questions", "top score", "random")

@@ -18,10 +18,10 @@ from sklearn.metrics import average_precision_score
 from workbench import Workbench
 
 from fewtag.cli.console import print_table
-from fewtag.decisions.reliability import check_labels
-from fewtag.decisions.thresholds import probabilities
-from fewtag.devices import choose_device
-from fewtag.model import open_model
+from fewtag.core.checks import check_labels
+from fewtag.core.thresholds import probabilities
+from fewtag.encoders.devices import choose_device
+from fewtag.tagging.model import open_model
 
 BINS, DRAWS, GOOD_FROM = 10, 5, 0.7
 NAMINGS = {"names": True, "codes": False}

@@ -6,9 +6,9 @@ python benchmarks/ship.py regions.safetensors
 import argparse
 from pathlib import Path
 
-from fewtag.methods.regions import method
-from fewtag.model import CHECKPOINT
-from fewtag.storage import unnest
+from fewtag._common.storage import unnest
+from fewtag.regions import method
+from fewtag.tagging.model import CHECKPOINT
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -7,22 +7,22 @@ import torch
 from accuracy import Draw, read_draw
 from torch import Tensor
 
-from fewtag.background import sample_folder
-from fewtag.decisions.thresholds import Evidence
+from fewtag._common.progress import silent
+from fewtag.core.method import State, Task
+from fewtag.core.thresholds import Evidence
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
-from fewtag.fitting import answer_weights, evidence_of
 from fewtag.images.collection import collect
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
-from fewtag.methods.base import State, Task
-from fewtag.methods.regions.lexicon import Glossary, Lookup
-from fewtag.methods.regions.method import Regions
-from fewtag.methods.regions.packed import Packed
-from fewtag.methods.regions.space import Backdrop
-from fewtag.naming import read_names
-from fewtag.progress import silent
+from fewtag.regions.lexicon import Glossary, Lookup
+from fewtag.regions.method import Regions
+from fewtag.regions.packed import Packed
+from fewtag.regions.space import Backdrop
+from fewtag.tagging.background import sample_folder
+from fewtag.tagging.fitting import answer_weights, evidence_of
+from fewtag.tagging.naming import read_names
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from serving import serving, settled
 
 from fewtag import Tagger
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.labels.formats import read_labels
+from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 from fewtag.review import views
 from fewtag.review.opening import Review

@@ -10,7 +10,8 @@ from fewtag.encoders.windows import region_levels
 VALUE = bytes(20_000)
 WRITER = """
 import sys
-from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.cache import Cache
+from fewtag.encoders.cache import cache_key
 cache = Cache()
 for number in range(int(sys.argv[2])):
     cache.put({cache_key(sys.argv[1], number): bytes([number % 256]) * 20_000})

@@ -10,7 +10,7 @@ from pictures import write_table
 from sklearn.metrics import average_precision_score, f1_score
 
 from fewtag.cli import console
-from fewtag.evaluation import evaluate
+from fewtag.evaluation.metrics import evaluate
 
 
 def records(path):

@@ -7,8 +7,8 @@ import pytest
 from pictures import write_table
 
 from fewtag import FewtagError
-from fewtag.research.datasets import open_dataset
-from fewtag.research.splits import published
+from fewtag.training.datasets import open_dataset
+from fewtag.training.splits import published
 
 
 def touch(root, *names):

@@ -11,12 +11,12 @@ from safetensors.torch import load_file, save_file
 from torch.nn.functional import cosine_similarity
 
 from fewtag import FewtagError, Tagger
-from fewtag.demo import draw_set
-from fewtag.devices import choose_device
+from fewtag.cli.drawings import draw_set
 from fewtag.encoders import generic, weights
 from fewtag.encoders.base import DEFAULT_ENCODER
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.choose import open_encoder
+from fewtag.encoders.devices import choose_device
 from fewtag.encoders.features import Features
 from fewtag.encoders.windows import window_masks
 

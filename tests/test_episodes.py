@@ -8,9 +8,9 @@ from sklearn.metrics import average_precision_score, label_ranking_average_preci
 
 from fewtag import FewtagError
 from fewtag.labels.table import LabelTable, Row
-from fewtag.research import metrics
-from fewtag.research.batches import stacks
-from fewtag.research.episodes import PairSampler, Sampler, Shape
+from fewtag.papers import metrics
+from fewtag.papers.batches import stacks
+from fewtag.papers.episodes import PairSampler, Sampler, Shape
 
 
 def pool_of(present):

@@ -13,13 +13,13 @@ import pytest
 from pictures import contents, paint, put, write_table
 
 from fewtag import FewtagError, Result
-from fewtag.labels.formats import read_labels, read_results
-from fewtag.labels.locate import folder_of, locate_images
+from fewtag.formats.destination import KINDS, SUFFIXES, Destination
+from fewtag.formats.locate import folder_of, locate_images
+from fewtag.formats.reading import Reading
+from fewtag.formats.registry import read_labels, read_results
 from fewtag.labels.names import Vocabulary
-from fewtag.labels.reading import Reading
 from fewtag.labels.table import Answer, LabelTable, Row
-from fewtag.labels.writers import KINDS, SUFFIXES, Destination
-from fewtag.research.datasets import open_dataset
+from fewtag.training.datasets import open_dataset
 
 AWKWARD = [
     "=1+1",

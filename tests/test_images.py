@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
+from fewtag._common.errors import FewtagError, ImageError
 from fewtag.encoders.preprocessing import Preprocessing
-from fewtag.errors import FewtagError, ImageError
 from fewtag.images import decode as decoding
 from fewtag.images.collection import collect
 from fewtag.images.content import content_digest

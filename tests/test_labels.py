@@ -6,12 +6,12 @@ import pytest
 from pictures import contents
 
 from fewtag import FewtagError, Result
-from fewtag.labels.formats import read_labels, read_results
-from fewtag.labels.locate import locate_images
+from fewtag.formats.destination import Destination
+from fewtag.formats.locate import locate_images
+from fewtag.formats.registry import read_labels, read_results
 from fewtag.labels.names import Vocabulary, split_label_list
 from fewtag.labels.table import Answer
-from fewtag.labels.writers import Destination
-from fewtag.naming import is_wording
+from fewtag.tagging.naming import is_wording
 
 
 @pytest.fixture

@@ -12,18 +12,18 @@ from sklearn.metrics import jaccard_score, roc_auc_score
 from torch.testing import assert_close
 
 from fewtag import Tagger
-from fewtag.methods.base import Space
-from fewtag.methods.episodic import Batch
-from fewtag.methods.laso import Laso, synthesise
-from fewtag.methods.linear import Labelled
-from fewtag.methods.set_operations import RULES, analytic
-from fewtag.research.datasets import open_dataset
-from fewtag.research.episodes import Shape
-from fewtag.research.laso.few_shot import balanced_draw, mix_up, support_sets
-from fewtag.research.laso.operations import nearest_images, overlap
-from fewtag.research.recipe import Recipe
-from fewtag.research.training import train
-from fewtag.search import search
+from fewtag.core.method import Space
+from fewtag.papers.episodes import Shape
+from fewtag.papers.laso.few_shot import balanced_draw, mix_up, support_sets
+from fewtag.papers.laso.operations import nearest_images, overlap
+from fewtag.papers.methods.episodic import Batch
+from fewtag.papers.methods.laso import Laso, synthesise
+from fewtag.papers.methods.linear import Labelled
+from fewtag.papers.methods.set_operations import RULES, analytic
+from fewtag.tagging.search import search
+from fewtag.training.datasets import open_dataset
+from fewtag.training.loop import train
+from fewtag.training.recipe import Recipe
 
 
 def t(values):

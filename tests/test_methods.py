@@ -11,20 +11,20 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 from torch.testing import assert_close
 
-from fewtag.decisions.count import LabelCount, OpenCount, top_labels, vote
+from fewtag.core.method import Names, Space, Task
 from fewtag.encoders.features import Features
-from fewtag.methods import graph
-from fewtag.methods.base import Names, Space, Task
-from fewtag.methods.episodic import Batch, prototypes
-from fewtag.methods.propagation import Propagation, affinities, propagate
-from fewtag.methods.protonet import ProtoNet
-from fewtag.methods.regions.lexicon import Glossary, Lexicon, Lookup
-from fewtag.methods.regions.method import Regions
-from fewtag.methods.regions.space import Backdrop
-from fewtag.methods.relation import RelationNet
-from fewtag.methods.ridge import logistic_correction, ridge
-from fewtag.model import seeded
-from fewtag.research.meta.learner import ranking_loss
+from fewtag.papers.count import LabelCount, OpenCount, top_labels, vote
+from fewtag.papers.methods import graph
+from fewtag.papers.methods.episodic import Batch, prototypes
+from fewtag.papers.methods.propagation import Propagation, affinities, propagate
+from fewtag.papers.methods.protonet import ProtoNet
+from fewtag.papers.methods.relation import RelationNet
+from fewtag.regions.lexicon import Glossary, Lexicon, Lookup
+from fewtag.regions.method import Regions
+from fewtag.regions.ridge import logistic_correction, ridge
+from fewtag.regions.space import Backdrop
+from fewtag.tagging.model import seeded
+from fewtag.training.meta.learner import ranking_loss
 
 
 def t(values):

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewtag import FewShotClassifier, FewtagError, Tagger
-from fewtag.methods.registry import METHODS
+from fewtag.tagging.registry import METHODS
 
 
 def scores(tagger, images):

@@ -13,14 +13,15 @@ import torch
 from pictures import contents, write_table
 from serving import serving, settled
 
-from fewtag import FewtagError, Tagger, background
-from fewtag.labels.formats import read_labels
+from fewtag import FewtagError, Tagger
+from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 from fewtag.review import ranker, views
 from fewtag.review.audit import Audit
 from fewtag.review.book import Book
 from fewtag.review.opening import Review
 from fewtag.review.questions import best_questions, turns
+from fewtag.tagging import background
 
 
 @pytest.fixture

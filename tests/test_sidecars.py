@@ -9,7 +9,7 @@ import pytest
 from pictures import contents, put, write_table
 from PIL import Image
 
-from fewtag.labels.formats import read_labels
+from fewtag.formats.registry import read_labels
 
 THEIRS = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">

@@ -142,7 +142,7 @@ def test_a_tagger_moves_between_back_ends(int8, shop, tiny, tmp_path, monkeypatc
 
 def test_the_runtime_is_loaded_with_its_telemetry_off():
     code = (
-        "import os, sys, fewtag.tagger, fewtag.encoders.int8.runtime as r;"
+        "import os, sys, fewtag.tagging.tagger, fewtag.encoders.int8.runtime as r;"
         "assert 'onnxruntime' not in sys.modules; r.onnx_runtime();"
         "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     )

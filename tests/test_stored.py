@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fewtag import Tagger
-from fewtag.research.record import Record
+from fewtag.training.record import Record
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "scores.json").read_text())

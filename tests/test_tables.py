@@ -9,9 +9,9 @@ import pytest
 from pictures import contents, put
 
 from fewtag import FewtagError
-from fewtag.labels import text
-from fewtag.labels.formats import read_labels
-from fewtag.labels.reading import Reading
+from fewtag.formats import text
+from fewtag.formats.reading import Reading
+from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 
 PETS = {"a.jpg": {"cat", "dog"}, "b.jpg": {"dog"}, "c.jpg": set()}

@@ -11,10 +11,11 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
-from fewtag import FewtagError, Tagger, background
+from fewtag import FewtagError, Tagger
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.pretrained import PretrainedEncoder
-from fewtag.methods.registry import METHODS
+from fewtag.tagging import background
+from fewtag.tagging.registry import METHODS
 
 
 def scores(results):

@@ -17,21 +17,21 @@ from torch.testing import assert_close
 from fewtag import FewtagError, Tagger
 from fewtag.encoders.conv4 import Conv4Encoder
 from fewtag.images.content import content_digest
-from fewtag.methods.registry import METHODS
-from fewtag.model import CHECKPOINT, open_model
-from fewtag.research import pools
-from fewtag.research.batches import stacks
-from fewtag.research.benchmark import _Scorer
-from fewtag.research.datasets import open_dataset
-from fewtag.research.episodes import Sampler, Shape
-from fewtag.research.learner import Learner
-from fewtag.research.meta.learner import MetaLearner
-from fewtag.research.paper import TABLES
-from fewtag.research.recipe import Recipe
-from fewtag.research.record import Record
-from fewtag.research.splits import published
-from fewtag.research.team import Team
-from fewtag.research.training import train
+from fewtag.papers.batches import stacks
+from fewtag.papers.benchmark import _Scorer
+from fewtag.papers.episodes import Sampler, Shape
+from fewtag.papers.learner import Learner
+from fewtag.papers.paper import TABLES
+from fewtag.tagging.model import CHECKPOINT, open_model
+from fewtag.tagging.registry import METHODS
+from fewtag.training import pools
+from fewtag.training.datasets import open_dataset
+from fewtag.training.loop import train
+from fewtag.training.meta.learner import MetaLearner
+from fewtag.training.recipe import Recipe
+from fewtag.training.record import Record
+from fewtag.training.splits import published
+from fewtag.training.team import Team
 
 CPU = torch.device("cpu")
 HEADER = ("image", "labels", "split")
@@ -152,7 +152,7 @@ def test_a_killed_run_resumes_to_the_same_result(dataset, recipe, tmp_path, chan
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_the_default_method_trains_resumes_and_tags(run, corpus, shop, tiny, tmp_path, monkeypatch):
     (words := tmp_path / "words.txt").write_text("\n".join(corpus.parts["train"]))
-    monkeypatch.setattr("fewtag.research.meta.course._VALIDATION_EPISODES", 3)
+    monkeypatch.setattr("fewtag.training.meta.course._VALIDATION_EPISODES", 3)
     options = ["--method", "regions", "--split", corpus.split, "--encoder", tiny, "--words", words]
     options += ["--episodes", 14, "--validate-every", 4]
     run("train", corpus.table, *options, "--out", tmp_path / "whole")
@@ -193,7 +193,7 @@ def in_two_processes(*command):
 def test_leaving_a_team_frees_its_group(tmp_path):
     (tmp_path / "script.py").write_text("""
 import torch, weakref
-from fewtag.research.team import join_team
+from fewtag.training.team import join_team
 with join_team(torch.device("cpu")) as team:
     group = weakref.ref(torch.distributed.group.WORLD)
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
@@ -271,7 +271,7 @@ def test_copies_of_a_picture_are_one_image(corpus, dataset, tmp_path):
 def test_benchmark_hides_names_unless_asked(run, data, tiny, tmp_path, monkeypatch):
     options = [*data, "--encoder", tiny, "--episodes", 4]
     named = run("benchmark", *options, "--names").out
-    monkeypatch.setattr("fewtag.research.benchmark.read_names", None)
+    monkeypatch.setattr("fewtag.papers.benchmark.read_names", None)
     assert run("benchmark", *options).out != named
     assert "--names" in run("benchmark", *options, "--names", "--method", "protonet", code=1).err
 
@@ -307,9 +307,9 @@ def paper_data(tmp_path_factory):
 def test_each_table_trains_what_is_missing(
     name, run, paper_data, tiny_resnet, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewtag.research.course._VALIDATION_EPISODES", 5)
-    monkeypatch.setattr("fewtag.research.training.plot_log", lambda *_: None)
-    monkeypatch.setattr("fewtag.research.metrics._RESAMPLES", 10)
+    monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 5)
+    monkeypatch.setattr("fewtag.training.loop.plot_log", lambda *_: None)
+    monkeypatch.setattr("fewtag.papers.metrics._RESAMPLES", 10)
     split = TABLES[name].columns[0].split
     command = [
         "benchmark",

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fewtag.errors import FewtagError
-from fewtag.results import Result
+from fewtag._common.errors import FewtagError
+from fewtag.labels.results import Result
 
 if TYPE_CHECKING:
-    from fewtag.estimator import FewShotClassifier
-    from fewtag.tagger import Tagger
+    from fewtag.tagging.estimator import FewShotClassifier
+    from fewtag.tagging.tagger import Tagger
 
 __all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger"]
 
@@ -15,11 +15,11 @@ __all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger"]
 def __getattr__(name: str) -> Any:
     # These need PyTorch, which takes seconds to import; `fewtag --help` must not wait for it.
     if name == "Tagger":
-        from fewtag.tagger import Tagger
+        from fewtag.tagging.tagger import Tagger
 
         return Tagger
     if name == "FewShotClassifier":
-        from fewtag.estimator import FewShotClassifier
+        from fewtag.tagging.estimator import FewShotClassifier
 
         return FewShotClassifier
     raise AttributeError(f"module 'fewtag' has no attribute {name!r}")

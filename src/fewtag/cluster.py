@@ -10,13 +10,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fewtag.errors import FewtagError, first_line
-from fewtag.files import PathLike
+from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.files import PathLike
+from fewtag._common.progress import Progress, silent
+from fewtag._common.streams import batched
 from fewtag.images.collection import collect
-from fewtag.progress import Progress, silent
-from fewtag.results import Result
-from fewtag.streams import batched
-from fewtag.tagger import Tagger
+from fewtag.labels.results import Result
+from fewtag.tagging.tagger import Tagger
 
 FILES_PER_TASK = 128
 _GPU_FILES_PER_TASK = 2_048

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from fewtag._common.errors import FewtagError
 from fewtag.cli import tagging
 from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
@@ -18,7 +19,6 @@ from fewtag.cli.evaluate import evaluate
 from fewtag.cli.review import review
 from fewtag.cli.search import search
 from fewtag.cli.train import train
-from fewtag.errors import FewtagError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)

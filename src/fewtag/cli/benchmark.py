@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from fewtag._common.errors import FewtagError
+from fewtag._common.files import check_output, replacing
 from fewtag.cli import options
 from fewtag.cli.console import say, show_progress
-from fewtag.errors import FewtagError
-from fewtag.files import check_output, replacing
 
 
 def benchmark(
@@ -52,20 +52,20 @@ def benchmark(
 ) -> None:
     """Measure a method on test episodes, or run one of the paper's tables."""
     from fewtag.cli.reports import print_grids, print_report, print_table_result
-    from fewtag.devices import choose_device
     from fewtag.encoders.base import DEFAULT_ENCODER
-    from fewtag.labels.detect import label_files
-    from fewtag.labels.reading import Reading
-    from fewtag.methods.laso import Laso
-    from fewtag.model import open_model
-    from fewtag.research import benchmark as measuring
-    from fewtag.research import tables
-    from fewtag.research.datasets import open_dataset
-    from fewtag.research.episodes import Shape
-    from fewtag.research.laso.data import load_subject
-    from fewtag.research.laso.protocol import run_tests
-    from fewtag.research.recipe import Recipe
-    from fewtag.research.record import Record
+    from fewtag.encoders.devices import choose_device
+    from fewtag.formats.detect import label_files
+    from fewtag.formats.reading import Reading
+    from fewtag.papers import benchmark as measuring
+    from fewtag.papers import tables
+    from fewtag.papers.episodes import Shape
+    from fewtag.papers.laso.data import load_subject
+    from fewtag.papers.laso.protocol import run_tests
+    from fewtag.papers.methods.laso import Laso
+    from fewtag.tagging.model import open_model
+    from fewtag.training.datasets import open_dataset
+    from fewtag.training.recipe import Recipe
+    from fewtag.training.record import Record
 
     reading = Reading.of(options.pairs(read, "--read"))
     if out:

@@ -9,7 +9,7 @@ from fewtag.cli import options
 from fewtag.cli.console import print_table, say
 
 if TYPE_CHECKING:
-    from fewtag.labels.sidecars.writer import Changes
+    from fewtag.formats.sidecars.writer import Changes
     from fewtag.labels.table import LabelTable
 
 
@@ -22,12 +22,12 @@ def convert(
     dry_run: options.DryRun = False,
 ) -> None:
     """Write labels in another format. With no --out or --to, show how they are read."""
+    from fewtag.formats.destination import Destination
+    from fewtag.formats.detect import label_files
+    from fewtag.formats.locate import folder_of, locate_images
+    from fewtag.formats.reading import Reading
+    from fewtag.formats.registry import read_labels, scored_results
     from fewtag.images.collection import collect
-    from fewtag.labels.detect import label_files
-    from fewtag.labels.formats import read_labels, scored_results
-    from fewtag.labels.locate import folder_of, locate_images
-    from fewtag.labels.reading import Reading
-    from fewtag.labels.writers import Destination
 
     reading = Reading.of(options.pairs(read, "--read"))
     wanted = out or to or dry_run
@@ -50,7 +50,7 @@ def undo(
     dry_run: options.DryRun = False,
 ) -> None:
     """Remove the tags that fewtag added to sidecars, and no others."""
-    from fewtag.labels.sidecars import writer
+    from fewtag.formats.sidecars import writer
 
     say(describe(writer.undo(images, dry_run), "Removed", "from"))
 

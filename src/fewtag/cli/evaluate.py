@@ -19,10 +19,10 @@ def evaluate(
     report: options.Report = None,
 ) -> None:
     """Compare tags with the truth, label by label, in percent."""
-    from fewtag import evaluation
-    from fewtag.labels.formats import read_results
-    from fewtag.labels.reading import Reading
-    from fewtag.report import Report
+    from fewtag.evaluation import metrics as evaluation
+    from fewtag.evaluation.report import Report
+    from fewtag.formats.reading import Reading
+    from fewtag.formats.registry import read_results
 
     reading = Reading.of(options.pairs(read, "--read"))
     page = report and Report(report, [results, truth])

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from fewtag.errors import FewtagError
+from fewtag._common.errors import FewtagError
 
 Method = Annotated[
     str | None,

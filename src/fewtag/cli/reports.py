@@ -2,14 +2,14 @@
 
 import typer
 
+from fewtag._common.errors import listing
 from fewtag.cli.console import print_table
-from fewtag.errors import listing
-from fewtag.research.benchmark import MEASURES, Protocol, Report
-from fewtag.research.laso.data import Grid
-from fewtag.research.laso.protocol import TITLES
-from fewtag.research.paper import Column
-from fewtag.research.recipe import EPISODES, Recipe
-from fewtag.research.tables import TableResult
+from fewtag.papers.benchmark import MEASURES, Protocol, Report
+from fewtag.papers.laso.data import Grid
+from fewtag.papers.laso.protocol import TITLES
+from fewtag.papers.paper import Column
+from fewtag.papers.tables import TableResult
+from fewtag.training.recipe import EPISODES, Recipe
 
 _SHORT = {"map": "mAP", "lc": "LC", "hard_accuracy": "hard"}
 

@@ -27,7 +27,7 @@ def review(
     device: options.Device = "auto",
 ) -> None:
     """Make and correct a tagger in the browser."""
-    from fewtag.labels.reading import Reading
+    from fewtag.formats.reading import Reading
     from fewtag.review.opening import Review
     from fewtag.review.server import Server
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from fewtag._common.errors import FewtagError
+from fewtag._common.files import check_output, replacing
 from fewtag.cli import options
 from fewtag.cli.console import print_table, say, show_progress
-from fewtag.errors import FewtagError
-from fewtag.files import check_output, replacing
 
 if TYPE_CHECKING:
-    from fewtag.methods.set_operations import Operation
+    from fewtag.papers.methods.set_operations import Operation
 
 Pair = tuple[Path, Path] | None
 _MOST_ON_SHEET = 200
@@ -43,7 +43,7 @@ def search(
         check_output(sheet, pair)
         _check_sheet(sheet, top)
 
-    from fewtag.search import search as run
+    from fewtag.tagging.search import search as run
 
     matches = run(
         images,

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from fewtag._common.errors import FewtagError, listing
+from fewtag._common.files import check_output
 from fewtag.cli import options
 from fewtag.cli.console import print_table, say, show_progress
 from fewtag.cli.convert import describe
-from fewtag.errors import FewtagError, listing
-from fewtag.files import check_output
-from fewtag.results import Result
+from fewtag.labels.results import Result
 
 if TYPE_CHECKING:
-    from fewtag.tagger import Tagger
+    from fewtag.tagging.tagger import Tagger
 
 Labels = Annotated[
     list[str] | None,
@@ -53,10 +53,10 @@ def tag(
     strict: Annotated[bool, Option("--strict", help="Fail if an image is unreadable.")] = False,
 ) -> None:
     """Tag a folder, from examples, from label names, or with a saved tagger."""
-    from fewtag.labels.detect import label_files
-    from fewtag.labels.reading import Reading
-    from fewtag.labels.writers import Destination
-    from fewtag.report import Report
+    from fewtag.evaluation.report import Report
+    from fewtag.formats.destination import Destination
+    from fewtag.formats.detect import label_files
+    from fewtag.formats.reading import Reading
 
     inputs = label_files(examples, Reading.of(options.pairs(read, "--read")))
     destination = Destination.choose(out, to, dry_run, [images, *inputs, tagger, model])
@@ -73,7 +73,7 @@ def tag(
 
         cluster.connect(ray)
     if tagger:
-        from fewtag.tagger import Tagger
+        from fewtag.tagging.tagger import Tagger
 
         fitted = Tagger.load(tagger, encoder=encoder, device=device)
         fitted.set_cuts(_parse_cuts(cuts))
@@ -129,7 +129,7 @@ def fit(
     device: options.Device = "auto",
 ) -> None:
     """Learn labels, and keep what was learned as one file."""
-    from fewtag.tagger import TAGGER
+    from fewtag.tagging.tagger import TAGGER
 
     check_output(out, [images, examples, model])
     TAGGER.check_replaceable(out)
@@ -148,8 +148,8 @@ def demo(
     device: options.Device = "auto",
 ) -> None:
     """Draw a small set of pictures, and tag it from a few examples."""
-    from fewtag.demo import draw_set
-    from fewtag.labels.formats import read_results
+    from fewtag.cli.drawings import draw_set
+    from fewtag.formats.registry import read_results
 
     if keep and keep.exists() and any(keep.iterdir()):
         raise FewtagError(f"{keep} is not empty. Give --keep a new folder.")
@@ -184,9 +184,9 @@ def _fit(
     count: bool,
     device: str,
 ) -> "Tagger":
-    from fewtag.decisions.reliability import FEWEST_TO_JUDGE
+    from fewtag.core.checks import FEWEST_TO_JUDGE
     from fewtag.labels.names import split_label_list
-    from fewtag.tagger import Tagger
+    from fewtag.tagging.tagger import Tagger
 
     fitted = Tagger.fit(
         examples,

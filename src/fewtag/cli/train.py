@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from fewtag._common.files import check_output
 from fewtag.cli import options
 from fewtag.cli.console import show_progress
-from fewtag.files import check_output
 
 
 def train(
@@ -47,13 +47,13 @@ def train(
 ) -> None:
     """Train a method on episodes; --encoder conv4 trains from scratch. Run it again to resume."""
     from fewtag.encoders.base import DEFAULT_ENCODER
-    from fewtag.labels.reading import Reading
-    from fewtag.model import CHECKPOINT
-    from fewtag.research import training
-    from fewtag.research.datasets import open_dataset
-    from fewtag.research.episodes import Shape
-    from fewtag.research.history import log_paths
-    from fewtag.research.recipe import Recipe
+    from fewtag.formats.reading import Reading
+    from fewtag.papers.episodes import Shape
+    from fewtag.tagging.model import CHECKPOINT
+    from fewtag.training import loop as training
+    from fewtag.training.datasets import open_dataset
+    from fewtag.training.history import log_paths
+    from fewtag.training.recipe import Recipe
 
     for path in (out, *log_paths(out)):
         check_output(path, [*data, Path(split), words])

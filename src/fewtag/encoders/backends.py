@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, interpolate
 
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.int8.encoder import Int8Encoder
 from fewtag.encoders.pretrained import PretrainedEncoder
-from fewtag.errors import FewtagError, first_line
 
 log = logging.getLogger(__name__)
 # A narrower network spends its time outside the matrix products.

@@ -7,9 +7,9 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.features import Features
 from fewtag.encoders.preprocessing import Preprocessing
-from fewtag.errors import FewtagError, first_line
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 

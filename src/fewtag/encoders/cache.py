@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fewtag.errors import FewtagError
+from fewtag._common.errors import FewtagError
 
 DEFAULT_GIGABYTES = 10.0
 _MOST_OVERHEAD = 16_384

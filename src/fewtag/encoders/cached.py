@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewtag._common.errors import FewtagError, ImageError
+from fewtag._common.progress import Progress, silent
+from fewtag._common.streams import batched, one_ahead
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.digests import digests_of
 from fewtag.encoders.features import Features
-from fewtag.errors import FewtagError, ImageError
 from fewtag.images.content import open_image_file
 from fewtag.images.pictures import Source
-from fewtag.progress import Progress, silent
-from fewtag.streams import batched, one_ahead
 
 _CPU_BLOCK, _CPU_BATCH = 64, 8
 _GPU_BLOCK = 256

@@ -2,12 +2,12 @@
 
 import torch
 
+from fewtag._common.errors import FewtagError
+from fewtag._common.files import PathLike
 from fewtag.encoders.base import DEFAULT_ENCODER, Encoder, Identity
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.conv4 import CONV4, Conv4Encoder
 from fewtag.encoders.pretrained import PretrainedEncoder
-from fewtag.errors import FewtagError
-from fewtag.files import PathLike
 
 
 def open_encoder(

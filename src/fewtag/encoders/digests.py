@@ -6,8 +6,8 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
 
+from fewtag._common.errors import ImageError
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.errors import ImageError
 from fewtag.images.content import content_digest
 from fewtag.images.pictures import Source
 

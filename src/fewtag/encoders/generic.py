@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from fewtag._common.storage import Format, Tensors
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.features import Features
-from fewtag.storage import Format, Tensors
 
 STATISTICS = Format("background", version=1, made_by="benchmarks/background.py")
 _DRAWN = 128

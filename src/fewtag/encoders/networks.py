@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.windows import window_masks
-from fewtag.errors import FewtagError, first_line
 
 # transformers changes global state while it loads a model.
 _LOADING = threading.Lock()

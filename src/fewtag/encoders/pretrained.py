@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from fewtag._common.errors import FewtagError
 from fewtag.encoders.base import Encoder, Identity
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.networks import GridImages, SiglipImages, SiglipTexts, TimmImages
 from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.encoders.weights import file_digest, is_timm, model_folder, read_json, weight_files
 from fewtag.encoders.windows import region_levels
-from fewtag.errors import FewtagError
 
 # Raise it when decoding or pooling changes, so that older cache entries go unused.
 _FEATURE_VERSION = 1

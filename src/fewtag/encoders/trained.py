@@ -6,9 +6,9 @@ from dataclasses import replace
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import cache_key
-from fewtag.errors import FewtagError, first_line
 
 
 class TrainedEncoder(Encoder):

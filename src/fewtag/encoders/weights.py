@@ -9,8 +9,8 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.errors import FewtagError, first_line
 
 log = logging.getLogger(__name__)
 # No code and no pickles: only these are fetched or read.

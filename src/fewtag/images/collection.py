@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from fewtag.errors import FewtagError
+from fewtag._common.errors import FewtagError
 from fewtag.images.find import walk_images
 from fewtag.images.pictures import ImageLike, Source, as_source, is_one_image
 

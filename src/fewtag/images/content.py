@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO
 
-from fewtag.errors import ImageError
+from fewtag._common.errors import ImageError
 from fewtag.images.pictures import Picture, Source
 
 MAX_FILE_BYTES = 2_000_000_000

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
-from fewtag.errors import ImageError, first_line
+from fewtag._common.errors import ImageError, first_line
 from fewtag.images.find import HEIC_SIGNATURE, SIGNATURE_BYTES
 
 MAX_PIXELS = 250_000_000

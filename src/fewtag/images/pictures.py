@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from fewtag.errors import FewtagError, first_line
-from fewtag.files import PathLike
+from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.files import PathLike
 from fewtag.images.decode import to_rgb
 
 ImageLike = PathLike | Image.Image | NDArray[Any]

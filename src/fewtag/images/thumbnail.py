@@ -3,7 +3,7 @@
 import io
 from pathlib import Path
 
-from fewtag.errors import ImageError
+from fewtag._common.errors import ImageError
 from fewtag.images.decode import decode
 
 

@@ -1,1 +1,1 @@
-"""Label files: what is known of each image, in the forms people keep it."""
+"""What is known of each image and label. It knows nothing of files."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtag.errors import FewtagError, listing
+from fewtag._common.errors import FewtagError, listing
 from fewtag.labels.names import Vocabulary, split_label_list
 from fewtag.labels.table import Answer, LabelTable
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from fewtag.errors import FewtagError, listing
+from fewtag._common.errors import FewtagError, listing
 
 MAX_LABELS = 2_000
 MAX_LABEL_LENGTH = 300

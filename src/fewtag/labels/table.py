@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewtag.errors import FewtagError
+from fewtag._common.errors import FewtagError
 from fewtag.labels.names import Vocabulary
 
 

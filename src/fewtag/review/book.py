@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from fewtag.errors import FewtagError, first_line
-from fewtag.labels import jsonl
+from fewtag._common.errors import FewtagError, first_line
+from fewtag.formats import jsonl
+from fewtag.formats.reading import AUTOMATIC
 from fewtag.labels.names import Vocabulary, label_key
-from fewtag.labels.reading import AUTOMATIC
 from fewtag.labels.table import Answer, LabelTable, Row
 from fewtag.review.audit import Audit
 

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from fewtag._common.progress import Progress, silent
+from fewtag._common.streams import batched
 from fewtag.encoders.cached import CachedEncoder, threads
 from fewtag.encoders.digests import digests_of
 from fewtag.encoders.features import Features
-from fewtag.progress import Progress, silent
-from fewtag.streams import batched
 
 MAX_IMAGES = 200_000
 _LISTED_AT_ONCE = 1_024

@@ -10,25 +10,25 @@ from typing import cast
 
 from filelock import FileLock, Timeout
 
-from fewtag.devices import choose_device
+from fewtag._common.errors import FewtagError
+from fewtag._common.files import check_output
+from fewtag._common.progress import Progress, silent
 from fewtag.encoders.cache import cache_key
-from fewtag.errors import FewtagError
-from fewtag.examples import read_examples
-from fewtag.files import check_output
+from fewtag.encoders.devices import choose_device
+from fewtag.formats import jsonl
+from fewtag.formats.destination import SUFFIXES, Destination
+from fewtag.formats.detect import label_files
+from fewtag.formats.label_studio import config_path
+from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.images.collection import collect
-from fewtag.labels import jsonl
-from fewtag.labels.detect import label_files
-from fewtag.labels.label_studio import config_path
-from fewtag.labels.reading import AUTOMATIC, Reading
-from fewtag.labels.writers import SUFFIXES, Destination
-from fewtag.methods.regions.method import Regions
-from fewtag.model import open_model
-from fewtag.progress import Progress, silent
+from fewtag.regions.method import Regions
 from fewtag.review.book import Book, whole_path
 from fewtag.review.gallery import MAX_IMAGES, Gallery
 from fewtag.review.ranker import Ranker
 from fewtag.review.session import Session
-from fewtag.tagger import Tagger
+from fewtag.tagging.examples import read_examples
+from fewtag.tagging.model import open_model
+from fewtag.tagging.tagger import Tagger
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fewtag.background import FOLDER_SAMPLE, is_enough_alone, topped_up
-from fewtag.decisions.reliability import Check, check_labels
-from fewtag.decisions.thresholds import probabilities
+from fewtag._common.progress import silent
+from fewtag.core.checks import Check, check_labels
+from fewtag.core.method import Lesson, Names, State, Task
+from fewtag.core.thresholds import probabilities
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
-from fewtag.fitting import answer_weights, evidence_of
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer
-from fewtag.methods.base import Lesson, Names, State, Task
-from fewtag.methods.regions.drafting import Draft
-from fewtag.methods.regions.lexicon import Glossary, Lookup
-from fewtag.methods.regions.method import Regions
-from fewtag.methods.regions.packed import Packed
-from fewtag.methods.regions.scoring import contested
-from fewtag.methods.regions.space import Backdrop, Windows
-from fewtag.naming import read_names
-from fewtag.progress import silent
+from fewtag.regions.drafting import Draft
+from fewtag.regions.lexicon import Glossary, Lookup
+from fewtag.regions.method import Regions
+from fewtag.regions.packed import Packed
+from fewtag.regions.scoring import contested
+from fewtag.regions.space import Backdrop, Windows
 from fewtag.review.gallery import Gallery
+from fewtag.tagging.background import FOLDER_SAMPLE, is_enough_alone, topped_up
+from fewtag.tagging.fitting import answer_weights, evidence_of
+from fewtag.tagging.naming import read_names
 
 _FEWEST_IN_BACKGROUND = 2
 _IMAGES_PER_PART = 128

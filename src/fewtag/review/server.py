@@ -19,7 +19,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fewtag.errors import FewtagError, ImageError
+from fewtag._common.errors import FewtagError, ImageError
 from fewtag.images.thumbnail import thumbnail
 from fewtag.labels.table import Answer
 from fewtag.review import views

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewtag.errors import FewtagError, first_line
-from fewtag.examples import MAX_EXAMPLES
+from fewtag._common.errors import FewtagError, first_line
 from fewtag.labels.table import Answer
 from fewtag.review.book import Book, Label
 from fewtag.review.ranker import Ranker, Ranking
+from fewtag.tagging.examples import MAX_EXAMPLES
 
 log = logging.getLogger(__name__)
 # While the folder is encoded, ranking it again waits until it has grown by this factor.

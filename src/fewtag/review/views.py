@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewtag._common.errors import FewtagError
 from fewtag.encoders.windows import window_masks
-from fewtag.errors import FewtagError
 from fewtag.labels.table import Answer
 from fewtag.review.audit import Audit
 from fewtag.review.book import Label

@@ -1,0 +1,1 @@
+"""The contracts between a task, a method and what the method learns."""

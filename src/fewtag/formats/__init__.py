@@ -1,0 +1,1 @@
+"""Label files: reading and writing them in the forms that people keep."""

@@ -1,0 +1,169 @@
+"""Telling which format a file or folder is in, and which files hold its labels."""
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw
+
+from fewtag._common.errors import FewtagError, listing
+from fewtag.formats import celeba, label_studio, voc, yolo
+from fewtag.formats.markup import read_xml
+from fewtag.formats.reading import Reading
+from fewtag.formats.sidecars.base import Finder
+from fewtag.formats.sidecars.reader import KINDS, has_tags
+from fewtag.formats.text import read_json, split_of_folder
+from fewtag.images.find import SUFFIXES, is_clutter, walk_images
+
+Found = tuple[str, list[Path]]
+_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".json")
+_PLAIN_FOLDERS = ("image", "images", "img", "imgs", "jpegimages", "photos", "pictures", "data")
+# Below a data set's folder, or below a folder for each of its splits.
+_PUBLISHED = (
+    *("annotations/instances_*.json", "_annotations.coco.json", "annotations.xml"),
+    *("train.json", "validation.json", f"{celeba.ATTRIBUTES}.*", f"Anno/{celeba.ATTRIBUTES}.*"),
+    *("metadata.jsonl", "metadata.csv", "metadata.parquet", "_classes.csv"),
+)
+
+
+def detect(path: Path, reading: Reading) -> Found:
+    """The format, and the files or folders to give its reader."""
+    if not path.exists():
+        raise FewtagError(f"There is no file {path}. Check the path.")
+    if reading.format in ("folders", "embedded", *KINDS):
+        if not path.is_dir():
+            raise FewtagError(f"The format {reading.format} is read from a folder, not {path}.")
+        return reading.format, [path]
+    if not path.is_dir():
+        return reading.format or _of_file(path), [path]
+    searches: list[Callable[[Path], Found | None]] = [_published, _yolo, _voc]
+    searches += [_only_label_file] if reading.format else [_by_contents]
+    for search in searches:
+        if (found := search(path)) and reading.format in (None, found[0]):
+            return found
+    raise FewtagError(f"{path} holds no labels in the format {reading.format}. Give their file.")
+
+
+def label_files(path: Path | None, reading: Reading) -> list[Path]:
+    """The files that reading `path` would use, which no output may replace."""
+    return [path, *detect(path, reading)[1]] if path else []
+
+
+def _of_file(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if path.stem.lower() == celeba.ATTRIBUTES:
+        return "celeba"
+    if suffix in (".yaml", ".yml") or path.name in yolo.NAME_LISTS:
+        return "yolo"
+    if suffix == ".xmp" or suffix in SUFFIXES:
+        raise FewtagError(f"{path} is one picture or its sidecar. Give the folder that holds them.")
+    if suffix == ".xml":
+        return "voc" if read_xml(path).tag == "annotation" else "cvat"
+    if suffix != ".json":
+        return "jsonl" if suffix in (".jsonl", ".ndjson") else "table"
+    shape: Any = dict[str, Raw] | list[dict[str, Any]]
+    document = read_json(path, shape, "a label file")
+    if isinstance(document, list):
+        return "label-studio" if label_studio.is_export(document) else "jsonl"
+    return "imaterialist" if "annotations" in document and "categories" not in document else "coco"
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(one for one in folder.iterdir() if not is_clutter(one.name))
+
+
+def _with_splits(root: Path) -> list[Path]:
+    return [root, *(one for one in _entries(root) if one.is_dir() and split_of_folder(one))]
+
+
+def _published(root: Path) -> Found | None:
+    for places in ([root], _with_splits(root)[1:]):
+        files = [file for place in places for one in _PUBLISHED for file in sorted(place.glob(one))]
+        if not files:
+            continue
+        kinds = {_of_file(file) for file in files}
+        if len(kinds) > 1 or len(files) > max(len(places), 2):
+            raise _several(root, files)
+        return kinds.pop(), files
+    return None
+
+
+def _yolo(root: Path) -> Found | None:
+    files = [one for one in _entries(root) if one.suffix.lower() in (".yaml", ".yml")]
+    files = [one for one in files if yolo.class_names(one)]
+    if len(files) > 1:
+        raise _several(root, files)
+    lists = [place / name for place in (root, root / "labels") for name in yolo.NAME_LISTS]
+    files = (
+        files or [one for one in lists if one.is_file() and any(_sidecars(root, boxes=True))][:1]
+    )
+    return ("yolo", files) if files else None
+
+
+def _voc(root: Path) -> Found | None:
+    nested = sorted(root.glob("VOC*/Annotations")) + sorted(root.glob("VOCdevkit/*/Annotations"))
+    named = [one for one in _entries(root) if one.name.lower() == "annotations"]
+    folders = [
+        folder
+        for folder in (*named, *nested, *_with_splits(root))
+        if folder.is_dir()
+        and any(read_xml(one).tag == "annotation" for one in voc.annotation_files(folder)[:1])
+    ]
+    return ("voc", folders) if folders else None
+
+
+def _only_label_file(root: Path) -> Found | None:
+    files = [
+        one for one in _entries(root) if one.suffix.lower() in (*_TABLES, ".xml") and one.is_file()
+    ]
+    files = [one for one in files if not one.name.lower().startswith(("readme", "licen"))]
+    if len(files) > 1:
+        raise _several(root, files)
+    return (_of_file(files[0]), files) if files else None
+
+
+def _by_contents(root: Path) -> Found:
+    """Sidecars, a lone label file, keywords in the photos, or a folder per label."""
+    folders = [one for one in _entries(root) if one.is_dir() and any(walk_images(one))]
+    by_label = any(
+        one.name.lower() not in _PLAIN_FOLDERS and not split_of_folder(one) for one in folders
+    )
+    present = {kind for kind, _ in _sidecars(root)}
+    kinds = [kind for kind in KINDS if kind in present and has_tags(root, kind)]
+    loose = any(one.suffix.lower() in SUFFIXES for one in _entries(root))
+    if len(rivals := kinds + ["folders"] * (by_label and not (kinds and loose))) > 1:
+        raise FewtagError(
+            f"{root} can be read in several ways. Add "
+            + " or ".join(f"--read format={kind}" for kind in rivals)
+            + "."
+        )
+    if kinds:
+        return kinds[0], [root]
+    if by_label:
+        return "folders", [root]
+    if found := _only_label_file(root):
+        return found
+    if has_tags(root, "embedded"):
+        return "embedded", [root]
+    if {one.name.lower() for one in folders} - {"train"}:
+        raise FewtagError(
+            f"{root} has no label file, and {listing(one.name for one in folders)} seem not to be "
+            "labels. Give the label file, or add --read format=folders if they are."
+        )
+    return "folders", [root]
+
+
+def _sidecars(root: Path, boxes: bool = False) -> Iterator[tuple[str, Path]]:
+    """Each sidecar with its kind. With `boxes`, a `labels` folder counts too."""
+    if boxes:
+        yield from (("txt", one) for one in islice(root.glob("**/labels"), 1))
+    finders = {kind: Finder(KINDS[kind]) for kind in KINDS}
+    for image in walk_images(root):
+        yield from ((kind, one) for kind in KINDS if (one := finders[kind].existing(image)))
+
+
+def _several(root: Path, files: list[Path]) -> FewtagError:
+    names = listing(os.path.relpath(file, root) for file in files)
+    return FewtagError(f"{root} holds {names}. Give the file that you mean.")

@@ -1,0 +1,141 @@
+"""JSON Lines, one object per image: results, Hugging Face metadata, and lists of records."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fewtag._common.errors import FewtagError
+from fewtag.formats.grid import Grid, role_of
+from fewtag.formats.reading import Reading
+from fewtag.formats.shapes import table_from
+from fewtag.formats.text import read_json, read_text, reference_to, row_at, split_of_folder, writing
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.results import Result
+from fewtag.labels.table import LabelTable, Row
+
+ANSWERS_VERSION = 1
+_HEADER = {"fewtag": "answers"}
+
+
+def read_table(path: Path, reading: Reading) -> LabelTable:
+    header = read_header(path)
+    if path.suffix.lower() == ".json":
+        unit, objects = (
+            "record",
+            list(enumerate(read_json(path, list[dict[str, Any]], "a list of records"), 1)),
+        )
+    else:
+        unit, objects = (
+            "line",
+            [(line, one) for line, one in read_objects(path) if not _failed(one)][bool(header) :],
+        )
+    folder = path.resolve().parent
+    split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
+    grid = Grid.of_objects(str(path), folder, ((line, split | one) for line, one in objects), unit)
+    keys = [
+        key
+        for key in grid.headings
+        if (key == reading.labels if reading.labels else role_of(key) == "labels")
+    ]
+    for line, one in objects:
+        if len(keys) == 1 and keys[0] not in one and keys[0].partition(".")[0] not in one:
+            raise FewtagError(f"{grid.origin(line)} has no {keys[0]!r}. For none, write [].")
+    table = table_from(grid, reading)
+    if not header:
+        return table
+    try:
+        names = Vocabulary(one["name"] for one in header["labels"])
+    except (KeyError, TypeError) as error:
+        raise FewtagError(f"Line 1 of {path} is damaged: it lists no labels.") from error
+    table = table.with_labels(names.written())
+    return table.only_labels(list(Vocabulary([*names.names, *table.labels]).names))
+
+
+def read_header(path: Path) -> dict[str, Any] | None:
+    """The first line of a review's answers, which lists its labels. Other files have none."""
+    with path.open("rb") as file:
+        if json.dumps(_HEADER)[:-1].encode() not in file.read(40):
+            return None
+    _, header = next(read_objects(path))
+    if header.get("version") != ANSWERS_VERSION:
+        raise FewtagError(f"{path} was written by a later release. Upgrade fewtag.")
+    return header
+
+
+def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if line.strip():
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise _malformed(path, number)
+            yield number, record
+
+
+def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
+    folder = path.resolve().parent
+    for number, record in read_objects(path):
+        if not _is_result(record):
+            raise _malformed(path, number)
+        row = row_at(folder, f"{path}, line {number}", record["image"])
+        if _failed(record):
+            yield row, Result(row.image, source="error", error=str(record["error"]))
+        else:
+            given, scores = record.get("source") == "given", record.get("scores", {})
+            yield (
+                row,
+                Result(row.image, record["labels"], scores, "given" if given else "predicted"),
+            )
+
+
+def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
+    def fields(one: Result) -> dict[str, object]:
+        if one.source == "error":
+            return {"error": one.error}
+        return {"labels": one.labels, "scores": one.scores, "source": one.source}
+
+    _write(path, ((one.image, fields(one)) for one in results))
+
+
+def write_table(path: Path, table: LabelTable, header: dict[str, Any] | None = None) -> None:
+    """With a `header`, it is a review's answers."""
+    first = header and _HEADER | {"version": ANSWERS_VERSION} | header
+    _write(path, ((entry.row.image, dict(entry.fields())) for entry in table.entries()), first)
+
+
+def _write(
+    path: Path, records: Iterable[tuple[Path, dict[str, object]]], first: object = None
+) -> None:
+    folder = path.resolve().parent
+    with writing(path) as file:
+        if first:
+            file.write(json.dumps(first, ensure_ascii=False) + "\n")
+        for image, fields in records:
+            record = {"image": reference_to(image, folder), **fields}
+            file.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def _malformed(path: Path, line: int) -> FewtagError:
+    return FewtagError(
+        f"{path}, line {line} is not a record of an image. Each line is one JSON object, such as "
+        '{"image": "a.jpg", "labels": ["cat"]}.'
+    )
+
+
+def _failed(record: dict[str, Any]) -> bool:
+    return bool(record.get("error")) and isinstance(record["error"], str)
+
+
+def _is_result(record: Any) -> bool:
+    if not isinstance(record, dict) or not isinstance(record.get("image"), str):
+        return False
+    labels, scores = record.get("labels"), record.get("scores", {})
+    return _failed(record) or (
+        isinstance(labels, list)
+        and all(isinstance(label, str) for label in labels)
+        and isinstance(scores, dict)
+        and all(isinstance(score, int | float) for score in scores.values())
+    )

@@ -1,0 +1,79 @@
+"""Writing the plain table, `image,labels`, and reading it back as results."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fewtag._common.errors import FewtagError
+from fewtag.formats.grid import SCORE
+from fewtag.formats.reading import AUTOMATIC
+from fewtag.formats.separators import joined, label_lists
+from fewtag.formats.shapes import image_column, is_error
+from fewtag.formats.sheets import guarded, read_grid
+from fewtag.formats.text import reference_to, writing
+from fewtag.labels.names import label_key
+from fewtag.labels.results import Result
+from fewtag.labels.table import LabelTable, Row
+
+
+def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
+    grid = read_grid(path)
+    image = image_column(grid, AUTOMATIC)
+    labels, source, error = map(grid.column, ("labels", "source", "error"))
+    if labels is None:
+        raise FewtagError(f"{path} has no 'labels' column. Give a result of `fewtag tag`.")
+    rows = [grid.row(number, cells, image) for number, cells in grid.records]
+    lists, _ = label_lists(
+        grid.cells(labels), lambda at: rows[at].origin, None, spaces_possible=False
+    )
+    scored = {
+        at: one[len(SCORE) :]
+        for at, one in enumerate(grid.headings)
+        if one.lower().startswith(SCORE)
+    }
+    for row, (_, cells), names in zip(rows, grid.records, lists, strict=True):
+        if is_error(grid, cells):
+            yield row, Result(row.image, source="error", error=str(cells[error]) if error else None)
+            continue
+        try:
+            scores = {
+                scored[at]: float(str(cells[at]).replace(",", ".")) for at in scored if cells[at]
+            }
+        except ValueError as fault:
+            raise FewtagError(f"{row.origin} has a score that is no number. Correct it.") from fault
+        given = source is not None and label_key(str(cells[source])) == "given"
+        yield row, Result(row.image, names, scores, "given" if given else "predicted")
+
+
+def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
+    folder = path.resolve().parent
+    with writing(path) as file:
+        table = csv.writer(file)
+        table.writerow(["image", "labels", "source", "error", *(SCORE + name for name in labels)])
+        for one in results:
+            texts = [_reference(one.image, folder), joined(one.labels), one.source, one.error or ""]
+            table.writerow([*map(guarded, texts), *(one.scores.get(name) for name in labels)])
+
+
+def write_table(path: Path, table: LabelTable) -> None:
+    """Columns beyond the first two appear only where some row needs them."""
+    folder = path.resolve().parent
+    records = [
+        {
+            key: value if isinstance(value, str) else joined(value, True)
+            for key, value in fields.items()
+        }
+        | {"image": _reference(entry.row.image, folder)}
+        for entry in table.entries()
+        for fields in [entry.fields()]
+    ]
+    headings = dict.fromkeys(["image", "labels", *(key for record in records for key in record)])
+    with writing(path) as file:
+        rows = ([guarded(record.get(key, "")) for key in headings] for record in records)
+        csv.writer(file).writerows([list(headings), *rows])
+
+
+def _reference(image: Path, folder: Path) -> str:
+    """A reader trims a cell, so a space at the start is kept behind `./`."""
+    reference = reference_to(image, folder)
+    return f"./{reference}" if reference[0].isspace() else reference

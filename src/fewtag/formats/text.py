@@ -1,0 +1,111 @@
+"""What the formats share: reading a file within limits, and the paths written in it."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import msgspec
+
+from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.files import replacing
+from fewtag.labels.names import label_key
+from fewtag.labels.table import Row
+
+MAX_TEXT_BYTES = 1_000_000_000
+_SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+_ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNORECASE)
+_WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+T = TypeVar("T")
+
+
+def check_size(path: Path, size: int | None = None) -> None:
+    """`size` is that of the content, where the file is compressed."""
+    if (path.stat().st_size if size is None else size) > MAX_TEXT_BYTES:
+        raise FewtagError(f"{path} is over the limit of {MAX_TEXT_BYTES / 1e9:g} GB. Split it.")
+
+
+def read_text(path: Path) -> str:
+    check_size(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FewtagError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
+        ) from error
+
+
+def read_json(path: Path, shape: type[T], kind: str) -> T:
+    """Only what `shape` names is built. The outlines that fill a COCO file are skipped."""
+    check_size(path)
+    data = path.read_bytes()
+    start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+    try:
+        return msgspec.json.decode(memoryview(data)[start:], type=shape)
+    except msgspec.ValidationError as error:
+        raise FewtagError(f"{path} is not {kind} ({first_line(error)}). Correct it.") from error
+    except RecursionError as error:
+        raise FewtagError(f"{path} is nested too deeply to be {kind}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise FewtagError(
+            f"{path} is not valid JSON in UTF-8 ({first_line(error)}). Correct it."
+        ) from error
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    return read_json(path, dict[str, Any], "a JSON object")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[TextIO]:
+    # A file name that is not UTF-8 is written with escapes, which JSON reads back.
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
+def split_named(text: str) -> str:
+    return _SPLITS.get(label_key(text), label_key(text))
+
+
+def split_of_folder(folder: Path) -> str:
+    """The split of a folder such as `train`, `valid` or `val2017`, or else an empty text."""
+    split = split_named(folder.name.rstrip("0123456789"))
+    return split if split in ("train", "validation", "test") else ""
+
+
+def row_at(folder: Path, origin: str, reference: str, split: str = "") -> Row:
+    """The row for an image that a file in `folder` names, relatively or absolutely.
+
+    An address, or a path on another system, is only ever looked for on disk by its ending.
+    """
+    if not reference or "\0" in reference:
+        raise FewtagError(f"{origin} names no image. Add its path, or delete the line.")
+    if _ADDRESS.match(reference):
+        address = urlsplit(re.sub(r"^\w+://[^/]*", "", reference))
+        place = parse_qs(address.query).get("d", [unquote(address.path)])[0].lstrip("/")
+        return row_at(folder, origin, place, split).anywhere(_endings(place))
+    image = folder / reference
+    if "\\" in reference and not os.path.lexists(image):
+        image = folder / reference.replace("\\", "/")
+    row = Row(image, origin, reference, split)
+    return row.anywhere(_endings(reference)) if _WINDOWS_PATH.match(reference) else row
+
+
+def _endings(reference: str) -> list[str]:
+    parts = re.split(r"[\\/]", reference)
+    endings = ["/".join(parts[start:]) for start in range(1, len(parts))]
+    return [*endings, _UPLOAD_PREFIX.sub("", parts[-1])]
+
+
+def reference_to(image: Path, folder: Path) -> str:
+    """How a file in the resolved `folder` names `image`: relatively if it lies below."""
+    full = Path(os.path.realpath(image.parent), image.name)
+    return (full.relative_to(folder) if full.is_relative_to(folder) else full).as_posix()

@@ -1,0 +1,43 @@
+"""Pascal VOC: one XML file per image."""
+
+from pathlib import Path
+
+from fewtag._common.errors import FewtagError
+from fewtag.formats.markup import read_xml
+from fewtag.formats.reading import Reading
+from fewtag.formats.text import split_of_folder
+from fewtag.images.find import is_clutter, walk_images
+from fewtag.labels.table import Answer, Entry, LabelTable, Row
+
+
+def annotation_files(folder: Path) -> list[Path]:
+    found = (one for one in folder.iterdir() if one.suffix.lower() == ".xml")
+    return sorted(one for one in found if not is_clutter(one.name))
+
+
+def read_table(path: Path, reading: Reading) -> LabelTable:
+    """`path` is a folder of the XML files, or one of them."""
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    beside = [
+        one for one in folder.parent.iterdir() if one.name.lower() in ("jpegimages", "images")
+    ]
+    images: dict[str, list[Path]] = {}
+    for image in (one for place in {folder, *beside} for one in walk_images(place)):
+        images.setdefault(image.stem, []).append(image)
+    entries = []
+    for file in annotation_files(path) if path.is_dir() else [path]:
+        root = read_xml(file)
+        if root.tag != "annotation":
+            raise FewtagError(f"{file} is no Pascal VOC annotation. Move it away.")
+        clear, difficult = list[str](), list[str]()
+        for thing in root.iterchildren("object"):
+            hard = thing.findtext("difficult", "").strip().lower() in ("1", "true")
+            if not (name := thing.findtext("name", "").strip()):
+                raise FewtagError(f"{file} has an object without a name. Correct it.")
+            (difficult if hard else clear).append(name)
+        # The file name inside the XML is often stale.
+        found = images.get(file.stem, [])
+        image = found[0] if len(found) == 1 else folder / file.stem
+        row = Row(image, str(file), image.name, split_of_folder(folder))
+        entries.append(Entry(row, clear, unknown=difficult, others=Answer.NO))
+    return LabelTable.from_entries(entries)

@@ -1,1 +1,0 @@
-"""Ways to learn labels from features. Tensors in, scores out."""

@@ -1,0 +1,51 @@
+"""The multi-label prototypical network (Simon et al. 2022, Eq. 2-3)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from fewtag.core.method import Space, State, Task
+from fewtag.encoders.features import Features
+from fewtag.papers.methods.episodic import (
+    Batch,
+    EpisodicMethod,
+    prototypes,
+    shares,
+    squared_distances,
+)
+
+
+class ProtoNet(EpisodicMethod):
+    """Scores a label by the distance to the mean of its examples."""
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        # The scale of the embedding, squared: Eq. 3 has no temperature of its own.
+        self.log_scale = nn.Parameter(torch.tensor(math.log(10.0)))
+
+    def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        distances = squared_distances(query, prototypes(support, targets))
+        return (-self.log_scale.exp() * distances).log_softmax(-1)
+
+    def loss(self, batch: Batch) -> Tensor:
+        chances = self.episode_scores(batch.support, batch.targets, batch.query).exp()
+        return (shares(batch.truth) - chances).square().sum(-1).mean()
+
+    def fit(self, task: Task) -> State:
+        """Each label gets a second prototype, of everything else, so that it can be absent."""
+        examples = self.embed(task.examples.whole)
+        background = self.embed(task.background.whole)
+        negatives = task.weights * ~task.present
+        as_one_example = torch.full((len(background), negatives.shape[1]), 1 / len(background))
+        return {
+            "present": prototypes(examples, task.present.float()),
+            "absent": prototypes(
+                torch.cat([examples, background]), torch.cat([negatives, as_one_example])
+            ),
+        }
+
+    def score(self, state: State, images: Features) -> Tensor:
+        vectors = self.embed(images.whole)
+        to_absent = squared_distances(vectors, state["absent"])
+        return to_absent - squared_distances(vectors, state["present"])

@@ -1,0 +1,63 @@
+"""The multi-label relation network (Simon et al. 2022, Eq. 4-6)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from fewtag.core.method import Space, State, Task
+from fewtag.encoders.features import Features
+from fewtag.papers.methods.episodic import Batch, EpisodicMethod, prototypes
+
+_WIDTH = 64
+
+
+class RelationNet(EpisodicMethod):
+    """Scores a label by a learned comparison with the mean of its examples. Scores are logits.
+
+    The relation module sees the product of query and prototype, and corrects their cosine. Given
+    the two side by side, it learns the training classes and not how to compare.
+    """
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.log_scale = nn.Parameter(torch.tensor(math.log(5.0)))
+        self.features = _convolutions(space) if space.grid else nn.Identity()
+        self.hidden = nn.Linear(_WIDTH * (space.grid // 4) ** 2 or space.dim, _WIDTH)
+        self.output = nn.Linear(_WIDTH, 1)
+        nn.init.zeros_(self.output.weight)
+        nn.init.constant_(self.output.bias, -1.0)
+
+    def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        centre = support.mean(1, keepdim=True)
+        return self._relate(query - centre, prototypes(support, targets) - centre)
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self.episode_scores(batch.support, batch.targets, batch.query)
+        losses = binary_cross_entropy_with_logits(logits, batch.truth, reduction="none")
+        return losses.sum(-1).mean()
+
+    def fit(self, task: Task) -> State:
+        centre = self.embed(task.background.whole).mean(0)
+        means = prototypes(self.embed(task.examples.whole), task.present.float())
+        return {"centre": centre, "prototypes": means - centre}
+
+    def score(self, state: State, images: Features) -> Tensor:
+        return self._relate(self.embed(images.whole) - state["centre"], state["prototypes"])
+
+    def _relate(self, query: Tensor, means: Tensor) -> Tensor:
+        """Eq. 4: centred (..., queries, dim) and (..., ways, dim) to (..., queries, ways)."""
+        products = normalize(query, dim=-1).unsqueeze(-2) * normalize(means, dim=-1).unsqueeze(-3)
+        correction = self.output(self.hidden(self.features(products.flatten(0, -2))).relu())
+        return self.log_scale.exp() * products.sum(-1) + correction.view(products.shape[:-1])
+
+
+def _convolutions(space: Space) -> nn.Module:
+    """The paper's two convolutional blocks, from (pairs, dim) to (pairs, features)."""
+    channels = space.dim // space.grid**2
+    layers: list[nn.Module] = [nn.Unflatten(1, (channels, space.grid, space.grid))]
+    for inputs in (channels, _WIDTH):
+        convolution = nn.Conv2d(inputs, _WIDTH, 3, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(_WIDTH), nn.ReLU(), nn.MaxPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten())

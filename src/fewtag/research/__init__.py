@@ -1,1 +1,0 @@
-"""Data sets, episodes, training and the papers' protocols."""

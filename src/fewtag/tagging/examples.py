@@ -1,0 +1,108 @@
+"""Reading a user's examples, and checking their images before any long work."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from fewtag._common.errors import FewtagError, ImageError
+from fewtag._common.files import PathLike
+from fewtag._common.progress import Progress, track
+from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.cached import threads
+from fewtag.encoders.digests import digests_of
+from fewtag.formats.locate import folder_of, locate_images
+from fewtag.formats.objects import read_objects
+from fewtag.formats.reading import Reading
+from fewtag.formats.registry import read_labels
+from fewtag.images.content import open_image_file
+from fewtag.images.decode import decode
+from fewtag.images.pictures import ImageLike, Picture, Source
+from fewtag.labels.table import LabelTable, Row
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+ExamplesLike: TypeAlias = (
+    "PathLike | LabelTable | DataFrame | Mapping[Any, Any] | Iterable[tuple[ImageLike, Any]]"
+)
+MAX_EXAMPLES = 5_000
+_CHECK_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Distinct pictures: row i of `table` has `digests[i]`."""
+
+    table: LabelTable = field(default_factory=LabelTable)
+    digests: list[str] = field(default_factory=list)
+    pictures: dict[Path, Picture] = field(default_factory=dict)
+
+    def sources(self) -> list[Source]:
+        return [self.pictures.get(row.image, row.image) for row in self.table.rows]
+
+
+def read_examples(
+    given: ExamplesLike, folder: Iterable[Path], reading: Reading, progress: Progress
+) -> Examples:
+    """`folder` holds the images being tagged, which a row may name by their file name alone."""
+    if isinstance(given, str | os.PathLike):
+        name, nearby, is_data_set = str(given), folder_of(Path(given)), Path(given).is_dir()
+        table, pictures = read_labels(Path(given), reading), dict[Path, Picture]()
+    else:
+        name, nearby, is_data_set = "The list of examples", None, False
+        table, pictures = (
+            (given, {}) if isinstance(given, LabelTable) else read_objects(given, reading)
+        )
+    # A row of unknowns teaches nothing.
+    table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels)))
+    missing = reading.missing or ("skip" if is_data_set else "stop")
+    if missing == "stop":
+        _check_count(table, name)
+    table = locate_images(table, nearby, folder, missing, in_memory=pictures)
+    _check_count(table, name)
+    digests = _checked_digests(table.rows, Examples(table, [], pictures).sources(), progress)
+    return Examples(table.merged(digests), list(dict.fromkeys(digests)), pictures)
+
+
+def unreadable(row: Row, reason: object) -> FewtagError:
+    return FewtagError(f"{row.origin}: cannot use {row.image}: {reason}. Replace or remove it.")
+
+
+def _check_count(table: LabelTable, name: str) -> None:
+    if len({row.image for row in table.rows}) > MAX_EXAMPLES:
+        raise FewtagError(
+            f"{name} has over {MAX_EXAMPLES:,} examples, which is the limit. Keep fewer."
+        )
+
+
+def _checked_digests(rows: Sequence[Row], sources: list[Source], progress: Progress) -> list[str]:
+    """Decode each picture, unless an earlier run already did."""
+    cache, digests = Cache(), []
+    with threads() as pool:
+        for row, found in zip(rows, digests_of(sources, cache, pool), strict=True):
+            if isinstance(found, ImageError):
+                raise unreadable(row, found)
+            digests.append(found)
+        places = {cache_key("readable", digest): at for at, digest in enumerate(digests)}
+        known = cache.get(list(places))
+        checks = {
+            key: pool.submit(_check, rows[at], sources[at])
+            for key, at in places.items()
+            if key not in known
+        }
+        for check in track(list(checks.values()), "Checking examples", progress):
+            check.result()
+    cache.put(dict.fromkeys(checks, b"yes"))
+    return digests
+
+
+def _check(row: Row, source: Source) -> None:
+    try:
+        with open_image_file(source) as (file, _):
+            decode(file, _CHECK_SIDE)
+    except ImageError as error:
+        raise unreadable(row, error) from error

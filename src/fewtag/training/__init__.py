@@ -1,0 +1,1 @@
+"""The loop that trains the papers' methods and the shipped weights. It needs PyTorch."""

@@ -1,0 +1,37 @@
+"""The metrics log of a training run."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+from fewtag._common.files import replacing
+from fewtag.training.plots import Panel, plot
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`loss` is the mean since the entry before. `validation_map` is in percent."""
+
+    episode: int
+    loss: float
+    rate: float
+    validation_map: float | None
+
+
+def log_paths(checkpoint: Path) -> tuple[Path, Path]:
+    """The table and the plot that go with a checkpoint."""
+    return checkpoint.with_suffix(".metrics.csv"), checkpoint.with_suffix(".metrics.png")
+
+
+def write_log(path: Path, history: Sequence[Entry]) -> None:
+    with replacing(path) as scratch, scratch.open("w", newline="") as file:
+        csv.writer(file).writerows([[one.name for one in fields(Entry)], *map(astuple, history)])
+
+
+def plot_log(path: Path, history: Sequence[Entry]) -> None:
+    episodes = [entry.episode for entry in history]
+    panels = [Panel("training loss", {"": [entry.loss for entry in history]})]
+    if scores := [entry.validation_map for entry in history if entry.validation_map is not None]:
+        panels.append(Panel("validation mAP (%)", {"": scores}))
+    plot(path, "episodes", episodes, panels)
