@@ -1,18 +1,16 @@
-"""What every method is given, and what it offers."""
+"""What every method offers, and what it returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
 
-import torch
-from torch import Tensor, nn
+from fewtag._common.arrays import Arrays, Floats, Mask
+from fewtag.core.checks import Check
+from fewtag.core.task import Background, Task
+from fewtag.encoders.views import WHOLE, Pictures, View
 
-from fewtag.core import thresholds
-from fewtag.core.thresholds import Evidence
-from fewtag.encoders.features import Features
-
-State = dict[str, Tensor]
-_FOLDS = 5
+Prepared = TypeVar("Prepared")
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Space:
     """The vectors that a method works on.
 
     grid: the side of the feature map that each vector flattens, or 0 for a pooled vector.
-    classes: how many training classes there are. words: how many a lexicon has.
+    classes: how many training classes there are. words: how many the concept bank has.
     """
 
     dim: int
@@ -30,64 +28,54 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Names:
-    """What the labels are called.
+class Prediction:
+    """scores: (images, labels), float64 from 0 to 1.
 
-    vectors: (labels, dim), in the space of the image vectors.
-    belief: (labels,), the chance that a name describes its pictures, from its wording alone.
+    boxes: (images, labels, 4), the best evidence for each label, if the method can tell.
+    tags: (images, labels), only from a model that decides by other means than its cuts.
     """
 
-    vectors: Tensor
-    belief: Tensor
+    scores: Floats
+    boxes: Floats | None = None
+    tags: Mask | None = None
 
 
-@dataclass(frozen=True)
-class Task:
-    """What a method learns labels from.
+class FittedModel(ABC):
+    """What a method learned of one task. It never changes, so threads may share it."""
 
-    present: (examples, labels), bool.
-    weights: (examples, labels), from 1 for a certain answer to 0 for an unknown one.
-    background: unlabelled images, which show what is usual.
-    """
+    checks: Sequence[Check]
+    """How each label fared on its own examples, out of fold."""
 
-    examples: Features
-    present: Tensor
-    weights: Tensor
-    background: Features
-    names: Names | None = None
+    @property
+    @abstractmethod
+    def cuts(self) -> Floats:
+        """(labels,): the score from which each label is given."""
 
-    def without(self, hidden: Tensor) -> "Task":
-        """The same task with the answers at `hidden` (examples, labels) unknown."""
-        return replace(self, present=self.present & ~hidden, weights=self.weights * ~hidden)
+    @property
+    def views(self) -> Sequence[View]:
+        """All that `predict` may ask of the pictures."""
+        return [WHOLE]
 
-    def folds(self) -> list[Tensor]:
-        """Masks (examples, labels) that share out each label's positives, and its negatives.
+    @property
+    def choices(self) -> list[str]:
+        """What fitting decided that a user should know, each as a sentence."""
+        return []
 
-        Up to five positives, that is leave-one-out. A label's only positive is in no fold.
-        """
-        rank = torch.where(self.present, self.present.cumsum(0), (~self.present).cumsum(0))
-        spare = ~self.present | (self.present.sum(0) > 1)
-        return [spare & (rank % _FOLDS == fold) for fold in range(_FOLDS)]
+    @abstractmethod
+    def predict(self, pictures: Pictures) -> Prediction:
+        """A row depends on its own picture alone. The memory used is bounded."""
 
-
-@dataclass(frozen=True)
-class Lesson:
-    """A fitted state, with scores (images, labels) that show what it is worth.
-
-    held_out: the examples, each scored without its answer. background: the unlabelled images.
-    """
-
-    state: State
-    held_out: Tensor
-    background: Tensor
+    @abstractmethod
+    def state(self) -> Arrays:
+        """What `Method.restore` needs."""
 
 
-class Method(nn.Module, ABC):
-    """Learns labels from a task, then scores images one by one."""
+class Method(ABC, Generic[Prepared]):
+    """Learns labels. Whoever fits a model does it as `fit(task, prepare(background))`."""
 
     reads_names: ClassVar[bool] = False
     weights_only_fit: ClassVar[bool] = False
-    """Whether `score` uses no weight of the module, so that a tagger need not keep any."""
+    """Whether a fitted model needs none of `weights`, so that a tagger need not keep them."""
 
     def __init__(self, space: Space) -> None:
         super().__init__()
@@ -97,25 +85,19 @@ class Method(nn.Module, ABC):
         """Load what comes with fewtag, if anything, for the encoder with this fingerprint."""
 
     @abstractmethod
-    def fit(self, task: Task) -> State:
-        """Everything that `score` needs, as tensors."""
+    def weights(self) -> Arrays:
+        """What training sets, as a checkpoint holds it."""
 
     @abstractmethod
-    def score(self, state: State, images: Features) -> Tensor:
-        """(images, labels), on any scale. A row depends on its own image alone."""
+    def load_weights(self, weights: Arrays) -> None: ...
 
-    def fit_and_check(self, task: Task) -> Lesson:
-        held_out = torch.zeros(task.present.shape)
-        for fold in task.folds():
-            scores = self.score_all(self.fit(task.without(fold)), task.examples)
-            held_out = torch.where(fold, scores, held_out)
-        state = self.fit(task)
-        return Lesson(state, held_out, self.score_all(state, task.background))
+    @abstractmethod
+    def prepare(self, background: Background) -> Prepared:
+        """The work that depends on the folder alone. One result serves any number of fits."""
 
-    def calibrate(self, state: State, evidence: Evidence) -> State:
-        """What turns scores into probabilities, and perhaps each label's `cut` (labels,)."""
-        return thresholds.calibrate(evidence)
+    @abstractmethod
+    def fit(self, task: Task, prepared: Prepared) -> FittedModel: ...
 
-    def score_all(self, state: State, images: Features) -> Tensor:
-        """`score`, in blocks that bound the memory."""
-        return torch.cat([self.score(state, block) for block in images.blocks()])
+    @abstractmethod
+    def restore(self, state: Arrays, checks: Sequence[Check]) -> FittedModel:
+        """The model whose `state` this is."""

@@ -1,4 +1,4 @@
-"""Where each label's scores are cut.
+"""A fixed rule that turns any method's scores into numbers from 0 to 1, cut at 0.5.
 
 The folder's histogram alone would tag something where a label is absent, and miss much where it
 is everywhere. So the examples anchor the cut, and the more so the more there are.
@@ -6,92 +6,89 @@ is everywhere. So the examples anchor the cut, and the more so the more there ar
 
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from fewtag._common.storage import Tensors
+from fewtag._common.arrays import Floats, sigmoid, weighted_mean
 
 _OTSU_TEMPERATURE = 2.5
 _ENOUGH_NEGATIVES = 4
-# In spreads above the mean: of the negative examples, and of generic photos for a bare name.
+# In spreads above the mean of the negative examples.
 _CUT_RANGE = (2.0, 4.5)
 _TOWARDS_POSITIVES = 0.6
 _ABOVE_NEGATIVES = 0.3
 _HISTOGRAM_AS_EXAMPLES = 0.7
+_TAIL = 8.0
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Scores, each (images, labels), of one fitted method.
+    """Each is (images, labels).
 
-    held_out: the examples, with their answers held out.
+    out_of_fold: the examples' scores, each from a fit without its answer.
     present, absent: the weight of each example as a positive and as a negative.
-    background: the unlabelled images. generic: everyday photos, of which there may be none.
+    background: the scores of the unlabelled images.
     """
 
-    held_out: Tensor
-    present: Tensor
-    absent: Tensor
-    background: Tensor
-    generic: Tensor
+    out_of_fold: Floats
+    present: Floats
+    absent: Floats
+    background: Floats
 
 
-def calibrate(evidence: Evidence) -> Tensors:
-    """Each label's `centre`, where it becomes 0.5, and its `slope` there; both (labels,)."""
+@dataclass(frozen=True)
+class Calibration:
+    """Platt scaling. Each is (labels,): the score that becomes 0.5, the slope there, the cut."""
+
+    centre: Floats
+    slope: Floats
+    cut: Floats
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """(images, labels), float64 from 0 to 1, in the order of `scores`."""
+        odds = (scores.astype(np.float64) - self.centre) * self.slope
+        # The tails are flattened, so that the surest images still differ.
+        return sigmoid(_TAIL * np.arcsinh(odds / _TAIL))
+
+
+def calibrate_by_rule(evidence: Evidence) -> Calibration:
     low, high = _CUT_RANGE
     usual, spread, known = _negatives(evidence)
-    histogram = histogram_cut(evidence.background)
-    histogram = histogram.lerp(histogram.clamp(usual + low * spread, usual + high * spread), known)
+    histogram = otsu_cut(evidence.background)
+    histogram += known * (histogram.clip(usual + low * spread, usual + high * spread) - histogram)
 
     # A label's only example cannot be held out, so its score says nothing.
-    shots = evidence.present.sum(0)
-    positives = weighted_mean(evidence.held_out, evidence.present)
-    anchor = usual + _TOWARDS_POSITIVES * (positives - usual).relu() + _ABOVE_NEGATIVES * spread
-    spare = (shots - 1).relu()
-    centre = histogram.lerp(anchor, spare / (spare + _HISTOGRAM_AS_EXAMPLES))
-
-    if len(evidence.generic):
-        deviation, mean = torch.std_mean(evidence.generic, 0)
-        bounded = centre.clamp(mean + low * deviation, mean + high * deviation)
-        centre = torch.where(shots == 0, bounded, centre)
-    # Two equally wide bells that cross at the centre have this slope of log odds.
-    distance = (2 * (centre - usual) / spread).clamp(1, 3)
-    return {"centre": centre, "slope": distance / spread}
+    spare = (evidence.present.sum(0) - 1).clip(0)
+    positives = weighted_mean(evidence.out_of_fold, evidence.present)
+    anchor = usual + _TOWARDS_POSITIVES * (positives - usual).clip(0) + _ABOVE_NEGATIVES * spread
+    centre = histogram + spare / (spare + _HISTOGRAM_AS_EXAMPLES) * (anchor - histogram)
+    # Two equally wide Gaussians that cross at the centre have this slope of log odds.
+    distance = (2 * (centre - usual) / spread).clip(1, 3)
+    return Calibration(centre, distance / spread, np.full_like(centre, 0.5))
 
 
-def probabilities(calibration: Tensors, scores: Tensor) -> Tensor:
-    """(images, labels) from 0 to 1, in the order of `scores`."""
-    odds = (scores.double() - calibration["centre"]) * calibration["slope"]
-    # The tails are flattened, so that the surest images still differ.
-    return (8 * (odds / 8).asinh()).sigmoid()
+def otsu_cut(scores: Floats) -> Floats:
+    """(labels,): Otsu's cut of `scores` (images, labels), after stretching their upper tail."""
+    if len(scores) < 2:
+        return scores.mean(0)
+    ordered = np.sort(scores, 0)
+    standard = (ordered - scores.mean(0)) / scores.std(0).clip(1e-12)
+    totals = np.exp(standard / _OTSU_TEMPERATURE).cumsum(0)
+    below = np.arange(1, len(scores))[:, None]
+    above = len(scores) - below
+    gaps = totals[:-1] / below - (totals[-1] - totals[:-1]) / above
+    last, labels = (below * above * gaps**2).argmax(0), np.arange(scores.shape[1])
+    return (ordered[last, labels] + ordered[last + 1, labels]) / 2
 
 
-def _negatives(evidence: Evidence) -> tuple[Tensor, Tensor, Tensor]:
+def _negatives(evidence: Evidence) -> tuple[Floats, Floats, Floats]:
     """The mean and spread of images without the label, and how far examples vouch for them.
 
     Each is (labels,). The lower half of the background stands in for missing examples.
     """
-    mean = weighted_mean(evidence.held_out, evidence.absent)
-    spread = weighted_mean((evidence.held_out - mean).square(), evidence.absent).sqrt()
-    lower, median = evidence.background.quantile(torch.tensor([0.16, 0.5]), 0)
-    known = (evidence.absent.sum(0) / _ENOUGH_NEGATIVES).clamp_max(1)
-    least = (0.1 * evidence.background.std(0, correction=0)).clamp_min(1e-6)
-    return median.lerp(mean, known), (median - lower).lerp(spread, known).maximum(least), known
-
-
-def histogram_cut(scores: Tensor) -> Tensor:
-    """(labels,): Otsu's cut of `scores` (images, labels), after stretching their upper tail."""
-    deviation, mean = torch.std_mean(scores, 0, correction=0)
-    if len(scores) < 2:
-        return mean
-    ordered = scores.sort(0).values
-    totals = ((ordered - mean) / deviation.clamp_min(1e-12) / _OTSU_TEMPERATURE).exp().cumsum(0)
-    below = torch.arange(1, len(scores))[:, None]
-    above = len(scores) - below
-    gaps = totals[:-1] / below - (totals[-1] - totals[:-1]) / above
-    last = (below * above * gaps.square()).argmax(0, keepdim=True)
-    return (ordered.gather(0, last) + ordered.gather(0, last + 1))[0] / 2
-
-
-def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return (values * weights).sum(0) / weights.sum(0).clamp_min(1e-9)
+    mean = weighted_mean(evidence.out_of_fold, evidence.absent)
+    spread = np.sqrt(weighted_mean((evidence.out_of_fold - mean) ** 2, evidence.absent))
+    lower, median = np.quantile(evidence.background, [0.16, 0.5], 0)
+    known = (evidence.absent.sum(0) / _ENOUGH_NEGATIVES).clip(max=1)
+    least = (0.1 * evidence.background.std(0)).clip(1e-6)
+    spread = known * spread + (1 - known) * (median - lower)
+    return known * mean + (1 - known) * median, np.maximum(spread, least), known

@@ -1,71 +1,104 @@
 """What an encoder says about a batch of images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+from numpy.typing import NDArray
+
+from fewtag._common.arrays import Floats, Rows, unit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where an image's vectors lie. Window 0 is the whole view, and the regions follow.
+
+    boxes: (1 + regions, 4), x0, y0, x1, y1 as fractions of the upright picture.
+    scales: (1 + regions,), 0 for the whole view, then rising as the windows get smaller.
+    """
+
+    boxes: Floats
+    scales: NDArray[np.intp]
+
+    @classmethod
+    def whole_only(cls) -> "Layout":
+        return cls(np.array([[0, 0, 1, 1]], np.float32), np.zeros(1, np.intp))
+
+    @property
+    def regions(self) -> int:
+        return len(self.scales) - 1
+
+    @cached_property
+    def runs(self) -> list[slice]:
+        """The windows of each scale."""
+        edges = np.searchsorted(self.scales, np.arange(self.scales[-1] + 2))
+        return [slice(int(start), int(stop)) for start, stop in pairwise(edges)]
+
+    def within(self, frame: Sequence[float]) -> "Layout":
+        """The same windows, for a view of the part `frame` (x0, y0, x1, y1) of a picture."""
+        start, stop = np.array(frame, np.float32).reshape(2, 2)
+        return Layout(np.tile(start, 2) + self.boxes * np.tile(stop - start, 2), self.scales)
+
+
+@dataclass(frozen=True, eq=False)
 class Features:
     """Vectors of whole images and of their regions.
 
-    whole: (images, dim), float32, as the network gives it.
-    regions: (images, regions, dim), int8. Only a region's direction is kept.
-    levels: how many regions there are of each window size, largest windows first.
+    whole: (images, dim), as the network gives it.
+    regions: (images, regions, dim). Only a region's direction is kept.
     """
 
-    whole: Tensor
-    regions: Tensor
-    levels: tuple[int, ...] = ()
+    whole: Floats
+    regions: NDArray[np.int8]
+    layout: Layout
 
     @classmethod
-    def of(
-        cls, whole: Tensor, regions: Tensor | None = None, levels: tuple[int, ...] = ()
-    ) -> "Features":
-        """From float vectors: `whole` (images, dim) and `regions` (images, regions, dim)."""
-        if regions is None:
-            regions = whole.new_zeros(len(whole), 0, whole.shape[1])
-        largest = regions.abs().amax(-1, keepdim=True).clamp_min(1e-12)
-        return cls(whole.float(), (regions / largest * 127).round().to(torch.int8), levels)
+    def of(cls, vectors: Floats, layout: Layout) -> "Features":
+        """From `vectors` (images, 1 + regions, dim)."""
+        regions = vectors[:, 1:]
+        largest = np.maximum(np.abs(regions).max(-1, keepdims=True), 1e-12)
+        rounded = np.rint(regions / largest * 127).astype(np.int8)
+        return cls(vectors[:, 0].astype(np.float32), rounded, layout)
 
     @classmethod
-    def empty(cls, dim: int, levels: tuple[int, ...]) -> "Features":
-        return cls.of(torch.zeros(0, dim), torch.zeros(0, sum(levels), dim), levels)
+    def of_wholes(cls, whole: Floats) -> "Features":
+        """From `whole` (images, dim), with no regions."""
+        return cls(whole, np.zeros((len(whole), 0, whole.shape[1]), np.int8), Layout.whole_only())
+
+    @classmethod
+    def empty(cls, dim: int, layout: Layout) -> "Features":
+        return cls.of(np.zeros((0, 1 + layout.regions, dim), np.float32), layout)
 
     @classmethod
     def concat(cls, parts: Sequence["Features"]) -> "Features":
-        whole = torch.cat([part.whole for part in parts])
-        return cls(whole, torch.cat([part.regions for part in parts]), parts[0].levels)
+        whole = np.concatenate([part.whole for part in parts])
+        return cls(whole, np.concatenate([part.regions for part in parts]), parts[0].layout)
 
     def __len__(self) -> int:
         return len(self.whole)
 
-    def __getitem__(self, images: Tensor | slice) -> "Features":
-        return Features(self.whole[images], self.regions[images], self.levels)
+    def __getitem__(self, images: Rows) -> "Features":
+        return Features(self.whole[images], self.regions[images], self.layout)
 
-    def blocks(self, size: int = 64) -> list["Features"]:
-        """Consecutive parts, small enough to hold as floats."""
-        return [self[start : start + size] for start in range(0, max(len(self), 1), size)]
+    def blocks(self, size: int = 64) -> Iterator["Features"]:
+        """Consecutive parts, small enough to hold as floats. There is always one."""
+        return (self[start : start + size] for start in range(0, max(len(self), 1), size))
 
-    def unit_vectors(self) -> Tensor:
+    def unit_vectors(self) -> Floats:
         """(images, 1 + regions, dim): the whole image, then its regions, each of length 1."""
-        vectors = self.whole.new_empty(len(self), 1 + sum(self.levels), self.whole.shape[1])
-        vectors[:, 0], vectors[:, 1:] = self.whole, self.regions
-        return normalize(vectors, dim=-1, out=vectors)
+        return unit(np.concatenate([self.whole[:, None], self.regions], 1))
 
     def to_bytes(self) -> bytes:
         """One image's features."""
-        return self.whole.numpy().astype("<f4").tobytes() + self.regions.numpy().tobytes()
+        return self.whole.astype("<f4").tobytes() + self.regions.tobytes()
 
     @classmethod
-    def from_bytes(cls, images: Sequence[bytes], levels: tuple[int, ...], dim: int) -> "Features":
+    def from_bytes(cls, images: Sequence[bytes], dim: int, layout: Layout) -> "Features":
         whole = np.empty((len(images), dim), np.float32)
-        regions = np.empty((len(images), sum(levels), dim), np.int8)
+        regions = np.empty((len(images), layout.regions, dim), np.int8)
         for row, data in enumerate(images):
             whole[row] = np.frombuffer(data, "<f4", dim)
             regions[row] = np.frombuffer(data, np.int8, offset=4 * dim).reshape(-1, dim)
-        return cls(torch.from_numpy(whole), torch.from_numpy(regions), levels)
+        return cls(whole, regions, layout)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1, as fractions of the upright picture. A point has no area."""
 Source = Literal["given", "predicted", "error"]
 
 
@@ -13,6 +15,8 @@ class Result:
 
     `source` is "given" where the image is one of the examples, and "error" where the file could
     not be read: `error` then holds the reason, and there are no labels or scores.
+    `boxes` has the best evidence for each tag, and `doubts` the labels that are worth a check.
+    `answered` lists the labels whose yes or no is a person's, not the tagger's.
     """
 
     image: Path
@@ -20,3 +24,6 @@ class Result:
     scores: dict[str, float] = field(default_factory=dict)
     source: Source = "predicted"
     error: str | None = None
+    boxes: dict[str, Box] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
+    answered: list[str] = field(default_factory=list)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
 from fewtag.labels.names import Vocabulary
+from fewtag.labels.results import Box
 
 
 class Answer(IntEnum):
@@ -36,6 +37,8 @@ class Row:
     split: str = ""
     endings: tuple[str, ...] = ()
     """Other ways in which the file's path may end, likeliest first."""
+    boxes: tuple[tuple[str, Box], ...] = ()
+    """Where it shows some of its labels: each a label's name and one place."""
 
     def anywhere(self, endings: Iterable[str]) -> "Row":
         return replace(self, endings=tuple(endings))

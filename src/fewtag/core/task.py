@@ -1,0 +1,122 @@
+"""What a method learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewtag._common.arrays import Floats, Mask
+from fewtag.encoders.features import Features
+from fewtag.encoders.views import Pictures
+from fewtag.labels.table import Answer
+
+FOLDS = 5
+FOLDER_SAMPLE = 1_000
+_ENOUGH_WITHOUT_EXAMPLES = 100
+_ENOUGH_WITHOUT_GENERIC = 24
+_GENERIC_PER_MISSING = 4
+# How far each kind of answer is believed.
+_WEIGHTS = {
+    Answer.UNKNOWN: 0.0,
+    Answer.UNFILED: 0.25,
+    Answer.UNLISTED: 0.4,
+    Answer.NO: 1.0,
+    Answer.YES: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the labels are called.
+
+    vectors: (labels, dim), in the space of the image vectors; zeros for a code.
+    prior: (labels,), the chance that a name describes its pictures, from its wording alone.
+    """
+
+    vectors: Floats
+    prior: Floats
+
+
+class Mark(NamedTuple):
+    """Where an example shows a label: x0, y0, x1, y1 as fractions. A point has no area."""
+
+    example: int
+    label: int
+    box: tuple[float, float, float, float]
+
+
+class Group(NamedTuple):
+    """The columns of labels that exclude each other. If `required`, one of them always applies."""
+
+    columns: tuple[int, ...]
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Task:
+    """answers: (examples, labels), `Answer` values.
+
+    detail: how many tiles span a picture's longer side, or None to let the method choose.
+    """
+
+    examples: Pictures
+    answers: NDArray[np.uint8]
+    names: Names | None = None
+    marks: Sequence[Mark] = ()
+    groups: Sequence[Group] = ()
+    detail: int | None = None
+
+    @cached_property
+    def present(self) -> Mask:
+        """(examples, labels)."""
+        return self.answers == Answer.YES
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(examples, labels), from 1 for a certain answer to 0 for an unknown one."""
+        return np.array([_WEIGHTS[answer] for answer in Answer], np.float32)[self.answers]
+
+    @cached_property
+    def absent(self) -> Floats:
+        """(examples, labels): each example's weight as a negative."""
+        return self.weights * ~self.present
+
+    @cached_property
+    def folds(self) -> Mask:
+        """(folds, examples, labels): each label's positives shared out, and its negatives.
+
+        Up to five positives, that is leave-one-out. The order of the examples does not matter.
+        """
+        order = self.examples.features().whole[:, 0].argsort()
+        yes, no = self.present[order], self.absent[order] > 0
+        rank = np.where(yes, yes.cumsum(0), no.cumsum(0))[order.argsort()]
+        return np.stack([rank % FOLDS == fold for fold in range(FOLDS)])
+
+
+@dataclass(frozen=True)
+class Background:
+    """Unlabelled pictures, which show what is usual.
+
+    folder: up to `FOLDER_SAMPLE` of the user's, in order of content. There may be none.
+    generic: stand-ins for everyday photos. Only the default encoder has any.
+    """
+
+    folder: Pictures
+    generic: Features
+
+    @property
+    def is_enough_alone(self) -> bool:
+        return len(self.folder) >= _ENOUGH_WITHOUT_EXAMPLES
+
+    def usual(self, task: Task) -> Features:
+        """The folder; if that is small, the examples too; and if those are few, generic photos."""
+        folder = self.folder.features()
+        if self.is_enough_alone:
+            return folder
+        # An example that shows every label says nothing of how images look without one.
+        examples = task.examples.features()[np.flatnonzero(~task.present.all(1))[:FOLDER_SAMPLE]]
+        missing = max(_ENOUGH_WITHOUT_GENERIC - len(folder) - len(examples), 0)
+        return Features.concat([folder, examples, self.generic[: _GENERIC_PER_MISSING * missing]])
