@@ -1,31 +1,30 @@
 """A method with its weights and the encoder it belongs to. `fewtag train` writes these."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-import torch
-from torch import Tensor, nn
-
+from fewtag._common.arrays import Arrays, nest, unnest
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
-from fewtag._common.storage import Format, Tensors, nest, unnest
-from fewtag.core.method import Space, Task
+from fewtag._common.storage import Format
+from fewtag.core.method import Method, Space
 from fewtag.encoders.backends import fastest
-from fewtag.encoders.base import Encoder, Identity
+from fewtag.encoders.base import CONV4, Encoder, Identity
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
-from fewtag.encoders.conv4 import CONV4
-from fewtag.encoders.features import Features
-from fewtag.encoders.trained import TrainedEncoder
-from fewtag.papers.count import LabelCount, OpenCount
-from fewtag.papers.methods.episodic import EpisodicMethod
-from fewtag.tagging.registry import DEFAULT_METHOD, method_class
+from fewtag.tagging.registry import (
+    DEFAULT_METHOD,
+    MethodLike,
+    method_class,
+    method_name,
+    stored_class,
+)
 
-CHECKPOINT = Format("checkpoint", version=2, made_by="fewtag train")
+CHECKPOINT = Format("checkpoint", version=3, made_by="fewtag train")
+_COUNTS = ("count.", "open_count.")
 
 
 @dataclass(frozen=True)
@@ -41,90 +40,90 @@ class Design:
     count_ways: int = 0
 
 
-class Model(nn.Module):
-    def __init__(self, design: Design, seed: int = 0) -> None:
-        super().__init__()
-        self.design = design
-        with seeded(seed):
-            self.method = method_class(design.method)(design.space)
-            counts = design.count_ways > 0
-            self.count = LabelCount(design.space.dim, design.count_ways) if counts else None
-            self.open_count = OpenCount() if counts else None
-        self.backbone: Tensors = {}
-        """The encoder's weights, where training changed them."""
-        self.eval()
+@dataclass(frozen=True)
+class Model:
+    """`backbone`: the encoder's weights, where training changed them."""
+
+    design: Design
+    method: Method[Any]
+    backbone: Arrays = field(default_factory=dict)
 
     @classmethod
-    def untrained(cls, method: str, encoder: Encoder) -> "Model":
+    def build(cls, design: Design, method: MethodLike | None = None, seed: int = 0) -> "Model":
+        """With first weights. `method` is needed for one that is not fewtag's own."""
+        kind = stored_class(design.method, method)
+        # PyTorch's methods draw their first weights, and may have a label count.
+        if seeded := getattr(kind, "seeded", None):
+            return cls(design, seeded(design.space, design.count_ways, seed))
+        return cls(design, kind(design.space))
+
+    @classmethod
+    def untrained(cls, method: MethodLike, encoder: Encoder) -> "Model":
         """With the weights that come with fewtag, for a method that has some."""
-        model = cls(Design(method, encoder.identity, Space(encoder.dim, encoder.grid)))
+        design = Design(method_name(method), encoder.identity, Space(encoder.dim, encoder.grid))
+        model = cls.build(design, method)
         model.method.use_shipped_weights(encoder.identity.fingerprint)
         return model
 
-    def pack(self) -> tuple[dict[str, Any], Tensors]:
-        """The header entries and tensors that a tagger needs, which `unpack` reads."""
-        weights = {} if self.method.weights_only_fit else self.state_dict()
-        tensors = nest("model", weights) | nest("backbone", self.backbone)
-        return {"design": asdict(self.design)}, tensors
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
+        """The header entries and arrays that a tagger needs, which `unpack` reads."""
+        weights = {} if self.method.weights_only_fit else self.method.weights()
+        arrays = nest("model.method", weights) | nest("backbone", self.backbone)
+        return {"design": asdict(self.design)}, arrays
 
     @classmethod
-    def unpack(cls, header: Mapping[str, Any], tensors: Tensors) -> "Model":
+    def unpack(
+        cls,
+        header: Mapping[str, Any],
+        arrays: Arrays,
+        method: MethodLike | None = None,
+        count: bool = True,
+    ) -> "Model":
+        """`method` is the one that the user names, if any. `count` keeps a label count."""
         fields = header["design"]
         parts = {"encoder": Identity(**fields["encoder"]), "space": Space(**fields["space"])}
-        model = cls(Design(**fields | parts))
-        if (weights := unnest("model", tensors)) or not model.method.weights_only_fit:
-            model.load_state_dict(weights)
-        model.backbone = unnest("backbone", tensors)
-        return model
+        design, weights = Design(**fields | parts), method_weights(arrays)
+        if not count:
+            design = replace(design, count_ways=0)
+            weights = {key: weights[key] for key in weights if not key.startswith(_COUNTS)}
+        model = cls.build(design, method)
+        if weights or not model.method.weights_only_fit:
+            model.method.load_weights(weights)
+        return replace(model, backbone=unnest("backbone", arrays))
 
-    @torch.no_grad()
-    def count_voters(self, task: Task) -> Tensors:
-        """What `count_labels` needs of a task, shaped as one episode."""
-        embed = cast(EpisodicMethod, self.method).embed
-        return {
-            "support": embed(task.examples.whole)[None],
-            "targets": task.present.float()[None],
-            "centre": embed(task.background.whole).mean(0)[None, None],
-        }
-
-    def count_labels(self, voters: Tensors, images: Features) -> Tensor:
-        """(images,): how many of the task's labels each image has, which may be none."""
-        query = cast(EpisodicMethod, self.method).embed(images.whole)[None]
-        return cast(OpenCount, self.open_count).predict(query=query, **voters)[0]
-
-    def open_encoder(self, name: PathLike | None, device: torch.device) -> CachedEncoder:
+    def open_encoder(self, name: PathLike | None, device: str) -> CachedEncoder:
         """The model's own encoder. `name` says where to find it, if it has moved."""
         cache = Cache()
         encoder = open_encoder(name, device, cache, self.design.encoder)
         if self.backbone:
+            from fewtag.encoders.trained import TrainedEncoder
+
             encoder = TrainedEncoder(encoder, self.backbone)
         return CachedEncoder(fastest(encoder, cache), cache)
 
 
+def method_weights(arrays: Arrays) -> Arrays:
+    """The method's part of a stored file. Up to version 2, the label count lay beside it."""
+    return {key.removeprefix("method."): array for key, array in unnest("model", arrays).items()}
+
+
 def open_model(
-    checkpoint: PathLike | None, method: str | None, encoder: PathLike | None, device: torch.device
+    checkpoint: PathLike | None,
+    method: MethodLike | None,
+    encoder: PathLike | None,
+    device: str,
+    count: bool = True,
 ) -> tuple[Model, CachedEncoder]:
-    """What `--model`, `--method` and `--encoder` name together."""
+    """What `--model`, `--method` and `--encoder` name together. `count` keeps a label count."""
+    # First, so that a misspelt method costs no download and is not taken for a damaged file.
+    kind = None if method is None else method_class(method)
     if checkpoint is not None:
-        with CHECKPOINT.open(Path(checkpoint)) as (header, tensors):
-            model = Model.unpack(header, tensors)
-        if method not in (None, model.design.method):
-            raise FewtagError(
-                f"{checkpoint} holds the method {model.design.method}. Leave --method out."
-            )
+        with CHECKPOINT.open(Path(checkpoint)) as (header, arrays):
+            model = Model.unpack(header, arrays, kind, count)
         return model, model.open_encoder(encoder, device)
-    method = method or DEFAULT_METHOD
-    method_class(method)  # A misspelt method should not cost a download.
     if encoder == CONV4:
         raise FewtagError("conv4 has no weights until `fewtag train` makes them. Give --model.")
     cache = Cache()
     frozen = open_encoder(encoder, device, cache)
-    return Model.untrained(method, frozen), CachedEncoder(fastest(frozen, cache), cache)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """For layers, which take no generator: seed the CPU's global one, and restore it after."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
+    model = Model.untrained(kind or DEFAULT_METHOD, frozen)
+    return model, CachedEncoder(fastest(frozen, cache), cache)

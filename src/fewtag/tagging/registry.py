@@ -1,33 +1,94 @@
-"""The methods by name."""
+"""The methods by name. Each is imported when it is first asked for."""
 
-from fewtag._common.errors import FewtagError
+import importlib
+import inspect
+import sys
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.extras import require
 from fewtag.core.method import Method
-from fewtag.papers.methods.episodic import EpisodicMethod
-from fewtag.papers.methods.laso import Laso
-from fewtag.papers.methods.mlp import PretrainedMlp
-from fewtag.papers.methods.propagation import Propagation
-from fewtag.papers.methods.protonet import ProtoNet
-from fewtag.papers.methods.relation import RelationNet
-from fewtag.regions.method import Regions
+
+MethodLike: TypeAlias = str | type[Method[Any]]
+"""A name of `METHODS`, a class, or where to find a class, as in `mine:Mine`."""
 
 DEFAULT_METHOD = "regions"
-METHODS: dict[str, type[Method]] = {
-    "regions": Regions,
-    "protonet": ProtoNet,
-    "relation": RelationNet,
-    "propagation": Propagation,
-    "mlp": PretrainedMlp,
-    "laso": Laso,
+METHODS = {
+    "regions": "fewtag.regions.method:Regions",
+    "protonet": "fewtag.papers.methods.protonet:ProtoNet",
+    "relation": "fewtag.papers.methods.relation:RelationNet",
+    "propagation": "fewtag.papers.methods.propagation:Propagation",
+    "mlp": "fewtag.papers.methods.mlp:PretrainedMlp",
+    "laso": "fewtag.papers.methods.laso:Laso",
 }
 
 
-def method_class(name: str) -> type[Method]:
-    if name not in METHODS:
-        raise FewtagError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
-    return METHODS[name]
+def method_class(method: MethodLike) -> type[Method[Any]]:
+    """May import any module, so `method` must come from the user and never from a file."""
+    found: object = method
+    if isinstance(method, str) and method in METHODS:
+        if method != DEFAULT_METHOD:
+            require("torch", f"The method {method}")
+        module, _, name = METHODS[method].partition(":")
+        found = getattr(importlib.import_module(module), name)
+    elif isinstance(method, str):
+        found = _own_class(method)
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise FewtagError(
+            f"{method} is not a method. Give a subclass of fewtag.research.EpisodicMethod."
+        )
+    if inspect.isabstract(found):
+        raise FewtagError(f"{method} must define {', '.join(sorted(found.__abstractmethods__))}.")
+    return found
 
 
-def trainable_class(name: str) -> type[EpisodicMethod]:
-    if not issubclass(chosen := method_class(name), EpisodicMethod):
-        raise FewtagError(f"{name} does not train on the papers' episodes.")
-    return chosen
+def method_name(method: MethodLike) -> str:
+    """What a stored file calls the method."""
+    kind = method_class(method)
+    path = f"{kind.__module__}:{kind.__name__}"
+    return next((name for name in METHODS if METHODS[name] == path), path)
+
+
+def stored_class(name: str, named: MethodLike | None) -> type[Method[Any]]:
+    """The class of a file that holds the method `name`. `named` is the user's choice, if any.
+
+    A file can choose among fewtag's methods only: importing what it names would run that code.
+    """
+    if named is None:
+        if name in METHODS:
+            return method_class(name)
+        raise FewtagError(
+            f"This file holds the method {name!r}, which is not one of fewtag's. "
+            "If you have its code and trust it, name it with --method FILE:CLASS."
+        )
+    # The class may have moved, as from a script's __main__ to a module.
+    if method_name(named).rpartition(":")[2] != name.rpartition(":")[2]:
+        cure = "Leave --method out" if name in METHODS else "Name that one with --method"
+        raise FewtagError(f"This file holds the method {name}. {cure}.")
+    return method_class(named)
+
+
+def _own_class(path: str) -> object:
+    """`module:Class` from the working folder or the installed packages, or `file.py:Class`."""
+    place, _, name = path.rpartition(":")
+    if not place or not name:
+        raise FewtagError(
+            f"There is no method {path!r}. Choose from {', '.join(METHODS)}, "
+            "or give your own as FILE:CLASS."
+        )
+    file = Path(place)
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), place)
+    # The folder comes first only for this import, so that its other files shadow nothing later.
+    searched = str(folder.resolve())
+    sys.path.insert(0, searched)
+    try:
+        importlib.invalidate_caches()
+        imported = importlib.import_module(module)
+    except (ImportError, SyntaxError, TypeError) as error:
+        raise FewtagError(f"Cannot import the method {path}: {first_line(error)}.") from error
+    finally:
+        sys.path.remove(searched)
+    if not hasattr(imported, name):
+        raise FewtagError(f"{imported.__file__ or module} has no class {name}. Check --method.")
+    return getattr(imported, name)
