@@ -1,6 +1,7 @@
 """COCO annotation files."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ _Id = int | float | str
 class _Image(Struct):
     id: _Id
     file_name: str
+    width: float | None = None
+    height: float | None = None
 
 
 class _Category(Struct):
@@ -29,6 +32,7 @@ class _Annotation(Struct):
     image_id: _Id
     category_id: _Id
     iscrowd: float | bool | None = 0
+    bbox: tuple[float, ...] | None = None
 
 
 class _Document(Struct):
@@ -46,12 +50,14 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
             "export 'CVAT for images 1.1'."
         )
     names = {cell_of(one.id): str(one.name) for one in document.categories}
-    found = defaultdict(set)
+    found, boxes = defaultdict(set), defaultdict(list)
     for one in document.annotations:
         if (category := cell_of(one.category_id)) not in names:
             raise FewtagError(f"{path} uses the category {category} but does not list it. Add it.")
         if reading.crowds or not one.iscrowd:
             found[cell_of(one.image_id)].add(names[category])
+        if one.bbox:
+            boxes[cell_of(one.image_id)].append((names[category], one.bbox))
     # Roboflow adds a parent category that nothing is annotated with.
     parents = {one.supercategory for one in document.categories if one.supercategory != one.name}
     unused_parents = parents.difference(*found.values())
@@ -67,7 +73,17 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
     split = split_of_folder(here) or ("test" if "val" in path.stem.casefold() else "train")
     listed = (
         (
-            row_at(folder, f"{path}, image {one.id}", one.file_name, split),
+            replace(
+                row_at(folder, f"{path}, image {one.id}", one.file_name, split),
+                boxes=tuple(
+                    (
+                        name,
+                        (x / one.width, y / one.height, (x + w) / one.width, (y + h) / one.height),
+                    )
+                    for name, (x, y, w, h) in boxes[cell_of(one.id)]
+                    if one.width and one.height
+                ),
+            ),
             list(found[cell_of(one.id)]),
         )
         for one in document.images

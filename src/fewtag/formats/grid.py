@@ -22,6 +22,8 @@ _HEADINGS = {
     "split": "split",
     "source": "source",
     "error": "error",
+    "doubts": "doubts",
+    "answered": "answered",
     "absent_labels": "absentlabels",
     "unknown_labels": "unknownlabels",
     "other_labels": "otherlabels",
@@ -145,6 +147,8 @@ def _flattened(record: Mapping[Any, Any]) -> dict[str, Cell]:
             cells[str(key)] = cell_of(value)
         elif "path" in value:
             cells[str(key)] = cell_of(value["path"])
+        elif key == "boxes":
+            continue
         elif key == "scores":
             cells[SCORE] = ""  # Only that there are some matters here.
         else:

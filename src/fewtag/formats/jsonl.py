@@ -84,18 +84,29 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
         if _failed(record):
             yield row, Result(row.image, source="error", error=str(record["error"]))
         else:
-            given, scores = record.get("source") == "given", record.get("scores", {})
-            yield (
-                row,
-                Result(row.image, record["labels"], scores, "given" if given else "predicted"),
+            result = Result(
+                row.image,
+                record["labels"],
+                record.get("scores", {}),
+                "given" if record.get("source") == "given" else "predicted",
+                boxes={name: tuple(box) for name, box in record.get("boxes", {}).items()},
+                doubts=record.get("doubts", []),
+                answered=record.get("answered", []),
             )
+            yield row, result
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
     def fields(one: Result) -> dict[str, object]:
         if one.source == "error":
             return {"error": one.error}
-        return {"labels": one.labels, "scores": one.scores, "source": one.source}
+        return {
+            "labels": one.labels,
+            "scores": one.scores,
+            "boxes": one.boxes,
+            "doubts": one.doubts,
+            "source": one.source,
+        } | ({"answered": one.answered} if one.answered else {})
 
     _write(path, ((one.image, fields(one)) for one in results))
 
@@ -103,7 +114,7 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
 def write_table(path: Path, table: LabelTable, header: dict[str, Any] | None = None) -> None:
     """With a `header`, it is a review's answers."""
     first = header and _HEADER | {"version": ANSWERS_VERSION} | header
-    _write(path, ((entry.row.image, dict(entry.fields())) for entry in table.entries()), first)
+    _write(path, ((entry.row.image, dict(entry.cells())) for entry in table.entries()), first)
 
 
 def _write(

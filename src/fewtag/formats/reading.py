@@ -24,7 +24,11 @@ _CHOICES: dict[str, Iterable[str] | None] = {
 
 @dataclass(frozen=True)
 class Reading:
-    """The keys of `--read`. `crowds` says whether COCO's crowd annotations count."""
+    """The keys of `--read`.
+
+    `crowds` says whether COCO's crowd annotations count. `groups` names columns of a table whose
+    values are labels that exclude each other.
+    """
 
     format: str | None = None
     image: str | None = None
@@ -34,6 +38,7 @@ class Reading:
     minus_one: str | None = None
     missing: str | None = None
     crowds: bool = True
+    groups: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Mapping[str, str] | None) -> "Reading":
@@ -44,7 +49,7 @@ class Reading:
             if (choices := _CHOICES[key]) and (value := value.lower()) not in choices:
                 raise FewtagError(f"--read {key} is one of: {' '.join(choices)}")
             values[key.replace("-", "_")] = value
-        return cls(**values, crowds=True)
+        return cls(**values, crowds=True, groups=())
 
 
 AUTOMATIC = Reading()

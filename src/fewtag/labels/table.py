@@ -1,5 +1,6 @@
 """The one table that every label file is read into."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
-from fewtag.labels.names import Vocabulary
+from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.results import Box
 
 
@@ -57,7 +58,7 @@ class Entry:
     unknown: Sequence[str] = ()
     others: Answer | None = None
 
-    def fields(self) -> dict[str, str | Sequence[str]]:
+    def cells(self) -> dict[str, str | Sequence[str]]:
         """The columns of the plain table, other than the image and those that would be empty."""
         fields = {
             "absent_labels": self.no,
@@ -79,6 +80,8 @@ class LabelTable:
     how: str = ""
     """What the reader chose, where the format leaves a choice."""
     has_scores: bool = False
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    """The labels that each column of values gave, such as a sheet's `type` and `colour`."""
 
     @classmethod
     def from_lists(
@@ -110,7 +113,7 @@ class LabelTable:
                 )
             row[:] = _implied(bool(yes)) if one.others is None else one.others
             row[unknown], row[no], row[yes] = Answer.UNKNOWN, Answer.NO, Answer.YES
-        return cls([one.row for one in entries], vocabulary, answers)
+        return cls([one.row for one in entries], vocabulary, answers)._with_fitting_boxes()
 
     @classmethod
     def concat(
@@ -123,7 +126,12 @@ class LabelTable:
         ]
         for part, table in zip(parts, tables, strict=True):
             part[:, [vocabulary.column(name) for name in table.labels]] = table.answers
-        return cls([row for table in tables for row in table.rows], vocabulary, np.vstack(parts))
+        fields: dict[str, list[str]] = {}
+        for heading, names in (one for table in tables for one in table.fields.items()):
+            spelled = (vocabulary.names[vocabulary.column(name)] for name in names)
+            fields[heading] = list(dict.fromkeys([*fields.get(heading, []), *spelled]))
+        rows = [row for table in tables for row in table.rows]
+        return cls(rows, vocabulary, np.vstack(parts), fields=fields)._with_fitting_boxes()
 
     @property
     def labels(self) -> list[str]:
@@ -142,27 +150,51 @@ class LabelTable:
         columns = [self.vocabulary.column(name) for name in names]
         written = self.vocabulary.written()
         vocabulary = Vocabulary(written[column] for column in columns)
-        return LabelTable(self.rows, vocabulary, self.answers[:, columns])
+        fields = {
+            heading: [name for name in values if vocabulary.find(name) is not None]
+            for heading, values in self.fields.items()
+        }
+        table = replace(
+            self, vocabulary=vocabulary, answers=self.answers[:, columns], fields=fields
+        )
+        return table._with_fitting_boxes()
 
-    def merged(self, keys: Sequence[object]) -> "LabelTable":
-        """Make one row of those with equal keys, at the place of the first."""
-        places: dict[object, int] = {}
-        rows: list[Row] = []
-        for key, row in zip(keys, self.rows, strict=True):
-            if key not in places:
-                places[key] = len(rows)
-                rows.append(row)
-        if len(rows) == len(self.rows):
+    def merged(self, keys: Sequence[object], strict: bool = True) -> "LabelTable":
+        """Make one row of those with equal keys, at the place of the first.
+
+        A yes against a firm no is an error that names both rows, or unknown if not `strict`.
+        """
+        copies: dict[object, list[int]] = {}
+        for at, key in zip(range(len(self.rows)), keys, strict=True):
+            copies.setdefault(key, []).append(at)
+        if len(copies) == len(self.rows):
             return self
-        answers = np.zeros((len(rows), len(self.labels)), np.uint8)
-        np.maximum.at(answers, np.array([places[key] for key in keys], int), self.answers)
-        return replace(self, rows=rows, answers=answers)
+        table = self.select([places[0] for places in copies.values()])
+        for at, places in enumerate(copies.values()):
+            if len(places) == 1:
+                continue
+            said = self.answers[places]
+            yes, no = said == Answer.YES, said == Answer.NO
+            disputed = yes.any(0) & no.any(0)
+            if strict and disputed.any():
+                column = int(disputed.argmax())
+                pro, contra = (self.rows[places[one[:, column].argmax()]] for one in (yes, no))
+                raise FewtagError(
+                    f"One picture has both a yes and a no for {self.labels[column]!r}: yes in "
+                    f"{pro.origin} ({pro.reference}), and no in {contra.origin} "
+                    f"({contra.reference}). Correct or delete one of them."
+                )
+            table.answers[at] = np.where(disputed, Answer.UNKNOWN, said.max(0))
+            boxes = tuple(box for place in places for box in self.rows[place].boxes)
+            table.rows[at] = replace(table.rows[at], boxes=boxes)
+        return table._with_fitting_boxes()
 
     def with_labels(self, labels: Iterable[str]) -> "LabelTable":
         """Add labels, unknown for every image, or describe those already here."""
         vocabulary = Vocabulary([*self.vocabulary.written(), *labels])
         added = len(vocabulary.names) - len(self.labels)
-        return LabelTable(self.rows, vocabulary, np.pad(self.answers, [(0, 0), (0, added)]))
+        answers = np.pad(self.answers, [(0, 0), (0, added)])
+        return replace(self, vocabulary=vocabulary, answers=answers)
 
     def entries(self) -> Iterator[Entry]:
         """The shortest entries that give this table again, with unfiled as unlisted."""
@@ -188,6 +220,20 @@ class LabelTable:
         negatives = int((~self.present.any(1) & ~unknown.any(1)).sum())
         text = f"{len(self.rows):,} images ({negatives:,} with no label), {len(self.labels)} labels"
         return f"{text}, {unknown.sum():,} answers unknown" if unknown.any() else text
+
+    def _with_fitting_boxes(self) -> "LabelTable":
+        """Keep each box once, where its label is a yes, under the vocabulary's spelling."""
+        columns = {label_key(name): at for at, name in enumerate(self.labels)}
+        columns |= {label_key(name): at for at, name in enumerate(self.vocabulary.written())}
+        column_of = functools.cache(lambda name: columns.get(label_key(name)))
+        rows = list(self.rows)
+        for at, row in enumerate(rows):
+            if row.boxes:
+                shown = self.answers[at] == Answer.YES.value
+                placed = ((column_of(name), box) for name, box in row.boxes)
+                kept = ((self.labels[c], box) for c, box in placed if c is not None and shown[c])
+                rows[at] = replace(row, boxes=tuple(dict.fromkeys(kept)))
+        return replace(self, rows=rows)
 
 
 def _implied(has_labels: bool) -> Answer:

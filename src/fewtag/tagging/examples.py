@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fewtag._common.errors import FewtagError, ImageError
+from fewtag._common.errors import FewtagError, ImageError, listing
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, track
 from fewtag.encoders.cache import Cache, cache_key
@@ -21,13 +22,15 @@ from fewtag.formats.registry import read_labels
 from fewtag.images.content import open_image_file
 from fewtag.images.decode import decode
 from fewtag.images.pictures import ImageLike, Picture, Source
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable, Row
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 ExamplesLike: TypeAlias = (
-    "PathLike | LabelTable | DataFrame | Mapping[Any, Any] | Iterable[tuple[ImageLike, Any]]"
+    "PathLike | Sequence[PathLike] | LabelTable | DataFrame | Mapping[Any, Any]"
+    " | Iterable[tuple[ImageLike, Any]]"
 )
 MAX_EXAMPLES = 5_000
 _CHECK_SIDE = 32
@@ -46,24 +49,35 @@ class Examples:
 
 
 def read_examples(
-    given: ExamplesLike, folder: Iterable[Path], reading: Reading, progress: Progress
+    given: ExamplesLike,
+    folder: Iterable[Path],
+    reading: Reading,
+    progress: Progress,
+    only: Sequence[str] = (),
 ) -> Examples:
-    """`folder` holds the images being tagged, which a row may name by their file name alone."""
-    if isinstance(given, str | os.PathLike):
-        name, nearby, is_data_set = str(given), folder_of(Path(given)), Path(given).is_dir()
-        table, pictures = read_labels(Path(given), reading), dict[Path, Picture]()
-    else:
-        name, nearby, is_data_set = "The list of examples", None, False
-        table, pictures = (
-            (given, {}) if isinstance(given, LabelTable) else read_objects(given, reading)
-        )
-    # A row of unknowns teaches nothing.
-    table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels)))
-    missing = reading.missing or ("skip" if is_data_set else "stop")
-    if missing == "stop":
-        _check_count(table, name)
-    table = locate_images(table, nearby, folder, missing, in_memory=pictures)
-    _check_count(table, name)
+    """`folder` holds the images being tagged, which a row may name by their file name alone.
+
+    Of several label files all count, and a label that one never names is unknown on its pictures.
+    With `only`, all other labels are left out.
+    """
+    sources: list[Any] = [given]
+    if isinstance(given, list | tuple) and given and all(map(_is_path, given)):
+        sources = list(given)
+    read = [_read(source, reading) for source in sources]
+    if only:
+        known = Vocabulary(name for table, _ in read for name in table.labels)
+        chosen = {known.column(name) for name in only}
+        read = [
+            (table.only_labels([one for one in table.labels if known.find(one) in chosen]), held)
+            for table, held in read
+        ]
+    tables, pictures = [], {name: one for _, held in read for name, one in held.items()}
+    for source, (table, _), others in zip(sources, read, tee(folder, len(read)), strict=True):
+        # A row of unknowns teaches nothing.
+        table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels and not only)))
+        tables.append(_located(table, source, others, reading, pictures))
+    table = tables[0] if len(tables) == 1 else LabelTable.concat(tables)
+    _check_count(table, sources)
     digests = _checked_digests(table.rows, Examples(table, [], pictures).sources(), progress)
     return Examples(table.merged(digests), list(dict.fromkeys(digests)), pictures)
 
@@ -72,8 +86,33 @@ def unreadable(row: Row, reason: object) -> FewtagError:
     return FewtagError(f"{row.origin}: cannot use {row.image}: {reason}. Replace or remove it.")
 
 
-def _check_count(table: LabelTable, name: str) -> None:
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _read(source: Any, reading: Reading) -> tuple[LabelTable, dict[Path, Picture]]:
+    if _is_path(source):
+        return read_labels(Path(source), reading), {}
+    return (source, {}) if isinstance(source, LabelTable) else read_objects(source, reading)
+
+
+def _located(
+    table: LabelTable,
+    source: Any,
+    others: Iterable[Path],
+    reading: Reading,
+    pictures: dict[Path, Picture],
+) -> LabelTable:
+    path = Path(source) if _is_path(source) else None
+    missing = reading.missing or ("skip" if path and path.is_dir() else "stop")
+    if missing == "stop":
+        _check_count(table, [source])
+    return locate_images(table, path and folder_of(path), others, missing, in_memory=pictures)
+
+
+def _check_count(table: LabelTable, sources: list[Any]) -> None:
     if len({row.image for row in table.rows}) > MAX_EXAMPLES:
+        name = listing(filter(_is_path, sources)) or "The list of examples"
         raise FewtagError(
             f"{name} has over {MAX_EXAMPLES:,} examples, which is the limit. Keep fewer."
         )
