@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from fewtag.cli import options
 from fewtag.cli.console import print_table, say
+from fewtag.cli.force import Force
 
 if TYPE_CHECKING:
     from fewtag.formats.sidecars.writer import Changes
@@ -20,6 +21,7 @@ def convert(
     images: Annotated[Path | None, Option(help="Where the pictures are, if not nearby.")] = None,
     read: options.Read = None,
     dry_run: options.DryRun = False,
+    force: Force = False,
 ) -> None:
     """Write labels in another format. With no --out or --to, show how they are read."""
     from fewtag.formats.destination import Destination
@@ -32,7 +34,9 @@ def convert(
     reading = Reading.of(options.pairs(read, "--read"))
     wanted = out or to or dry_run
     destination = (
-        Destination.choose(out, to, dry_run, label_files(source, reading)) if wanted else None
+        Destination.choose(out, to, dry_run, label_files(source, reading), force)
+        if wanted
+        else None
     )
     table = read_labels(source, reading)
     others = collect(images or []).files()

@@ -7,7 +7,7 @@ from itertools import compress
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError
-from fewtag._common.files import check_output
+from fewtag._common.outputs import LinkFolder, Output
 from fewtag.formats import cvat, folders, jsonl, label_studio, plain
 from fewtag.formats.sidecars.writer import Changes, add_tags
 from fewtag.labels.results import Result
@@ -32,6 +32,7 @@ class Destination:
     kind: str
     out: Path | None
     dry_run: bool = False
+    _outputs: Sequence[Output | LinkFolder] = ()
 
     @classmethod
     def choose(
@@ -40,6 +41,7 @@ class Destination:
         to: str | None,
         dry_run: bool = False,
         inputs: Iterable[Path | None] = (),
+        force: bool = False,
     ) -> "Destination":
         """Refuses, before any long work, what cannot or must not be written."""
         by_suffix = {suffix: kind for kind, suffix in SUFFIXES.items()}
@@ -61,25 +63,28 @@ class Destination:
         if dry_run:
             raise FewtagError("--dry-run goes with --to xmp or --to txt.")
         if kind == "links":
-            folders.check_empty(out)
-            return cls(kind, out)
+            return cls(kind, out, False, [LinkFolder(out, force)])
         if out.suffix.lower() != SUFFIXES[kind]:
             raise FewtagError(f"A {kind} file ends in {SUFFIXES[kind]}. Give --out such a name.")
         inputs = list(inputs)
-        for path in (out, label_studio.config_path(out)) if kind == "label-studio" else (out,):
-            check_output(path, inputs)
-        return cls(kind, out)
+        paths = (out, label_studio.config_path(out)) if kind == "label-studio" else (out,)
+        return cls(kind, out, False, [Output(path, force, inputs) for path in paths])
 
     def write(self, labels: Sequence[str], results: Iterable[Result]) -> Changes | None:
         """Returns the changes to sidecars, if that is what it wrote."""
         if self.out is None:
             return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
-        _WRITERS[self.kind](self.out, labels, results)
+        with self._outputs[0].writing() as scratch:
+            _WRITERS[self.kind](scratch, labels, results)
+            if self.kind == "label-studio":
+                with self._outputs[1].writing() as config:
+                    label_studio.config_path(scratch).replace(config)
         return None
 
     def write_table(self, table: LabelTable) -> Changes | None:
         if self.out and self.kind in ("csv", "jsonl"):
-            (plain if self.kind == "csv" else jsonl).write_table(self.out, table)
+            with self._outputs[0].writing() as scratch:
+                (plain if self.kind == "csv" else jsonl).write_table(scratch, table)
             return None
         unknown = table.answers == Answer.UNKNOWN
         # Elsewhere a missing tag is a no, so such an image must not pass for a finished one.
