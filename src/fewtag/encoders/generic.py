@@ -3,72 +3,68 @@
 import functools
 from importlib.resources import as_file, files
 
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+import numpy as np
 
-from fewtag._common.storage import Format, Tensors
+from fewtag._common.arrays import Arrays, Floats, unit
+from fewtag._common.storage import Format
 from fewtag.encoders.base import Encoder
-from fewtag.encoders.features import Features
+from fewtag.encoders.features import Features, Layout
 
 STATISTICS = Format("background", version=1, made_by="benchmarks/background.py")
-_DRAWN = 128
+_DRAWN = 96
 _RANK = 96
 
 
 def generic_photos(encoder: Encoder) -> Features:
     """Always the same features. There are none for an encoder other than the default."""
-    fingerprint, features = _built_in()
-    if encoder.identity.fingerprint == fingerprint:
-        return features
-    return Features.empty(encoder.dim, encoder.levels)
+    fingerprint, statistics = _built_in()
+    if encoder.identity.fingerprint != fingerprint:
+        return Features.empty(encoder.dim, encoder.layout)
+    return draw(statistics, encoder.layout, _DRAWN, np.random.default_rng(0))
 
 
-def summarise(features: Features) -> Tensors:
+def summarise(features: Features) -> Arrays:
     """A Gaussian model: how images differ from each other, and windows from their image."""
-    parts = features.unit_vectors().split((1, *features.levels), 1)
-    per_image = torch.stack([part.mean(1) for part in parts], 1)
+    units, dim = features.unit_vectors(), features.whole.shape[1]
+    parts = [units[:, run] for run in features.layout.runs]
+    per_image = np.stack([part.mean(1) for part in parts], 1)
     mean = per_image.mean(0)
-    within = [_factors((part - part.mean(1, keepdim=True)).flatten(0, 1)) for part in parts[1:]]
-    between = _factors((per_image - mean).flatten(1)).unflatten(1, mean.shape)
-    explained = between.square().sum((0, 2))
-    explained[1:] += torch.stack(within).square().sum((1, 2))
-    totals = torch.stack([(part - part.mean((0, 1))).square().sum(-1).mean() for part in parts])
+    within = np.stack(
+        [_factors((part - part.mean(1, keepdims=True)).reshape(-1, dim)) for part in parts[1:]]
+    )
+    between = _factors((per_image - mean).reshape(len(units), -1)).reshape(-1, *mean.shape)
+    explained = (between**2).sum((0, 2))
+    explained[1:] += (within**2).sum((1, 2))
+    totals = np.stack([part.reshape(-1, dim).var(0).sum() for part in parts])
     return {
-        "levels": torch.tensor(features.levels),
         "mean": mean,
-        "between": between.half(),
-        "within": torch.stack(within).half(),
-        "noise": ((totals - explained) / mean.shape[1]).clamp_min(0).sqrt(),
+        "between": between.astype(np.float16),
+        "within": within.astype(np.float16),
+        "noise": np.sqrt(((totals - explained) / dim).clip(0)),
     }
 
 
-def draw(statistics: Tensors, count: int, generator: torch.Generator) -> Features:
-    def normal(*shape: int) -> Tensor:
-        return torch.randn(count, *shape, generator=generator)
+def draw(statistics: Arrays, layout: Layout, count: int, random: np.random.Generator) -> Features:
+    def normal(*shape: int) -> Floats:
+        return random.standard_normal((count, *shape), np.float32)
 
-    levels, between = tuple(statistics["levels"].tolist()), statistics["between"].float()
-    images = statistics["mean"] + torch.einsum("ir,rld->ild", normal(len(between)), between)
-    parts = []
-    for level, windows in enumerate((1, *levels)):
-        part = images[:, level, None] + statistics["noise"][level] * normal(
-            windows, images.shape[2]
-        )
-        if level:
-            within = statistics["within"][level - 1].float()
-            part += normal(windows, len(within)) @ within
-        parts.append(normalize(part, dim=-1))
-    return Features.of(parts[0][:, 0], torch.cat(parts[1:], 1), levels)
+    between, within = (statistics[key].astype(np.float32) for key in ("between", "within"))
+    images = statistics["mean"] + np.tensordot(normal(len(between)), between, 1)
+    noise = statistics["noise"][layout.scales, None] * normal(len(layout.scales), images.shape[2])
+    vectors = images[:, layout.scales] + noise
+    for factors, run in zip(within, layout.runs[1:], strict=True):
+        vectors[:, run] += normal(run.stop - run.start, len(factors)) @ factors
+    return Features.of(unit(vectors), layout)
 
 
-def _factors(centred: Tensor) -> Tensor:
+def _factors(centred: Floats) -> Floats:
     """(rank, dim): the strongest directions of `centred` (rows, dim), each times its spread."""
-    variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
-    return (directions * variances.clamp_min(0).sqrt()).T[-_RANK:]
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+    return (directions * np.sqrt(variances.clip(0))).T[-_RANK:]
 
 
 @functools.cache
-def _built_in() -> tuple[str, Features]:
+def _built_in() -> tuple[str, Arrays]:
     resource = files("fewtag.encoders").joinpath("generic.safetensors")
     with as_file(resource) as path, STATISTICS.open(path) as (header, statistics):
-        return header["encoder"], draw(statistics, _DRAWN, torch.Generator().manual_seed(0))
+        return header["encoder"], statistics

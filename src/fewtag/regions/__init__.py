@@ -1,1 +1,1 @@
-"""The default method. `docs/method.md` describes its steps."""
+"""The default method: multi-scale multiple-instance learning with linear probes."""

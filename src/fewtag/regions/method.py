@@ -1,86 +1,92 @@
-"""The default method: names, common words, whole images and the regions that examples share."""
+"""The default method's steps, in order."""
 
 import functools
+from collections.abc import Sequence
 from importlib.resources import as_file, files
+from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from fewtag._common.storage import Format, Tensors, unnest
-from fewtag.core.method import Lesson, Method, Names, Space, State, Task
+from fewtag._common.arrays import Arrays, nest, unnest
+from fewtag._common.storage import Format
+from fewtag.core.checks import Check, check_labels
+from fewtag.core.method import Method, Space
+from fewtag.core.task import Background, Names, Task
 from fewtag.core.thresholds import Evidence
-from fewtag.encoders.features import Features
-from fewtag.regions.drafting import Draft, Drafting
-from fewtag.regions.finishing import finish
-from fewtag.regions.learned import Decision
-from fewtag.regions.lexicon import Glossary, Lexicon, Lookup
-from fewtag.regions.mixer import Mixer
-from fewtag.regions.packed import Packed
-from fewtag.regions.scoring import scores_from
-from fewtag.regions.space import Backdrop, Windows
+from fewtag.regions.calibrator import calibrate
+from fewtag.regions.concepts import ConceptBank, Concepts
+from fewtag.regions.migrations import upgrade_weights
+from fewtag.regions.model import RegionsModel
+from fewtag.regions.probes import fit_probes
+from fewtag.regions.refine import refine
+from fewtag.regions.settings import Settings
+from fewtag.regions.statistics import Statistics
 
-SHIPPED = Format("default weights", version=1, made_by="benchmarks/ship.py")
+CONCEPT_BANK = Format("concept bank", version=1, made_by="benchmarks/ship.py")
+CALIBRATOR = Format("calibrator", version=1, made_by="benchmarks/ship.py")
 
 
-class Regions(Method):
+class Folder:
+    """A background, with its statistics once they are known."""
+
+    def __init__(self, background: Background, bank: ConceptBank, settings: Settings) -> None:
+        self.background, self._bank, self._settings = background, bank, settings
+        self._known: tuple[Statistics, Concepts] | None = None
+
+    def statistics(self, task: Task) -> tuple[Statistics, Concepts]:
+        """A small folder is topped up with the examples, so its statistics depend on the task."""
+        if self._known is None or not self.background.is_enough_alone:
+            statistics = Statistics(self.background.usual(task), self._settings)
+            self._known = statistics, Concepts(self._bank, statistics)
+        return self._known
+
+
+class Regions(Method[Folder]):
     reads_names = True
     weights_only_fit = True
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, settings: Settings | None = None) -> None:
         super().__init__(space)
-        self.lexicon = Lexicon(space.words, space.dim)
-        self.mixer = Mixer()
-        self.decision = Decision()
+        self.settings = settings or Settings()
+        self.bank = ConceptBank.of(np.zeros((0, space.dim), np.float32))
+        self.calibrator = _shipped(CALIBRATOR, "calibrator.safetensors")[1]
 
     def use_shipped_weights(self, fingerprint: str | None) -> None:
-        """The words belong to the encoder that embedded them. The rest suits any."""
-        encoder, weights = _shipped()
-        self.mixer.load_state_dict(unnest("mixer", weights))
-        self.decision.load_state_dict(unnest("decision", weights))
-        if fingerprint == encoder:
-            self.lexicon = Lexicon(*weights["lexicon.words"].shape)
-            self.lexicon.load_state_dict(unnest("lexicon", weights))
+        """The concept bank belongs to the encoder that embedded it."""
+        header, bank = _shipped(CONCEPT_BANK, "concepts.safetensors")
+        if fingerprint == header["encoder"]:
+            self.bank = ConceptBank(**bank)
 
-    def fit(self, task: Task) -> State:
-        return self.fit_and_check(task).state
+    def weights(self) -> Arrays:
+        bank: Arrays = {"words": self.bank.words, "mean": self.bank.mean}
+        return nest("concepts", bank) | nest("calibrator", self.calibrator)
 
-    def fit_and_check(self, task: Task) -> Lesson:
-        backdrop = Backdrop(task.background)
-        glossary, examples = Glossary(self.lexicon, backdrop), backdrop.see(task.examples)
-        lookup = Lookup(self.lexicon, glossary.usual, glossary.matches(examples))
-        return self.learn(task, backdrop, examples, lookup)
+    def load_weights(self, weights: Arrays) -> None:
+        weights = self.weights() | upgrade_weights(weights)
+        self.bank = ConceptBank(**unnest("concepts", weights))
+        self.calibrator = unnest("calibrator", weights)
 
-    def learn(self, task: Task, backdrop: Backdrop, examples: Windows, lookup: Lookup) -> Lesson:
-        """`fit_and_check`, for a caller that keeps what does not depend on the answers."""
-        return self.finish(task, backdrop, examples, self.draft(task, backdrop, examples, lookup))
+    def prepare(self, background: Background) -> Folder:
+        return Folder(background, self.bank, self.settings)
 
-    def finish(self, task: Task, backdrop: Backdrop, examples: Windows, draft: Draft) -> Lesson:
-        """The rest of `learn`, after `draft`."""
-        return finish(self.mixer, backdrop, examples, draft, task.present.float(), task.weights)
+    def fit(self, task: Task, prepared: Folder) -> RegionsModel:
+        labels, examples = task.answers.shape[1], task.examples.features()
+        codes = np.zeros((labels, self.space.dim), np.float32)
+        names = task.names or Names(codes, codes[:, 0])
+        statistics, concepts = prepared.statistics(task)
+        probes = fit_probes(task, examples, names, statistics, concepts)
+        fit = refine(task, examples, probes, statistics)
+        present = task.present.astype(np.float32)
+        evidence = Evidence(fit.out_of_fold, present, task.absent, fit.background)
+        generic = fit.scorer.scores(statistics.whitening.windows(prepared.background.generic))
+        calibration = calibrate(self.calibrator, evidence, generic, probes.name_posterior)
+        return RegionsModel([fit.scorer], calibration, check_labels(evidence))
 
-    def draft(self, task: Task, backdrop: Backdrop, examples: Windows, lookup: Lookup) -> Draft:
-        """The part of `learn` in which a label depends on its own answers alone."""
-        labels = task.present.shape[1]
-        names = task.names or Names(torch.zeros(labels, self.space.dim), torch.zeros(labels))
-        # All texts share one large direction, which says nothing of any label.
-        centred = (names.vectors - self.lexicon.mean) * (names.belief > 0)[:, None]
-        drafting = Drafting(self.mixer, backdrop, examples, lookup, Names(centred, names.belief))
-        return drafting.draft(task.present.float(), task.weights)
-
-    def score(self, state: State, images: Features) -> Tensor:
-        return self.score_windows(state, Windows.of(images.unit_vectors(), state, images.levels))
-
-    def score_windows(self, state: State, windows: Windows | Packed) -> Tensor:
-        """(images, labels)."""
-        by_whole = windows.wholes @ state["whole"].T
-        return scores_from(state, windows.maps(state["probe"]), by_whole, windows.levels)
-
-    def calibrate(self, state: State, evidence: Evidence) -> Tensors:
-        return self.decision.calibrate(evidence, state["trust"])
+    def restore(self, state: Arrays, checks: Sequence[Check]) -> RegionsModel:
+        return RegionsModel.of_state(state, checks)
 
 
 @functools.cache
-def _shipped() -> tuple[str, Tensors]:
-    resource = files(__package__).joinpath("weights.safetensors")
-    with as_file(resource) as path, SHIPPED.open(path) as (header, tensors):
-        return header["encoder"], tensors
+def _shipped(kind: Format, name: str) -> tuple[dict[str, Any], Arrays]:
+    with as_file(files(__package__).joinpath(name)) as path, kind.open(path) as found:
+        return found

@@ -2,11 +2,11 @@
 
 import re
 
-import torch
-from torch.nn.functional import normalize
+import numpy as np
 
+from fewtag._common.arrays import unit
 from fewtag._common.progress import Progress
-from fewtag.core.method import Names
+from fewtag.core.task import Names
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.labels.names import Vocabulary
 
@@ -15,23 +15,30 @@ PROMPT = "a photo of a {}."
 _FILLERS = re.compile(
     r"(type|class|label|category|group|kind|tag|item|code|variant|sku|id|no|nr)s?"
 )
-_BELIEF_IN_WORDS = 0.9
+_NAME_PRIOR = 0.9
 
 
 def is_wording(text: str) -> bool:
     """False for codes such as `K0417`, `007` and `type B`."""
-    tokens = re.split(r"[\W_]+", text.casefold())
+    tokens = re.split(r"[\W_]+", text.rpartition("|")[2].lower())
     words = [token for token in tokens if token and not re.search(r"\d", token)]
     return any(
         (len(word) > 1 or not word.isascii()) and not _FILLERS.fullmatch(word) for word in words
     )
 
 
+def wording(name: str) -> str:
+    """What the encoder reads. Of a place in a tree, such as `Animals|Jaguar`, the last two levels."""
+    levels = [level.strip() for level in name.replace("_", " ").lower().split("|") if level.strip()]
+    *context, leaf = levels[-2:] or [""]
+    return f"{leaf} ({context[0]})" if context and is_wording(context[0]) else leaf
+
+
 def read_names(vocabulary: Vocabulary, encoder: CachedEncoder, progress: Progress) -> Names:
-    """Codes are not encoded at all, and get no belief."""
-    texts = [text.replace("_", " ").casefold() for text in vocabulary.texts()]
-    worded = torch.tensor([is_wording(text) for text in texts], dtype=torch.bool)
-    prompts = [PROMPT.format(text) for text in texts if is_wording(text)]
-    vectors = torch.zeros(len(texts), encoder.encoder.dim)
-    vectors[worded] = normalize(encoder.texts(prompts, progress), dim=-1)
-    return Names(vectors, worded * _BELIEF_IN_WORDS)
+    """Codes are not encoded at all, and have a prior of 0."""
+    texts = vocabulary.texts()
+    worded = np.array([is_wording(text) for text in texts], bool)
+    prompts = [PROMPT.format(wording(text)) for text in texts if is_wording(text)]
+    vectors = np.zeros((len(texts), encoder.encoder.dim), np.float32)
+    vectors[worded] = unit(encoder.texts(prompts, progress))
+    return Names(vectors, (worded * _NAME_PRIOR).astype(np.float32))
