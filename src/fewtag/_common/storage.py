@@ -20,11 +20,15 @@ from fewtag._common.files import replacing
 
 @dataclass(frozen=True)
 class Format:
-    """One kind of stored file, at the version that this release writes."""
+    """One kind of stored file, at the version that this release writes.
+
+    checked_from: the first version whose files all carry a checksum.
+    """
 
     kind: str
     version: int
     made_by: str
+    checked_from: int | None = None
 
     def save(self, path: Path, header: Mapping[str, Any], arrays: Arrays) -> None:
         text = json.dumps({"format": self.kind, "version": self.version, **header})
@@ -59,9 +63,9 @@ class Format:
                         f"up to {self.version}. Upgrade fewtag."
                     )
                 arrays = {key: file.get_tensor(key) for key in file.offset_keys()}
-                # Files of the first releases have no checksum.
-                checksum = _checksum(file.metadata()["fewtag"], arrays)
-                if file.metadata().get("sha256", checksum) != checksum:
+                stated = file.metadata().get("sha256")
+                due = self.checked_from is not None and header["version"] >= self.checked_from
+                if (due or stated) and stated != _checksum(file.metadata()["fewtag"], arrays):
                     raise ValueError("its checksum does not match")
             yield header, arrays
         except (

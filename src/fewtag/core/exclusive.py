@@ -1,20 +1,30 @@
-"""Deciding among labels of which exactly one applies."""
+"""Deciding among labels that exclude each other."""
 
-import torch
-from torch import Tensor
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewtag._common.arrays import Floats, Mask, logit, softmax
+from fewtag.core.task import Group
+
+MARGIN = 1e-15
+"""A predicted score keeps this far from 0 and 1, which are a person's answers."""
 
 
-def choose_one(scores: Tensor, tags: Tensor, groups: list[list[int]]) -> tuple[Tensor, Tensor]:
-    """`scores` and `tags`, each (images, labels), given that each group has exactly one label.
+def compete(scores: Floats, groups: Sequence[Group]) -> tuple[Floats, Mask]:
+    """The scores given the groups, and where no rival beats a label. All are (images, labels).
 
-    A score of exactly 0 or 1 is a person's answer, and stands.
+    A group's scores are shared out by their odds. They sum to 1 where one label is required, and
+    otherwise to what they did before, up to 1. A score of exactly 0 or 1 stands.
     """
-    scores, tags = scores.clone(), tags.clone()
-    for columns in groups:
-        shares = scores[:, columns].logit(1e-15).softmax(1) * (scores[:, columns] > 0)
-        certain = scores[:, columns] == 1
-        shares = torch.where(certain.any(1, keepdim=True), certain.to(shares), shares)
-        shares = shares / shares.sum(1, keepdim=True).clamp_min(1e-300)
-        winner = torch.arange(len(columns)) == shares.argmax(1, keepdim=True)
-        scores[:, columns], tags[:, columns] = shares, winner & (shares > 0)
-    return scores, tags
+    scores, leading = scores.copy(), np.ones(scores.shape, bool)
+    for group in groups:
+        columns = list(group.columns)
+        own = scores[:, columns]
+        shares = softmax(logit(own, MARGIN), 1) * (own > 0)
+        shares = np.where((own == 1).any(1, keepdims=True), own == 1, shares)
+        shares /= shares.sum(1, keepdims=True).clip(1e-300)
+        total = 1 if group.required else own.sum(1, keepdims=True).clip(max=1)
+        scores[:, columns] = shares * total
+        leading[:, columns] = (np.arange(len(columns)) == shares.argmax(1)[:, None]) & (own > 0)
+    return scores, leading

@@ -1,23 +1,21 @@
 """The unlabelled images that show a method what is usual."""
 
+import numpy as np
+
 from fewtag._common.progress import Progress
 from fewtag._common.streams import batched
-from fewtag.encoders.base import Encoder
+from fewtag.core.task import FOLDER_SAMPLE
 from fewtag.encoders.cached import CachedEncoder, threads
 from fewtag.encoders.digests import digests_of
 from fewtag.encoders.features import Features
-from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.views import Pictures
 from fewtag.images.collection import ImageCollection
 from fewtag.images.pictures import Source
 
-FOLDER_SAMPLE = 1_000
 _LISTED_AT_ONCE = 512
-_ENOUGH_WITHOUT_EXAMPLES = 100
-_ENOUGH_WITHOUT_GENERIC = 24
-_GENERIC_PER_MISSING = 4
 
 
-def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Progress) -> Features:
+def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Progress) -> Pictures:
     """A bounded sample of distinct pictures, chosen by content and not by name or order."""
     chosen: dict[str, Source] = {}
     with threads() as pool:
@@ -27,18 +25,22 @@ def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Pro
             chosen |= {digest: source for digest, source in found if isinstance(digest, str)}
             chosen = {digest: chosen[digest] for digest in sorted(chosen)[:FOLDER_SAMPLE]}
     progress("Listing images", len(images), len(images))
-    blocks = encoder.blocks(chosen.values(), "Encoding the folder", progress)
-    return Features.concat([encoder.no_images(), *(block.features for block in blocks)])
+    return encode(list(chosen.values()), encoder, "Encoding the folder", progress)[0]
 
 
-def is_enough_alone(folder_size: int) -> bool:
-    return folder_size >= _ENOUGH_WITHOUT_EXAMPLES
-
-
-def topped_up(folder: Features, examples: Features, encoder: Encoder) -> Features:
-    """The folder; if that is small, the examples too; and if those are few, generic photos."""
-    if is_enough_alone(len(folder)):
-        return folder
-    missing = max(_ENOUGH_WITHOUT_GENERIC - len(folder) - len(examples), 0)
-    generic = generic_photos(encoder)[: _GENERIC_PER_MISSING * missing]
-    return Features.concat([folder, examples[:FOLDER_SAMPLE], generic])
+def encode(
+    sources: list[Source], encoder: CachedEncoder, activity: str, progress: Progress
+) -> tuple[Pictures, dict[Source, str]]:
+    """The readable ones of `sources`, and the reasons of the others."""
+    none, errors = Features.empty(encoder.encoder.dim, encoder.encoder.layout), dict[Source, str]()
+    # Filled in place: joining the blocks would take twice the memory.
+    shape = (len(sources), *none.regions.shape[1:])
+    whole, regions = np.empty((len(sources), shape[2]), np.float32), np.empty(shape, np.int8)
+    readable: list[Source] = []
+    for block in encoder.blocks(sources, activity, progress):
+        rows, features = slice(len(readable), len(readable) + len(block.digests)), block.features
+        whole[rows], regions[rows] = features.whole, features.regions
+        readable += block.digests
+        errors |= block.errors
+    features = Features(whole, regions, none.layout)[: len(readable)]
+    return encoder.pictures(readable, features, progress), errors

@@ -1,22 +1,22 @@
 """fewtag's methods as a scikit-learn classifier, for embeddings from anywhere."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from fewtag.core.exclusive import choose_one
-from fewtag.core.method import Space, Task
+from fewtag.core.exclusive import MARGIN, compete
+from fewtag.core.method import Space
+from fewtag.core.task import FOLDER_SAMPLE, Background, Group, Task
+from fewtag.encoders.base import Identity
 from fewtag.encoders.features import Features
-from fewtag.tagging.background import FOLDER_SAMPLE
-from fewtag.tagging.fitting import default_cuts, learn, probabilities_of
-from fewtag.tagging.model import seeded
-from fewtag.tagging.registry import DEFAULT_METHOD, method_class
+from fewtag.encoders.views import Encoded
+from fewtag.labels.table import Answer
+from fewtag.tagging.model import Design, Model
+from fewtag.tagging.registry import DEFAULT_METHOD, MethodLike, method_name
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -25,7 +25,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `y` is (samples, labels) of 1, 0 and NaN for unknown, or (samples,) for one class each.
     """
 
-    def __init__(self, method: str = DEFAULT_METHOD) -> None:
+    def __init__(self, method: MethodLike = DEFAULT_METHOD) -> None:
         self.method = method
 
     def fit(
@@ -34,59 +34,57 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """`X` is (samples, dim). `unlabelled` (others, dim) shows what is usual, and helps."""
         if y is None:
             raise ValueError("FewShotClassifier requires y to be passed, but the target y is None")
-        examples = self._features(X, reset=True, ensure_min_samples=2)
-        self.multilabel_ = np.ndim(np.asarray(y)) == 2
-        if self.multilabel_:
-            answers = np.asarray(y, float)
-            self.classes_ = np.asarray(getattr(y, "columns", range(answers.shape[1])))
-        else:
-            check_classification_targets(y := column_or_1d(y))
-            self.classes_ = np.unique(y)
-            answers = (np.asarray(y)[:, None] == self.classes_).astype(float)
-        known = ~np.isnan(answers)
-        if len(answers) != len(examples) or not np.isin(answers[known], (0, 1)).all():
-            raise ValueError("y needs one row of 1, 0 or NaN for each row of X")
-        if not (shown := (answers == 1).any(0)).all():
-            raise ValueError(f"No sample has the label {self.classes_[~shown][0]}")
-        usual = (
-            examples
-            if unlabelled is None
-            else Features.concat([examples, self._features(unlabelled)])
-        )
+        examples = self._features(X, np.float32, reset=True, ensure_min_samples=2)
+        answers = self._answers(y, len(examples))
+        usual = examples
+        if unlabelled is not None:
+            usual = Features.concat([examples, self._features(unlabelled, np.float32)])
         usual = usual[:: len(usual) // (FOLDER_SAMPLE + 1) + 1]
-        task = Task(
-            examples, torch.from_numpy(answers == 1), torch.from_numpy(known).float(), usual
-        )
-        with seeded(0):
-            self.method_ = method_class(self.method)(Space(self.n_features_in_)).eval()
-        self.method_.use_shipped_weights(None)
-        learned, _ = learn(task, self.method_, examples[:0])
-        # Scores are float64, or their last digits would depend on the order of the rows.
-        self.method_.double()
-        self.learned_ = {
-            key: one.double() if one.is_floating_point() else one for key, one in learned.items()
-        }
+        design = Design(method_name(self.method), Identity("", ""), Space(self.n_features_in_))
+        method = Model.build(design, self.method).method
+        method.use_shipped_weights(None)
+        task = Task(Encoded.of(examples), answers, groups=self._groups())
+        self.model_ = method.fit(task, method.prepare(Background(Encoded.of(usual), usual[:0])))
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         """(samples, labels). With one class per sample, each row sums to 1."""
         check_is_fitted(self)
-        samples = self._features(X)
-        samples = replace(samples, whole=samples.whole.double())
-        scores = probabilities_of(self.method_, self.learned_, samples)
-        groups = [] if self.multilabel_ else [list(range(len(self.classes_)))]
-        return choose_one(scores, scores >= 0.5, groups)[0].numpy()
+        # In float64, or the last digits of a score would depend on the order of the rows.
+        scores = self.model_.predict(Encoded.of(self._features(X, np.float64))).scores
+        return compete(scores.clip(MARGIN, 1 - MARGIN), self._groups())[0]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """In the form of `y`."""
         scores = self.predict_proba(X)
-        return (
-            (scores >= default_cuts(self.learned_).numpy()).astype(int)
-            if self.multilabel_
-            else self.classes_[scores.argmax(1)]
-        )
+        if self.multilabel_:
+            return (scores >= self.model_.cuts).astype(int)
+        return self.classes_[scores.argmax(1)]
 
-    def _features(self, X: ArrayLike, reset: bool = False, **checks: int) -> Features:
-        return Features.of(
-            torch.tensor(validate_data(self, X, reset=reset, dtype=np.float32, order="C", **checks))
-        )
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _answers(self, y: ArrayLike, samples: int) -> NDArray[np.uint8]:
+        """(samples, labels) of `Answer` values. It sets `classes_` and `multilabel_`."""
+        self.multilabel_ = np.ndim(np.asarray(y)) == 2
+        if self.multilabel_:
+            given = np.asarray(y, float)
+            self.classes_ = np.asarray(getattr(y, "columns", range(given.shape[1])))
+        else:
+            check_classification_targets(y := column_or_1d(y))
+            self.classes_ = np.unique(y)
+            given = (np.asarray(y)[:, None] == self.classes_).astype(float)
+        if len(given) != samples or not np.isin(given[~np.isnan(given)], (0, 1)).all():
+            raise ValueError("y needs one row of 1, 0 or NaN for each row of X")
+        if not (shown := (given == 1).any(0)).all():
+            raise ValueError(f"No sample has the label {self.classes_[~shown][0]}")
+        return np.select([given == 1, given == 0], [Answer.YES, Answer.NO]).astype(np.uint8)
+
+    def _groups(self) -> list[Group]:
+        return [] if self.multilabel_ else [Group(tuple(range(len(self.classes_))))]
+
+    def _features(self, X: ArrayLike, dtype: type, reset: bool = False, **checks: int) -> Features:
+        vectors = validate_data(self, X, reset=reset, dtype=dtype, order="C", copy=True, **checks)
+        return Features.of_wholes(vectors)

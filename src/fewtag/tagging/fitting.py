@@ -1,139 +1,123 @@
-"""From example files and a folder to a task, and from the task to what a tagger keeps."""
+"""The one way to fit: from answers and their pictures to a tagger."""
 
-import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag._common.storage import Tensors, nest, unnest
-from fewtag.core.checks import Check, check_labels
-from fewtag.core.method import Method, Task
-from fewtag.core.thresholds import Evidence, probabilities
-from fewtag.encoders.cached import CachedEncoder, threads
-from fewtag.encoders.features import Features
-from fewtag.images.collection import ImageCollection
-from fewtag.labels.names import Vocabulary
-from fewtag.labels.table import Answer, LabelTable
-from fewtag.tagging.background import sample_folder, topped_up
-from fewtag.tagging.examples import Examples, unreadable
+from fewtag.core.task import Background, Task
+from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.views import Pictures
+from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.labels.table import LabelTable
+from fewtag.tagging.decision import Rules
+from fewtag.tagging.model import Model
 from fewtag.tagging.naming import is_wording, read_names
+from fewtag.tagging.scorers import Scorer, Scorers, only_for
+from fewtag.tagging.storing import Contents
+from fewtag.tagging.support import Support
+from fewtag.tagging.tagger import Tagger
+from fewtag.tagging.updating import merged, unchanged_labels
 
-log = logging.getLogger(__name__)
-# How far each kind of answer is believed.
-_WEIGHTS = {
-    Answer.UNKNOWN: 0.0,
-    Answer.UNFILED: 0.25,
-    Answer.UNLISTED: 0.4,
-    Answer.NO: 1.0,
-    Answer.YES: 1.0,
-}
+MAX_DETAIL = 4
 _FEWEST_BESIDE_EXAMPLES = 2
 _FEWEST_FOR_NAMES = 8
-_NAMES_BESIDE_IMAGES = 64
 
 
-def without_unlearnable(table: LabelTable, asked: Vocabulary, reads_names: bool) -> LabelTable:
-    """Drop the labels that a file only declares, unless they were `asked` for or can go by name."""
-    pairs = zip(table.labels, _learnable(table, reads_names), strict=True)
-    able = [learnable or asked.find(name) is not None for name, learnable in pairs]
-    if all(able) or not any(able):
-        return table
-    log.warning(
-        "Left out %s, which no example shows.",
-        listing(compress(table.labels, np.logical_not(able))),
-    )
-    return table.only_labels(list(compress(table.labels, able)))
+class Fitter:
+    """Does the work that depends on the folder once, and then fits any number of taggers.
+
+    `folder` has up to `FOLDER_SAMPLE` distinct pictures, in order of content.
+    """
+
+    def __init__(
+        self, model: Model, encoder: CachedEncoder, folder: Pictures, progress: Progress = silent
+    ) -> None:
+        self.model, self.encoder, self._progress = model, encoder, progress
+        self._background = Background(folder, generic_photos(encoder.encoder))
+        self._prepared = model.method.prepare(self._background)
+
+    @classmethod
+    def of(cls, base: Tagger, folder: Pictures, progress: Progress = silent) -> "Fitter":
+        """For updates of `base`."""
+        return cls(base.contents.model, base.encoder, folder, progress)
+
+    def learnable(self, table: LabelTable) -> list[bool]:
+        return learnable(table, reads_names(self.model, self.encoder))
+
+    def fit(
+        self,
+        table: LabelTable,
+        pictures: Pictures,
+        digests: Sequence[str],
+        *,
+        groups: WrittenGroups | None = None,
+        at_most_one: WrittenGroups | None = None,
+        cuts: Mapping[str, float] | None = None,
+        detail: int | None = None,
+        base: Tagger | None = None,
+        drop: Iterable[str] = (),
+    ) -> Tagger:
+        """Row i of `table` is `pictures[i]`, whose content has `digests[i]`.
+
+        `base` adds its examples, labels (but those to `drop`), groups and cuts. Its labels that
+        have no new firm answer keep their scores.
+        """
+        old = base and base.contents
+        support = Support(table, digests, pictures, self._background.folder)
+        support, rules = merged(old, support, groups or {}, at_most_one or {}, drop)
+        rules, labels = rules.with_cuts(cuts or {}), support.table.labels
+        check_detail(detail := old.detail if old and detail is None else detail)
+        same = unchanged_labels(old, support, rules) if old and old.detail == detail else set()
+        parts = only_for(old.scorers.parts, same) if old else []
+        if columns := {label: at for at, label in enumerate(labels) if label not in same}:
+            model = self.model.method.fit(self._task(support, rules, detail), self._prepared)
+            parts.append(Scorer(model, columns))
+        contents = Contents(self.model, Scorers(parts, labels), rules, support, detail)
+        return Tagger(contents, self.encoder)
+
+    def _task(self, support: Support, rules: Rules, detail: int | None) -> Task:
+        table, named = (
+            with_groups(support.table, rules.groups),
+            reads_names(self.model, self.encoder),
+        )
+        check_learnable(table, named)
+        assert support.examples is not None
+        task = Task(
+            support.examples, table.answers, None, support.marks(), rules.group_columns(), detail
+        )
+        fewest = _FEWEST_BESIDE_EXAMPLES if table.rows else _FEWEST_FOR_NAMES
+        if len(self._background.folder) < fewest and len(self._background.usual(task)) < fewest:
+            raise FewtagError(
+                "There are too few images to tell the labels from. "
+                "Fit with more unlabelled --images, or add examples that lack a label."
+            )
+        names = read_names(table.vocabulary, self.encoder, self._progress) if named else None
+        return replace(task, names=names)
 
 
-def build_task(
-    given: Examples,
-    images: ImageCollection,
-    method: Method,
-    encoder: CachedEncoder,
-    progress: Progress,
-) -> Task:
-    table = given.table
-    reads_names = method.reads_names and encoder.encoder.reads_text
-    present = torch.from_numpy(table.present)
-    learnable = _learnable(table, reads_names)
-    if lacking := [label for label, able in zip(table.labels, learnable, strict=True) if not able]:
-        if not reads_names:
-            cause, cure = "this method or encoder ignores names", "use the default ones"
-        else:
+def reads_names(model: Model, encoder: CachedEncoder) -> bool:
+    return model.method.reads_names and encoder.encoder.reads_text
+
+
+def learnable(table: LabelTable, named: bool) -> list[bool]:
+    """Which labels have an example or, if names are read, a name that means something."""
+    pairs = zip(table.vocabulary.texts(), table.present.any(0), strict=True)
+    return [bool(shown) or (named and is_wording(text)) for text, shown in pairs]
+
+
+def check_learnable(table: LabelTable, named: bool) -> None:
+    if lacking := list(compress(table.labels, np.logical_not(learnable(table, named)))):
+        cause, cure = "this method or encoder ignores names", "use the default ones"
+        if named:
             cause, cure = "the name is a code", f"describe it, as in '{lacking[0]} = scratched lid'"
         raise FewtagError(f"No example shows {listing(lacking)}, and {cause}. Add one, or {cure}.")
 
-    # Loading the text side takes one core, so it runs beside the images. Many names show progress.
-    with threads() as pool:
-        names, early = None, reads_names and len(table.labels) <= _NAMES_BESIDE_IMAGES
-        reading = pool.submit(read_names, table.vocabulary, encoder, silent) if early else None
-        examples = _encoded(given, encoder, progress)
-        folder = sample_folder(images, encoder, progress)
-        if reads_names:
-            names = reading.result() if reading else read_names(table.vocabulary, encoder, progress)
-    # An example that shows every label says nothing of how images look without one.
-    contrasting = examples[~present.all(1)]
-    background = topped_up(folder, contrasting, encoder.encoder)
-    if len(background) < (_FEWEST_BESIDE_EXAMPLES if len(examples) else _FEWEST_FOR_NAMES):
-        raise FewtagError(
-            "There are too few images to tell the labels from. "
-            "Fit with more unlabelled --images, or add examples that lack a label."
-        )
-    return Task(
-        examples, present, answer_weights(torch.from_numpy(table.answers)), background, names
-    )
 
-
-def _learnable(table: LabelTable, reads_names: bool) -> list[bool]:
-    pairs = zip(table.vocabulary.texts(), table.present.sum(0), strict=True)
-    return [bool(shots) or (reads_names and is_wording(text)) for text, shots in pairs]
-
-
-def _encoded(given: Examples, encoder: CachedEncoder, progress: Progress) -> Features:
-    parts, sources = [encoder.no_images()], given.sources()
-    for block in encoder.blocks(sources, "Encoding examples", progress):
-        for source, reason in block.errors.items():
-            raise unreadable(given.table.rows[sources.index(source)], reason)
-        parts.append(block.features)
-    return Features.concat(parts)
-
-
-def answer_weights(answers: Tensor) -> Tensor:
-    """`Answer` values to how far each is believed, in the same shape."""
-    return torch.tensor([_WEIGHTS[answer] for answer in Answer])[answers.long()]
-
-
-def evidence_of(task: Task, held_out: Tensor, background: Tensor, generic: Tensor) -> Evidence:
-    """From three kinds of scores, each (images, labels)."""
-    return Evidence(
-        held_out, task.present.float(), task.weights * ~task.present, background, generic
-    )
-
-
-@torch.no_grad()
-def learn(task: Task, method: Method, generic: Features) -> tuple[Tensors, list[Check]]:
-    """The method's state and its calibration, and how reliable each label looks."""
-    lesson = method.fit_and_check(task)
-    state = lesson.state
-    evidence = evidence_of(
-        task, lesson.held_out, lesson.background, method.score_all(state, generic)
-    )
-    learned = nest("method", state) | nest("calibration", method.calibrate(state, evidence))
-    # Laid out as a loaded tagger's are, so that both round alike.
-    return {key: value.contiguous() for key, value in learned.items()}, check_labels(evidence)
-
-
-@torch.no_grad()
-def probabilities_of(method: Method, learned: Tensors, images: Features) -> Tensor:
-    """(images, labels), from what `learn` gave."""
-    raw = method.score_all(unnest("method", learned), images)
-    return probabilities(unnest("calibration", learned), raw)
-
-
-def default_cuts(learned: Tensors) -> Tensor:
-    """(labels,): the score from which each label is given, unless a person says otherwise."""
-    return learned.get("calibration.cut", torch.full_like(learned["calibration.centre"], 0.5))
+def check_detail(detail: int | None) -> None:
+    if detail is not None and detail not in range(1, MAX_DETAIL + 1):
+        raise FewtagError(f"--detail is {detail}. Give a whole number from 1 to {MAX_DETAIL}.")

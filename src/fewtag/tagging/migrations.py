@@ -1,31 +1,28 @@
-"""Bringing the contents of older stored files up to date."""
+"""Bringing the contents of older taggers up to date."""
 
 from typing import Any
 
-import torch
+import numpy as np
 
-from fewtag._common.storage import Tensors, nest, unnest
+from fewtag._common.arrays import Arrays, nest, unnest
+from fewtag.regions.migrations import upgrade_state
 
 
-def upgrade_tagger(header: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
-    if header["version"] > 1:
-        return header, tensors
+def upgrade_tagger(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Versions 1 and 2 held one fitted model, and no features to update it from."""
+    if header["version"] >= 3:
+        return header, arrays
+    learned = unnest("learned", arrays)
+    given = {key: learned.pop(key) for key in ("given.digests", "given.answers")}
+    # They have no checksum. A cut-off download or a failing disk most often leaves zeros.
+    finite = all(np.isfinite(array).all() for array in arrays.values())
+    if not (finite and given["given.digests"].any(1).all() and learned["calibration.slope"].all()):
+        raise ValueError("it holds impossible numbers")
     if header["design"]["method"] == "regions":
-        old = unnest("learned.method", tensors)
-        kept = {key: one for key, one in tensors.items() if not key.startswith("learned.method.")}
-        tensors = kept | nest("learned.method", _regions_from_version_1(old))
-    return header | {"groups": {}}, tensors
-
-
-def _regions_from_version_1(old: Tensors) -> Tensors:
-    """Names and regions were pooled apart and had no rivals: two channels for each label."""
-    names, regions, zeros = old["names"], old["regions"], torch.zeros_like(old["names"])
-    # Names met the windows before centring. Each window size has one centre, in a run of rows.
-    centres = old["centres"].unique_consecutive(dim=0).expand(len(old["name_weights"]), -1)
-    return {key: old[key] for key in ("centres", "directions", "damping", "whole")} | {
-        "probe": torch.stack([torch.cat([names, zeros]), torch.cat([zeros, regions])]),
-        "rivals": torch.zeros(2 * len(names), 2 * len(names)),
-        "rivalry": torch.tensor(0.0),
-        "size_weights": torch.cat([old["name_weights"], old["region_weights"]], 1),
-        "offsets": old["offsets"] + (centres @ names.T * old["name_weights"]).sum(0),
-    }
+        learned = upgrade_state(header["version"], learned)
+    columns = {label: column for column, label in enumerate(header["labels"])}
+    added: dict[str, Any] = {"groups": {}, "at_most_one": {}, "marks": [], "views": []}
+    added |= dict.fromkeys(("detail", "date", "release"))
+    added["scorers"] = [{"columns": columns, "checks": header["checks"]}]
+    weights = {key: array for key, array in arrays.items() if not key.startswith("learned.")}
+    return added | header, weights | given | nest("scorers.0", learned)

@@ -1,109 +1,85 @@
-"""The tagger: fit it, tag with it, save it, load it."""
+"""The tagger: fit it, tag with it, update it, save it, load it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, replace
-from itertools import chain, compress
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
-from fewtag._common.storage import (
-    Format,
-    Tensors,
-    digests_to_tensor,
-    nest,
-    tensor_to_digests,
-    unnest,
-)
 from fewtag.core.checks import Check
-from fewtag.core.exclusive import choose_one
+from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
-from fewtag.encoders.devices import choose_device
-from fewtag.encoders.features import Features
-from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.views import Pictures, View
 from fewtag.formats.grid import SCORE
 from fewtag.formats.reading import Reading
-from fewtag.images.collection import Images, collect, stream
+from fewtag.images.collection import Images, stream
 from fewtag.images.pictures import name_of
-from fewtag.labels.groups import resolve_groups, with_groups
-from fewtag.labels.names import Vocabulary, split_label_list
-from fewtag.labels.results import Result, Source
-from fewtag.labels.table import Answer
-from fewtag.papers.count import top_labels
-from fewtag.tagging.examples import Examples, ExamplesLike, read_examples
-from fewtag.tagging.fitting import (
-    build_task,
-    default_cuts,
-    learn,
-    probabilities_of,
-    without_unlearnable,
-)
-from fewtag.tagging.migrations import upgrade_tagger
-from fewtag.tagging.model import Model, open_model
+from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.labels.results import Result
+from fewtag.tagging.decision import Verdicts
+from fewtag.tagging.examples import ExamplesLike
+from fewtag.tagging.model import open_model
+from fewtag.tagging.registry import MethodLike
+from fewtag.tagging.storing import TAGGER, Contents
+from fewtag.tagging.updating import split_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-TAGGER = Format("tagger", version=2, made_by="fewtag fit")
 
 
 class Tagger:
     """Tags images with the labels it was fitted on. Make one with `fit` or `load`.
 
-    An image's result depends on the tagger and on that image alone.
+    An image's result depends on the tagger and on that image alone. Threads may share a tagger.
     """
 
-    def __init__(
-        self,
-        vocabulary: Vocabulary,
-        model: Model,
-        encoder: CachedEncoder,
-        learned: Tensors,
-        checks: Iterable[Check],
-        groups: Mapping[str, Iterable[str]],
-    ) -> None:
-        self._vocabulary, self._model, self._encoder = vocabulary, model, encoder
-        self._learned = learned
-        self._groups = resolve_groups(groups, vocabulary)
-        self._cuts: dict[str, float] = {}
-        digests = tensor_to_digests(learned["given.digests"])
-        self._given = dict(zip(digests, learned["given.answers"], strict=True))
-        self.checks = dict(zip(self.labels, checks, strict=True))
-        """How each label fared on its own examples, with their answers held out."""
+    def __init__(self, contents: Contents, encoder: CachedEncoder, device: str = "auto") -> None:
+        self.contents, self.encoder, self._device = contents, encoder, device
 
     @property
     def labels(self) -> list[str]:
-        return list(self._vocabulary.names)
+        return list(self.contents.scorers.labels)
 
     @property
     def groups(self) -> dict[str, list[str]]:
         """The groups of labels of which an image gets exactly one."""
-        return {group: list(names) for group, names in self._groups.items()}
+        return self.contents.rules.groups_where(required=True)
+
+    @property
+    def at_most_one(self) -> dict[str, list[str]]:
+        """The groups of labels of which an image gets one or none."""
+        return self.contents.rules.groups_where(required=False)
+
+    @property
+    def checks(self) -> dict[str, Check]:
+        """How each label fared on its own examples, with their answers held out."""
+        return self.contents.scorers.checks
+
+    @property
+    def choices(self) -> list[str]:
+        """What fitting decided by itself, each as a sentence."""
+        return self.contents.scorers.choices
+
+    @property
+    def views(self) -> list[View]:
+        """All that `predict` may ask of the pictures."""
+        return self.contents.scorers.views
 
     @property
     def cuts(self) -> dict[str, float]:
         """The score from which each label is given."""
-        return (
-            dict(zip(self.labels, default_cuts(self._learned).tolist(), strict=True)) | self._cuts
-        )
+        return dict(zip(self.labels, self.contents.cuts.tolist(), strict=True))
 
     def set_cuts(self, cuts: Mapping[str, float]) -> None:
         """Override the cuts of some labels. A higher cut gives fewer and surer tags."""
-        for label, cut in cuts.items():
-            if not 0 <= cut <= 1:
-                raise FewtagError(f"The cut for {label!r} is {cut}. Give one from 0 to 1.")
-            if any(
-                self.labels[self._vocabulary.column(label)] in one for one in self._groups.values()
-            ):
-                raise FewtagError(
-                    f"{label!r} is in a group, where the best label wins. It has no cut."
-                )
-        self._cuts |= {self.labels[self._vocabulary.column(one)]: float(cuts[one]) for one in cuts}
+        self.contents = replace(self.contents, rules=self.contents.rules.with_cuts(cuts))
 
     @classmethod
     def fit(
@@ -112,58 +88,67 @@ class Tagger:
         images: Images | None = None,
         *,
         labels: Iterable[str] = (),
-        groups: Mapping[str, Iterable[str]] | None = None,
+        only: Iterable[str] = (),
+        groups: WrittenGroups | None = None,
+        at_most_one: WrittenGroups | None = None,
+        cuts: Mapping[str, float] | None = None,
+        detail: int | None = None,
         read: Mapping[str, str] | None = None,
-        method: str | None = None,
+        method: MethodLike | None = None,
         encoder: PathLike | None = None,
         model: PathLike | None = None,
         count: bool = True,
-        cuts: Mapping[str, float] | None = None,
         device: str = "auto",
         progress: Progress = silent,
     ) -> "Tagger":
         """Learn labels from examples, from their names, or from both.
 
-        examples: a label file or folder, a DataFrame, a dict, or (image, labels) pairs.
+        examples: label files or folders, a DataFrame, a dict, or (image, labels) pairs.
         images: the unlabelled pictures, or some like them. They show what is usual.
         labels: more labels, or descriptions, each `name` or `name = description`.
-        groups: by name, labels of which exactly one applies.
+        only: the labels to learn from `examples`, if not all.
+        groups, at_most_one: by name, labels of which exactly one applies, or one or none.
+        detail: how many tiles span a picture's longer side. By default, fitting decides.
         read: settles an ambiguous label file, as in `{"separator": "space"}`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
         """
-        folder, given = collect([] if images is None else images), Examples()
-        asked = Vocabulary(split_label_list(labels) if isinstance(labels, str) else labels)
-        if examples is not None:
-            given = read_examples(examples, folder.files(), Reading.of(read), progress)
-        table = given.table.with_labels(asked.written())
-        if not table.labels:
-            raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
-        for label in cuts or {}:
-            table.vocabulary.column(label)
-        groups = resolve_groups(groups or {}, table.vocabulary)
-        table = with_groups(table, groups)
-        network, features = open_model(model, method, encoder, choose_device(device))
-        reads_names = network.method.reads_names and features.encoder.reads_text
-        table = without_unlearnable(
-            table, Vocabulary(chain(asked.names, *groups.values())), reads_names
-        )
-        task = build_task(replace(given, table=table), folder, network.method, features, progress)
+        from fewtag.tagging.request import Request
 
-        # Generic photos anchor only a label that has no example.
-        anchored = bool(task.present.any(0).all())
-        generic = features.no_images() if anchored else generic_photos(features.encoder)
-        learned, checks = learn(task, network.method, generic)
-        if count and network.open_count is not None:
-            learned |= nest("count", network.count_voters(task))
-        learned["given.digests"] = digests_to_tensor(given.digests)
-        learned["given.answers"] = torch.from_numpy(table.answers)
-        tagger = cls(table.vocabulary, network, features, learned, checks, groups)
-        tagger.set_cuts(cuts or {})
-        return tagger
+        asked = (split_names(labels), split_names(only), groups or {}, at_most_one or {})
+        request = Request(examples, images, *asked, cuts or {}, detail, Reading.of(read), progress)
+        fitted = request.fit(lambda: open_model(model, method, encoder, device, count))
+        return cls(fitted.contents.settled(), fitted.encoder, device)
+
+    def update(
+        self,
+        examples: "ExamplesLike | None" = None,
+        images: Images | None = None,
+        *,
+        labels: Iterable[str] = (),
+        only: Iterable[str] = (),
+        drop: Iterable[str] = (),
+        groups: WrittenGroups | None = None,
+        at_most_one: WrittenGroups | None = None,
+        cuts: Mapping[str, float] | None = None,
+        detail: int | None = None,
+        read: Mapping[str, str] | None = None,
+        progress: Progress = silent,
+    ) -> "Tagger":
+        """A new tagger with more labels or answers, and without the labels in `drop`.
+
+        It needs none of the earlier files. Labels with no new yes or no keep their scores.
+        """
+        from fewtag.tagging.request import Request
+
+        asked = (split_names(labels), split_names(only), groups or {}, at_most_one or {})
+        request = Request(examples, images, *asked, cuts or {}, detail, Reading.of(read), progress)
+        request = replace(request, base=self, drop=split_names(drop))
+        fitted = request.fit(lambda: (self.contents.model, self.encoder))
+        return type(self)(fitted.contents.settled(), self.encoder, self._device)
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
-        """One result per image, in order, for folders, files, PIL images or arrays."""
-        blocks = self._encoder.blocks(stream(images), "Tagging", progress)
+        """One result per image, in order: of folders, files, bytes, PIL images or arrays."""
+        blocks = self.encoder.blocks(stream(images), "Tagging", progress)
         return (result for block in blocks for result in self._results(block))
 
     def tag_frame(self, images: Images, progress: Progress = silent) -> "DataFrame":
@@ -172,45 +157,62 @@ class Tagger:
             from pandas import DataFrame
         except ImportError as error:
             raise FewtagError("tag_frame needs an extra. Run: pip install pandas") from error
+        labels = self.labels
         rows = [
-            [str(one.image), one.labels, one.source, one.error]
-            + [one.scores.get(label, float("nan")) for label in self.labels]
+            [str(one.image), one.labels, one.source, one.error, one.doubts]
+            + [one.scores.get(label, float("nan")) for label in labels]
             for one in self.tag(images, progress)
         ]
-        scores = [f"{SCORE}{label}" for label in self.labels]
-        return DataFrame(rows, columns=["image", "labels", "source", "error", *scores])
+        scores = [f"{SCORE}{label}" for label in labels]
+        return DataFrame(rows, columns=["image", "labels", "source", "error", "doubts", *scores])
+
+    def judge(self, pictures: Pictures, digests: Sequence[str] | None = None) -> Verdicts:
+        """What `tag` says, as arrays. Examples are known by `digests`, and keep their answers."""
+        return self.decide(self.predict(pictures), digests)
+
+    def predict(self, pictures: Pictures) -> Prediction:
+        """The costly half of `judge`, which no cut changes."""
+        return self.contents.scorers.predict(pictures)
+
+    def decide(self, prediction: Prediction, digests: Sequence[str] | None = None) -> Verdicts:
+        contents, answers = self.contents, np.zeros(prediction.scores.shape, np.uint8)
+        for at, digest in enumerate(digests or ()):
+            if digest in self._given:
+                answers[at] = self._given[digest]
+        return contents.rules.decide(prediction, contents.cuts, answers)
 
     def save(self, path: PathLike) -> None:
-        header, tensors = self._model.pack()
-        header |= {
-            "labels": self.labels,
-            "descriptions": self._vocabulary.descriptions,
-            "cuts": self._cuts,
-            "groups": self._groups,
-            "checks": [asdict(check) for check in self.checks.values()],
-        }
-        TAGGER.save(Path(path), header, tensors | nest("learned", self._learned))
+        TAGGER.save(Path(path), *self.contents.pack())
 
     @classmethod
     def load(
-        cls, path: PathLike, *, encoder: PathLike | None = None, device: str = "auto"
+        cls,
+        path: PathLike,
+        *,
+        encoder: PathLike | None = None,
+        device: str = "auto",
+        method: MethodLike | None = None,
     ) -> "Tagger":
-        """Read a saved tagger. `encoder` says where its encoder is, if that has moved."""
-        with TAGGER.open(Path(path)) as stored:
-            header, tensors = upgrade_tagger(*stored)
-            model = Model.unpack(header, tensors)
-            vocabulary = Vocabulary(header["labels"])
-            vocabulary.descriptions = header["descriptions"]
-            features = model.open_encoder(encoder, choose_device(device))
-            checks = [Check(**check) for check in header["checks"]]
-            groups = header["groups"]
-            tagger = cls(vocabulary, model, features, unnest("learned", tensors), checks, groups)
-            tagger.set_cuts(header["cuts"])
-            # A missing or misshapen tensor shows here, and not after the encoding.
-            dim, levels = features.encoder.dim, features.encoder.levels
-            probe = Features.of(torch.ones(1, dim), torch.ones(1, sum(levels), dim), levels)
-            tagger._judge(probe, torch.zeros(1, len(tagger.labels)))
-        return tagger
+        """Read a saved tagger.
+
+        encoder: where its encoder is, if that has moved. method: its class, if not fewtag's own.
+        """
+        contents = Contents.read(Path(path), method)
+        return cls(contents, contents.model.open_encoder(encoder, device), device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the tagger's file, and opens the encoder anew."""
+        with tempfile.TemporaryDirectory() as scratch:
+            self.save(path := Path(scratch, "tagger"))
+            saved = path.read_bytes()
+        where, method = self.encoder.encoder.identity.name, type(self.contents.model.method)
+        return _unpickled, (saved, where, self._device, method)
+
+    @cached_property
+    def _given(self) -> dict[str, NDArray[np.uint8]]:
+        support = self.contents.support
+        answers = with_groups(support.table, self.contents.rules.groups).answers
+        return dict(zip(support.digests, answers, strict=True))
 
     def _results(self, block: Block) -> list[Result]:
         results = {
@@ -218,33 +220,13 @@ class Tagger:
             for path, reason in block.errors.items()
         }
         if block.digests:
-            unknown = torch.zeros(len(self.labels), dtype=torch.uint8)
-            answers = torch.stack([self._given.get(one, unknown) for one in block.digests.values()])
-            scores, tags = self._judge(block.features, answers)
-            labels = self.labels
-            for (path, digest), row, chosen in zip(
-                block.digests.items(), scores.tolist(), tags.tolist(), strict=True
-            ):
-                source: Source = "given" if digest in self._given else "predicted"
-                by_label = dict(zip(labels, row, strict=True))
-                results[path] = Result(
-                    name_of(path), list(compress(labels, chosen)), by_label, source
-                )
+            verdicts, labels = self.judge(block.pictures, list(block.digests.values())), self.labels
+            for at, path in enumerate(block.digests):
+                results[path] = verdicts.result(at, name_of(path), labels)
         return [results[path] for path in block.paths]
 
-    @torch.no_grad()
-    def _judge(self, images: Features, answers: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores and tags. They and `answers`, a person's, are (images, labels).
 
-        A label count decides where no cut was set.
-        """
-        scores = probabilities_of(self._model.method, self._learned, images)
-        tags = scores >= torch.tensor(list(self.cuts.values()), dtype=scores.dtype)
-        if voters := unnest("count", self._learned):
-            counted = top_labels(scores, self._model.count_labels(voters, images))
-            overridden = torch.tensor([label in self._cuts for label in self.labels])
-            tags = torch.where(overridden, tags, counted)
-        tags = torch.where(answers == Answer.UNKNOWN, tags, answers == Answer.YES)
-        scores = scores.masked_fill(answers == Answer.YES, 1).masked_fill(answers == Answer.NO, 0)
-        columns = [list(map(self._vocabulary.column, names)) for names in self._groups.values()]
-        return choose_one(scores, tags, columns)
+def _unpickled(saved: bytes, encoder: str, device: str, method: MethodLike) -> Tagger:
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, "tagger")).write_bytes(saved)
+        return Tagger.load(path, encoder=encoder, device=device, method=method)
