@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import Tensor, nn
+from fewtag._common.arrays import Floats
+from fewtag._common.extras import require
+from fewtag.encoders.features import Features, Layout
+from fewtag.encoders.preprocessing import Pixels, Preprocessing
 
-from fewtag._common.errors import FewtagError, first_line
-from fewtag.encoders.features import Features
-from fewtag.encoders.preprocessing import Preprocessing
+if TYPE_CHECKING:
+    from torch import nn
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+CONV4 = "conv4"
+PATCH_ENCODER = "facebook/dinov2-with-registers-small"
 
 
 @dataclass(frozen=True)
@@ -34,48 +38,44 @@ class Encoder(ABC):
     cache_tag: str
     """Changes with everything that changes the features."""
     preprocessing: Preprocessing
-    device: torch.device
+    device: str
     dim: int
     grid: int = 0
     """The side of the feature map that a vector flattens, or 0 for a pooled vector."""
-    levels: tuple[int, ...] = ()
+    layout: Layout = Layout.whole_only()
     reads_text: bool = False
     one_by_one: bool = False
     """Whether it is fastest on single images, from as many threads as there are cores."""
-    half: bool = False
 
     @abstractmethod
-    def build_network(self) -> nn.Module:
-        """A new module from (images, 3, side, side) and levels to (images, 1 + regions, dim)."""
+    def encode_images(self, pixels: Pixels) -> Features:
+        """`pixels`: (images, 3, side, side). Raises `MemoryError` if the batch is too large."""
 
-    @cached_property
-    def network(self) -> nn.Module:
-        return self.build_network().to(self.device).eval()
-
-    @torch.no_grad()
-    def encode_images(self, pixels: Tensor) -> Features:
-        """`pixels`: (images, 3, side, side), uint8. Lets `torch.OutOfMemoryError` through."""
-        if self.device.type == "cuda":
-            pixels = pixels.pin_memory()
-        inputs = self.preprocessing.normalise(
-            pixels.to(self.device, non_blocking=pixels.is_pinned())
-        )
-        network = self.network
-        try:
-            with torch.autocast(self.device.type, torch.float16, enabled=self.half):
-                vectors = network(inputs, self.levels).float()
-            if self.half and (overflowed := ~vectors.isfinite().flatten(1).all(1)).any():
-                vectors[overflowed] = network(inputs[overflowed], self.levels)
-        except torch.OutOfMemoryError:
-            raise
-        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
-            raise FewtagError(
-                f"The encoder {self.identity.name} failed on {self.device} ({first_line(error)}). "
-                "Try --device cpu, or another --encoder."
-            ) from error
-        features = Features.of(vectors[:, 0], vectors[:, 1:], self.levels)
-        return Features(features.whole.cpu(), features.regions.cpu(), self.levels)
-
-    def encode_texts(self, texts: list[str]) -> Tensor:
+    def encode_texts(self, texts: list[str]) -> Floats:
         """(texts, dim), in the space of the image vectors. Only where `reads_text` is true."""
         raise TypeError(f"{self.identity.name} has no text side")
+
+    def build_network(self) -> "nn.Module":
+        """A new module from normalised (images, 3, side, side) to (images, 1, dim)."""
+        raise TypeError(f"{self.identity.name} cannot be trained")
+
+
+class TorchEncoder(Encoder):
+    """An encoder that runs `build_network` on PyTorch, which is imported only then."""
+
+    windows_across: tuple[int, ...] = ()
+    """Windows along a side, at each scale. The network takes it as its second argument."""
+    half: bool = False
+
+    @cached_property
+    def network(self) -> "nn.Module":
+        return self.build_network().to(self.device).eval()
+
+    def encode_images(self, pixels: Pixels) -> Features:
+        require("torch", f"The encoder {self.identity.name}")
+        from fewtag.encoders.forward import forward
+
+        return Features.of(forward(self, pixels), self.layout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "network"}

@@ -1,18 +1,25 @@
 """A bounded store of features on disk, shared between runs and processes."""
 
 import hashlib
+import logging
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from fewtag._common.errors import FewtagError
 
+log = logging.getLogger(__name__)
 DEFAULT_GIGABYTES = 10.0
+_PATIENCE = 120
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
 # Times of use have their own table: updating a row rewrites all of it, value included.
 _SCHEMA = """
@@ -29,7 +36,7 @@ def cache_key(*parts: object) -> bytes:
 
 
 class Cache:
-    """Values by key. One instance is one run.
+    """Values by key, each with a checksum. One instance is one run.
 
     When it is full, a run evicts what earlier runs used, oldest run first and at random within
     a run, and never what it used itself. Plain least-recently-used eviction would give a folder
@@ -37,44 +44,73 @@ class Cache:
     """
 
     def __init__(self, folder: Path | None = None, max_bytes: int | None = None) -> None:
+        self._given = (folder, max_bytes)
         folder = folder or Path(os.environ.get("FEWTAG_CACHE") or user_cache_path("fewtag", False))
         self.path = folder.expanduser() / "features-1.sqlite"
+        self._lock_file = self.path.with_suffix(".lock")
         self.max_bytes = _configured_bytes() if max_bytes is None else max_bytes
         self._run = time.time_ns()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickled on another machine, it is that machine's cache."""
+        return Cache, self._given
+
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        """The values of those keys that are present."""
+        """The values of those keys that are present and undamaged."""
         found: dict[bytes, bytes] = {}
-        if not keys:
+        if not keys or not os.access(self.path, os.R_OK):
             return found
-        with self._transaction() as database:
-            for key in keys:
-                found.update(database.execute("SELECT * FROM entries WHERE key = ?", (key,)))
-            database.executemany(
-                "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
-                [(self._run, key) for key in found],
-            )
+        with self._forgiving(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database:
+            database.execute("BEGIN")
+            # A process may have made the file, and not yet its tables.
+            tables = database.execute("SELECT name FROM sqlite_master").fetchall()
+            for key in keys if ("entries",) in tables else ():
+                query = "SELECT CAST(value AS BLOB) FROM entries WHERE key = ?"
+                for (sealed,) in database.execute(query, (key,)):
+                    if sealed and _checksum(key, value := sealed[:-4]) == sealed[-4:]:
+                        found[key] = value
+        if found:
+            with suppress(sqlite3.Error, OSError), self._transaction() as database:
+                database.executemany(
+                    "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
+                    [(self._run, key) for key in found],
+                )
         return found
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
         """Store the values that there is room for."""
-        if not values:
+        if not values or not self.max_bytes:
             return
-        with self._transaction() as database:
+        with self._forgiving(), self._transaction() as database:
             most = sum(len(value) + _MOST_OVERHEAD for value in values.values())
             all_fit = _bytes_in_use(database, spare_pages=4) + most <= self.max_bytes
             for key, value in values.items():
                 if all_fit or self._make_room(database, len(value)):
-                    database.execute("REPLACE INTO entries VALUES (?, ?)", (key, value))
+                    sealed = value + _checksum(key, value)
+                    database.execute("REPLACE INTO entries VALUES (?, ?)", (key, sealed))
                     database.execute("REPLACE INTO uses VALUES (?, ?)", (key, self._run))
+
+    def once(self, key: bytes, make: Callable[[], bytes]) -> bytes:
+        """The value of `key`. If it is missing, one process makes it while the others wait."""
+        if value := self.get([key]).get(key):
+            return value
+        from filelock import FileLock
+
+        with ExitStack() as locked:
+            with suppress(OSError):  # Where nothing can be stored, there is nothing to wait for.
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                locked.enter_context(FileLock(self._lock_file, is_singleton=True))
+            if not (value := self.get([key]).get(key)):
+                self.put({key: (value := make())})
+        return value
 
     def usage(self) -> tuple[int, int]:
         """The number of entries, and the bytes on disk."""
-        if not self.path.exists():
-            return 0, 0
-        with self._transaction() as database:
-            (count,) = database.execute("SELECT count(*) FROM uses").fetchone()
-        return count, self.path.stat().st_size
+        if os.access(self.path, os.R_OK):
+            with self._forgiving(), closing(sqlite3.connect(self.path, _PATIENCE)) as database:
+                (count,) = database.execute("SELECT count(*) FROM uses").fetchone()
+                return count, self.path.stat().st_size
+        return 0, 0
 
     def clear(self) -> None:
         for suffix in ("-journal", ""):
@@ -95,16 +131,33 @@ class Cache:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database, database:
+            database.executescript(_SCHEMA + "BEGIN IMMEDIATE;")
+            yield database
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        """The cache only saves time, so no fault of its file stops a run."""
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
-                database.executescript(_SCHEMA + "BEGIN IMMEDIATE;")
-                yield database
+            yield
         except (sqlite3.Error, OSError) as error:
-            raise FewtagError(
-                f"Cannot use the cache at {self.path} ({error}). "
-                "Run `fewtag cache --clear`, or set FEWTAG_CACHE to a writable folder."
-            ) from error
+            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+                log.warning("The cache at %s is damaged. Starting it again.", self.path)
+                with suppress(OSError):
+                    self.clear()
+            elif self.path not in _unusable:
+                _unusable.add(self.path)
+                log.warning(
+                    "Cannot write to the cache at %s (%s), so the next run will repeat this "
+                    "one's work. Set FEWTAG_CACHE to a writable folder with room.",
+                    self.path,
+                    error,
+                )
+
+
+def _checksum(key: bytes, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4)
 
 
 def _bytes_in_use(database: sqlite3.Connection, spare_pages: int) -> int:

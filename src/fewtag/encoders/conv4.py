@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from fewtag.encoders.base import Encoder, Identity
+from fewtag.encoders.base import CONV4, Identity, TorchEncoder
 from fewtag.encoders.preprocessing import Preprocessing
 
-CONV4 = "conv4"
 _FILTERS = 64
 _GRID = 5
 
@@ -21,16 +20,16 @@ class Conv4(nn.Module):
             layers += [convolution, nn.BatchNorm2d(_FILTERS), nn.MaxPool2d(2), nn.ReLU()]
         self.layers = nn.Sequential(*layers)
 
-    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+    def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
         """(images, 3, 84, 84) to (images, 1, 1600): the flattened 64 x 5 x 5 map."""
         maps = self.layers(pixels.contiguous(memory_format=torch.channels_last))
         return maps.flatten(1)[:, None]
 
 
-class Conv4Encoder(Encoder):
+class Conv4Encoder(TorchEncoder):
     """Conv-4 before training."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: str) -> None:
         self.identity = Identity(CONV4, CONV4)
         self.cache_tag = CONV4
         self.preprocessing = Preprocessing(84, (0.5,) * 3, (0.25,) * 3, margin=4)

@@ -10,7 +10,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from fewtag._common.arrays import Floats
 from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.extras import require
 from fewtag.encoders.windows import window_masks
 
 # transformers changes global state while it loads a model.
@@ -26,15 +28,16 @@ class SiglipImages(nn.Module):
         self.tower = getattr(model, "vision_model", model)
         self.tower.use_head = False
 
-    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+    def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
         """(images, 3, side, side) to (images, 1 + regions, dim)."""
         patches = self.tower(pixel_values=pixels).last_hidden_state
-        return self.pool(patches, levels)
+        return self.pool(patches, across)
 
-    def pool(self, patches: Tensor, levels: tuple[int, ...]) -> Tensor:
+    def pool(self, patches: Tensor, across: tuple[int, ...]) -> Tensor:
         """(images, patches, dim) to (images, 1 + regions, dim)."""
         head = self.tower.head
-        inside = window_masks(round(patches.shape[1] ** 0.5), levels).to(patches.device)
+        grid = round(patches.shape[1] ** 0.5)
+        inside = torch.from_numpy(window_masks(grid, across)).to(patches.device)
         probes = head.probe.expand(len(patches), len(inside), -1)
         pooled, _ = head.attention(probes, patches, patches, attn_mask=~inside, need_weights=False)
         return pooled + head.mlp(head.layernorm(pooled))
@@ -47,7 +50,8 @@ class SiglipTexts:
         self.model = _load("SiglipTextModel", folder)
         self.tokenizer = _load("AutoTokenizer", folder)
 
-    def __call__(self, texts: list[str]) -> Tensor:
+    @torch.no_grad()
+    def __call__(self, texts: list[str]) -> Floats:
         """(texts, dim). The model was trained on lower case, padded to its full length."""
         tokens = self.tokenizer(
             [text.lower() for text in texts],
@@ -56,7 +60,7 @@ class SiglipTexts:
             max_length=self.model.config.max_position_embeddings,
             return_tensors="pt",
         )
-        return self.model(input_ids=tokens["input_ids"]).pooler_output
+        return self.model(input_ids=tokens["input_ids"]).pooler_output.numpy()
 
 
 class GridImages(nn.Module):
@@ -66,9 +70,9 @@ class GridImages(nn.Module):
         super().__init__()
         self.model = _load("AutoModel", folder)
 
-    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+    def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
         """(images, 3, side, side) to (images, 1 + regions, dim)."""
-        return _pool_grid(self.model(pixel_values=pixels).last_hidden_state, levels)
+        return _pool_grid(self.model(pixel_values=pixels).last_hidden_state, across)
 
 
 class TimmImages(nn.Module):
@@ -76,13 +80,7 @@ class TimmImages(nn.Module):
 
     def __init__(self, folder: Path, architecture: str) -> None:
         super().__init__()
-        try:
-            import timm
-        except (ImportError, RuntimeError) as error:  # A mismatched torchvision raises the latter.
-            raise FewtagError(
-                f"This encoder needs the timm extra ({first_line(error)}). "
-                "Run: pip install timm torchvision"
-            ) from error
+        timm = require("timm", "This encoder")
         # timm would take any other name as a place to load a model from.
         if architecture not in timm.list_models():
             raise FewtagError(f"timm has no network {architecture!r}. Upgrade timm.")
@@ -90,21 +88,21 @@ class TimmImages(nn.Module):
         weights = load_file(folder / "model.safetensors")
         _check_complete(folder, self.model.load_state_dict(weights, strict=False).missing_keys)
 
-    def forward(self, pixels: Tensor, levels: tuple[int, ...] = ()) -> Tensor:
+    def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
         """(images, 3, side, side) to (images, 1 + regions, dim)."""
         states = self.model.forward_features(pixels)
         if getattr(self.model, "output_fmt", "") == "NHWC":
             states = states.flatten(1, 2)
-        return _pool_grid(states, levels)
+        return _pool_grid(states, across)
 
 
-def _pool_grid(states: Tensor, levels: tuple[int, ...]) -> Tensor:
+def _pool_grid(states: Tensor, across: tuple[int, ...]) -> Tensor:
     """(images, tokens, dim) or (images, dim, rows, columns) to (images, 1 + regions, dim)."""
     if states.ndim == 4:
         states = states.flatten(2).transpose(1, 2)
     # Class and register tokens come before the square of patches.
     grid = int(states.shape[1] ** 0.5)
-    inside = window_masks(grid, levels).to(states)
+    inside = torch.from_numpy(window_masks(grid, across)).to(states)
     pooled = inside / inside.sum(1, keepdim=True) @ states[:, -grid * grid :]
     if states.shape[1] > grid * grid:
         return torch.cat([states[:, :1], pooled[:, 1:]], 1)
@@ -119,7 +117,7 @@ def _check_complete(folder: Path, missing: Iterable[str]) -> None:
 
 def _load(kind: str, folder: Path) -> Any:
     with _LOADING:
-        import transformers
+        transformers = require("torch", f"The encoder in {folder}", "transformers")
 
     options = {"local_files_only": True, "trust_remote_code": False}
     try:

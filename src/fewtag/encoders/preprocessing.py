@@ -1,14 +1,16 @@
 """From a decoded picture to a network's input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from PIL import Image, ImageOps
-from torch import Tensor
 
 from fewtag.images.decode import decode
+
+Pixels: TypeAlias = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,16 @@ class Preprocessing:
         resample = Image.Resampling[config["interpolation"].upper()].value
         return cls(config["input_size"][-1], tuple(config["mean"]), tuple(config["std"]), resample)
 
-    def read(self, file: BinaryIO) -> Tensor:
-        """(3, side, side), uint8."""
-        return self.resize(decode(file, self.side + 2 * self.margin))
+    @property
+    def outer_side(self) -> int:
+        return self.side + 2 * self.margin
 
-    def resize(self, image: Image.Image) -> Tensor:
-        """(3, side, side), uint8."""
-        outer = self.side + 2 * self.margin
-        image = ImageOps.crop(image.resize((outer, outer), self.resample), self.margin)
-        return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+    def read(self, file: BinaryIO) -> Pixels:
+        """(3, side, side)."""
+        return self.resize(decode(file, self.outer_side))
 
-    def normalise(self, pixels: Tensor) -> Tensor:
-        """(images, 3, side, side), from uint8 to float32."""
-        mean, std = torch.tensor([self.mean, self.std], device=pixels.device)[..., None, None]
-        return (pixels / 255 - mean) / std
+    def resize(self, image: Image.Image, frame: Sequence[float] = (0, 0, 1, 1)) -> Pixels:
+        """(3, side, side), of the part `frame`: x0, y0, x1, y1, as fractions of the image."""
+        x0, y0, x1, y1 = (np.clip(frame, 0, 1) * (image.size * 2)).tolist()
+        image = image.resize((self.outer_side,) * 2, self.resample, (x0, y0, x1, y1))
+        return np.array(ImageOps.crop(image, self.margin)).transpose(2, 0, 1)

@@ -10,11 +10,17 @@ from typing import Any
 from huggingface_hub import try_to_load_from_cache
 
 from fewtag._common.errors import FewtagError, first_line
+from fewtag.encoders.base import DEFAULT_ENCODER, PATCH_ENCODER
 from fewtag.encoders.cache import Cache, cache_key
 
 log = logging.getLogger(__name__)
 # No code and no pickles: only these are fetched or read.
 _PATTERNS = ["*.json", "model*.safetensors"]
+# The shipped weights were trained on these very models, and a publisher may replace a model.
+_PINNED = {
+    DEFAULT_ENCODER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    PATCH_ENCODER: "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
+}
 
 
 class DownloadError(FewtagError):
@@ -27,6 +33,7 @@ def model_folder(name: str, revision: str | None = None) -> Path:
     if not folder.is_dir():
         if folder.is_absolute() or name.startswith("."):
             raise FewtagError(f"There is no encoder at {name}. Give --encoder its folder.")
+        revision = revision or _PINNED.get(name)
         folder = _downloaded(name, revision) or _download(name, revision)
     if missing := _missing_files(folder):
         raise FewtagError(
@@ -56,7 +63,9 @@ def weight_files(folder: Path) -> list[Path]:
 def file_digest(path: Path, cache: Cache) -> str:
     """The file's SHA-256, remembered for as long as the file is untouched."""
     status = path.stat()
-    key = cache_key("file", path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    key = cache_key(
+        "weights", path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
     digest = cache.get([key]).get(key)
     if digest is None:
         with path.open("rb") as file:

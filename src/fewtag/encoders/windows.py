@@ -1,29 +1,37 @@
 """The square windows of a patch grid that count as regions."""
 
-import torch
-from torch import Tensor
+import numpy as np
+
+from fewtag._common.arrays import Mask
+from fewtag.encoders.features import Layout
 
 # Leaves room in 70 KB for the cache's own records.
 _MOST_BYTES = 68_000
-# Windows per side at each level, from the fullest layout to the leanest.
-_LAYOUTS = ((3, 5, 7), (3, 5), (3, 4), (3,), (2,), ())
-# A window's side as a share of the grid's: 7, 4 and 2 patches of 14 in the fullest layout.
-_SIDES = {2: 4 / 7, 3: 1 / 2, 4: 2 / 7, 5: 2 / 7, 7: 1 / 7}
+# Windows along a side at each scale, from the fullest choice to the leanest.
+_CHOICES = ((3, 5, 7), (3, 5), (3, 4), (3,), (2,), ())
+# A window's side as a share of the grid's: 7, 4 and 2 patches of 14 in the fullest choice.
+_SIDES = {1: 1, 2: 4 / 7, 3: 1 / 2, 4: 2 / 7, 5: 2 / 7, 7: 1 / 7}
 
 
-def region_levels(dim: int) -> tuple[int, ...]:
-    """The regions at each level, for the fullest layout that fits an image's share of the cache."""
-    layouts = (tuple(across**2 for across in layout) for layout in _LAYOUTS)
-    return next((levels for levels in layouts if (4 + sum(levels)) * dim <= _MOST_BYTES), ())
+def windows_that_fit(dim: int) -> tuple[int, ...]:
+    """Windows along a side at each scale, as many as fit an image's share of the cache."""
+    fitting = (one for one in _CHOICES if (4 + sum(n * n for n in one)) * dim <= _MOST_BYTES)
+    return next(fitting, ())
 
 
-def window_masks(grid: int, levels: tuple[int, ...]) -> Tensor:
-    """(1 + regions, grid * grid): the patches of the whole frame, then those of each window."""
-    masks = [torch.ones(1, grid * grid, dtype=torch.bool)]
-    for count in levels:
-        across = round(count**0.5)
-        side = max(round(grid * _SIDES[across]), 1)
-        offsets = torch.arange(grid) - torch.linspace(0, grid - side, across).round()[:, None]
-        spans = (offsets >= 0) & (offsets < side)
-        masks.append((spans[:, None, :, None] & spans[None, :, None, :]).reshape(count, -1))
-    return torch.cat(masks)
+def window_layout(grid: int, across: tuple[int, ...]) -> Layout:
+    """The whole frame, then each scale's windows row by row, on `grid` x `grid` patches."""
+    boxes, scales = [], []
+    for scale, count in enumerate((1, *across)):
+        side = max(round(grid * _SIDES[count]), 1)
+        starts = np.linspace(0, grid - side, count).round()
+        boxes += [(x, y, x + side, y + side) for y in starts for x in starts]
+        scales += [scale] * count**2
+    return Layout((np.array(boxes) / grid).astype(np.float32), np.array(scales, np.intp))
+
+
+def window_masks(grid: int, across: tuple[int, ...]) -> Mask:
+    """(1 + regions, grid * grid): the patches in each window of `window_layout`."""
+    x0, y0, x1, y1 = window_layout(grid, across).boxes.T[..., None]
+    y, x = (np.indices((grid, grid)).reshape(2, -1) + 0.5) / grid
+    return (x0 < x) & (x < x1) & (y0 < y) & (y < y1)

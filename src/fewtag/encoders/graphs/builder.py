@@ -1,0 +1,120 @@
+"""Writing an ONNX graph whose linear layers run in 8 bits or in float32."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from fewtag._common.arrays import Arrays, Floats
+from fewtag.encoders.graphs.runtime import NODES
+
+Input: TypeAlias = str | NDArray[Any] | np.generic
+_RUNTIME_OPERATORS = ("DynamicQuantizeMatMul", "FastGelu", "Gelu", "MatMulIntegerToFloat")
+# GELU never falls below -0.17, so an eighth of the 8-bit range is enough for its negative side.
+_GELU_FLOOR = 0.17
+_GELU_ZERO = 32
+# Larger constants stay outside the protocol buffer, which would copy them twice.
+_MOST_INLINE = 10_000
+
+
+@dataclass(frozen=True)
+class Linear:
+    """weight: (inputs, outputs); bias: (outputs,)."""
+
+    weight: Floats
+    bias: Floats
+
+    @classmethod
+    def of(cls, weight: Floats) -> "Linear":
+        return cls(weight, np.zeros(weight.shape[1], np.float32))
+
+    def then(self, other: "Linear") -> "Linear":
+        return Linear(self.weight @ other.weight, self.bias @ other.weight + other.bias)
+
+    def times(self, factors: Floats | float) -> "Linear":
+        """With its outputs multiplied by `factors` (outputs,)."""
+        return Linear(self.weight * factors, self.bias * factors)
+
+
+def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """`weight` (inputs, outputs) as int8, and a scale for each output (outputs,).
+
+    Without VNNI, x86 adds the products of two neighbouring inputs in 16 bits. These scales keep
+    that sum from saturating, so every processor computes the same integers.
+    """
+    pairs = np.abs(weight[::2] + weight[1::2]).max(0)
+    scales = np.maximum(np.maximum(np.abs(weight).max(0), pairs) / 127, 1e-12)
+    return np.rint(weight / scales).astype(np.int8), scales
+
+
+class Graph:
+    """Takes one input, "x". Values are passed around by name, and arrays become constants."""
+
+    def __init__(self, int8: bool) -> None:
+        self.int8 = int8
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._outside: Arrays = {}
+
+    def op(self, kind: str, *inputs: Input, **attributes: Any) -> str:
+        output = f"value{len(self._nodes)}"
+        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        domain = "com.microsoft" if kind in _RUNTIME_OPERATORS else ""
+        self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
+        return output
+
+    def rearrange(self, x: str, shape: tuple[int, ...], order: tuple[int, ...]) -> str:
+        return self.op("Transpose", self.op("Reshape", x, np.array(shape, np.int64)), perm=order)
+
+    def exact(self, x: str, layer: Linear) -> str:
+        return self.op("Gemm", x, layer.weight, layer.bias)
+
+    def linear(self, x: str, layer: Linear) -> str:
+        """In 8 bits, with one scale for all of `x`, which must hold no outliers."""
+        if not self.int8:
+            return self.exact(x, layer)
+        return self.op("DynamicQuantizeMatMul", x, *quantise(layer.weight), "", layer.bias)
+
+    def linear_after_gelu(self, x: str, layer: Linear) -> str:
+        """In 8 bits, with a scale for each token: a few tokens hold huge values here."""
+        if not self.int8:
+            return self.exact(x, layer)
+        scales = self.op(
+            "Mul", self.op("ReduceMax", x, axes=[1]), np.float32(1 / (255 - _GELU_ZERO))
+        )
+        scales = self.op("Max", scales, np.float32(_GELU_FLOOR / _GELU_ZERO))
+        one, zero = np.float32(1), np.uint8(_GELU_ZERO)
+        integers = self.op("QuantizeLinear", self.op("Div", x, scales), one, zero)
+        weight, weight_scales = quantise(layer.weight)
+        product = self.op("MatMulIntegerToFloat", integers, weight, one, weight_scales, zero)
+        return self.op("Add", self.op("Mul", product, scales), layer.bias)
+
+    def finish(self, input_type: type, input_shape: tuple[int, ...], output: str) -> Arrays:
+        """What `load_graph` takes: the nodes, and the large constants by name."""
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(input_type))
+        graph = helper.make_graph(
+            self._nodes,
+            "encoder",
+            [helper.make_tensor_value_info("x", kind, input_shape)],
+            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
+            self._constants,
+        )
+        versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=versions, ir_version=8)
+        return self._outside | {NODES: np.frombuffer(model.SerializeToString(), np.uint8)}
+
+    def _constant(self, value: NDArray[Any] | np.generic) -> str:
+        name = f"constant{len(self._constants)}"
+        array = np.asarray(value, np.float32 if value.dtype.kind == "f" else None, order="C")
+        if array.size <= _MOST_INLINE:
+            self._constants.append(numpy_helper.from_array(array, name))
+            return name
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        constant = TensorProto(name=name, data_type=kind, dims=array.shape)
+        constant.data_location = TensorProto.EXTERNAL
+        constant.external_data.add(key="location", value=name)
+        self._constants.append(constant)
+        self._outside[name] = array
+        return name

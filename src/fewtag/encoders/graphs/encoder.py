@@ -1,0 +1,121 @@
+"""Encoders that run graphs made from a model's weights. The cache keeps the 8-bit ones."""
+
+import logging
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from PIL import Image
+from safetensors.numpy import load, save
+
+from fewtag._common.arrays import Arrays, Floats
+from fewtag.encoders.base import Encoder
+from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.devices import cores
+from fewtag.encoders.features import Features
+from fewtag.encoders.graphs.runtime import Function, load_graph
+from fewtag.encoders.graphs.tensors import Weights
+from fewtag.encoders.graphs.tokens import Tokens
+from fewtag.encoders.preprocessing import Pixels
+from fewtag.encoders.pretrained import PretrainedEncoder
+
+if TYPE_CHECKING:
+    from torch import nn
+
+log = logging.getLogger(__name__)
+# Raise it when the graphs change, so that older ones and their features go unused.
+_GRAPH_VERSION = 2
+_TOKENS = "text_model.embeddings.token_embedding.weight"
+_TEST_TEXTS = ["a photo of a red boat.", "Crème brûlée"]
+Side = Literal["images", "texts"]
+
+
+class GraphEncoder(Encoder):
+    """It has `base`'s identity, so a tagger fitted with either works with both."""
+
+    one_by_one = True
+
+    def __init__(self, base: PretrainedEncoder, cache: Cache, int8: bool) -> None:
+        self.base, self.int8, self._cache = base, int8, cache
+        self.identity, self.preprocessing = base.identity, base.preprocessing
+        self.device, self.dim, self.layout = "cpu", base.dim, base.layout
+        self.cache_tag = cache_key(base.cache_tag, "graph", int8, _GRAPH_VERSION).hex()
+        self._graphs: dict[Side, Function] = {}
+        self._loading = {"images": threading.Lock(), "texts": threading.Lock()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.base, self._cache, self.int8)
+
+    def build_network(self) -> "nn.Module":
+        return self.base.build_network()
+
+    def encode_images(self, pixels: Pixels) -> Features:
+        run = self._graph("images")
+        return Features.of(
+            np.stack([run(np.ascontiguousarray(one)) for one in pixels]), self.layout
+        )
+
+    def test_vectors(self) -> Iterator[Floats]:
+        """Its answers to made-up inputs. Each graph is let go after use, to spare memory."""
+        random = np.random.default_rng(0)
+        pictures = (random.integers(256, size=(n, n, 3), dtype=np.uint8) for n in (3, 12))
+        pixels = np.stack([self.preprocessing.resize(Image.fromarray(one)) for one in pictures])
+        vectors = self.encode_images(pixels).unit_vectors()
+        self._graphs.clear()
+        yield from (vectors[:, 0], vectors[:, 1:])
+        if self.reads_text:
+            texts = self.encode_texts(_TEST_TEXTS)
+            self._graphs.clear()
+            yield texts
+
+    @abstractmethod
+    def convert(self, side: Side) -> Arrays:
+        """The graph, from the model's weights."""
+
+    def _graph(self, side: Side) -> Function:
+        with self._loading[side]:
+            if side not in self._graphs:
+                self._graphs[side] = load_graph(
+                    self._stored(side) if self.int8 else self.convert(side)
+                )
+            return self._graphs[side]
+
+    def _stored(self, side: Side) -> Arrays:
+        def made() -> bytes:
+            log.info("Converting the encoder for %s to 8 bits. The cache keeps the result.", side)
+            return save(self.convert(side))
+
+        return load(self._cache.once(cache_key(self.cache_tag, "graph", side), made))
+
+
+class SiglipEncoder(GraphEncoder):
+    reads_text = True
+
+    @staticmethod
+    def can_run(base: PretrainedEncoder) -> bool:
+        activations = {base.siglip_config(side)["hidden_act"] for side in ("vision", "text")}
+        return base.reads_text and activations <= {"gelu", "gelu_pytorch_tanh"}
+
+    def encode_texts(self, texts: list[str]) -> Floats:
+        with ThreadPoolExecutor(cores()) as pool:
+            loading = pool.submit(self._graph, "texts")
+            weights = Weights(self.base.folder)
+            embedded = [weights.rows(_TOKENS, ids) for ids in self._tokens(texts)]
+            return np.concatenate(list(pool.map(loading.result(), embedded)))
+
+    def convert(self, side: Side) -> Arrays:
+        from fewtag.encoders.graphs.siglip import image_graph, text_graph
+
+        base, weights = self.base, Weights(self.base.folder)
+        if side == "texts":
+            return text_graph(weights, base.siglip_config("text"), self.int8)
+        config = base.siglip_config("vision")
+        return image_graph(weights, config, self.preprocessing, base.windows_across, self.int8)
+
+    @cached_property
+    def _tokens(self) -> Tokens:
+        return Tokens(self.base.folder, self.base.siglip_config("text")["max_position_embeddings"])

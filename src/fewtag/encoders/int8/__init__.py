@@ -1,1 +1,0 @@
-"""SigLIP with 8-bit matrix products, on ONNX Runtime. `docs/speed.md` gives the method."""
