@@ -1,81 +1,90 @@
 import json
+import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from pictures import COLOURS, paint_all, write_table
 
 from fewtag.cli import main
+from fewtag.encoders.base import DEFAULT_ENCODER
 from fewtag.encoders.weights import DownloadError, model_folder
 
-torch.set_num_threads(1)  # The tensors are tiny, and threads only wait for each other.
-_TINY = {
-    "hidden_size": 32,
-    "intermediate_size": 32,
-    "num_hidden_layers": 1,
-    "num_attention_heads": 2,
-}
+# Tests run side by side, so threads would only wait for each other. PyTorch reads this too.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+_TESTS = Path(__file__).parent
+_CHOSEN_CACHE = os.environ.get("FEWTAG_CACHE")
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / ".cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
     for name in ("FEWTAG_CACHE_GB", "FEWTAG_PRECISION"):
         monkeypatch.delenv(name, raising=False)
-
-
-def _save_encoder(folder, build, seed=0):
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        build().save_pretrained(folder)
-    settings = {
-        "size": {"height": 28, "width": 28},
-        "image_mean": [0.5] * 3,
-        "image_std": [0.5] * 3,
-    }
-    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
-    return folder
 
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """A SigLIP with random weights. It tells colours apart; its text side means nothing."""
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast, SiglipConfig, SiglipModel
-
-    words = {word: index for index, word in enumerate(["<pad>", "<unk>", *COLOURS])}
-    text = _TINY | {"vocab_size": len(words), "max_position_embeddings": 12}
-    text |= {"bos_token_id": None, "eos_token_id": None}
-    config = SiglipConfig(
-        text_config=text, vision_config=_TINY | {"image_size": 28, "patch_size": 4}
-    )
-    folder = _save_encoder(tmp_path_factory.mktemp("siglip"), lambda: SiglipModel(config))
-    core = Tokenizer(models.WordLevel(words, "<unk>"))
-    core.pre_tokenizer = pre_tokenizers.Whitespace()
-    PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>").save_pretrained(folder)
-    return folder
+    return shutil.copytree(_TESTS / "tiny/siglip", tmp_path_factory.mktemp("tiny") / "siglip")
 
 
 @pytest.fixture(scope="session")
 def tiny_resnet(tmp_path_factory):
-    """An encoder with no text side, whose features are never negative."""
+    """An encoder with no text side, whose features are never negative. It runs on PyTorch."""
+    import torch
     from transformers import ResNetConfig, ResNetModel
 
+    folder = tmp_path_factory.mktemp("resnet")
     config = ResNetConfig(embedding_size=16, hidden_sizes=[48], depths=[1], layer_type="basic")
-    return _save_encoder(tmp_path_factory.mktemp("resnet"), lambda: ResNetModel(config))
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        ResNetModel(config).save_pretrained(folder)
+    shutil.copy(_TESTS / "tiny/siglip/preprocessor_config.json", folder)
+    return folder
 
 
 @pytest.fixture(scope="session")
 def real_weights():
+    """Fetches a model's folder. Without the hub, the test skips, except in CI, where it fails."""
+
     def fetch(name):
         try:
             return model_folder(name)
         except DownloadError as error:
+            if os.environ.get("CI", "").lower() in ("true", "1"):
+                raise
             pytest.skip(f"the hub did not serve {name}: {error}")
 
     return fetch
+
+
+@pytest.fixture(scope="session")
+def real_cache(real_weights, tmp_path_factory):
+    """One cache folder for the whole session and its workers. `FEWTAG_CACHE` makes it last."""
+    real_weights(DEFAULT_ENCODER)
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    return Path(_CHOSEN_CACHE or shared / "real-cache")
+
+
+@pytest.fixture
+def real(own_cache, real_cache, monkeypatch):
+    """Lets a test use the default encoder, converted once. Never clear or damage this cache."""
+    monkeypatch.setenv("FEWTAG_CACHE", str(real_cache))
+    return real_cache
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real image sets, which is not part of the project."""
+    folder = Path(os.environ.get("FEWTAG_TEST_DATA") or _TESTS.parent.parent / "shared/data")
+    if not folder.is_dir():
+        pytest.skip(f"needs real images in {folder}")
+    return folder.resolve()
 
 
 @pytest.fixture(scope="session")
