@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+DEFAULT_FINGERPRINT = "ffc8ae6cf364bc1ac7ecad4d40cec0a44ab27f6390ae8b3cc30be1a37d1479e0"
 CONV4 = "conv4"
 PATCH_ENCODER = "facebook/dinov2-with-registers-small"
 

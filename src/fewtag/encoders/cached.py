@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from fewtag._common.arrays import Floats, Indices
 from fewtag._common.errors import FewtagError, ImageError
 from fewtag._common.progress import Progress, silent
 from fewtag._common.streams import batched, one_ahead
-from fewtag.encoders.base import Encoder
+from fewtag.encoders.base import DEFAULT_FINGERPRINT, Encoder
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.crops import crops_of, upright_size
 from fewtag.encoders.devices import cores
 from fewtag.encoders.digests import digests_of, threads
 from fewtag.encoders.features import Features
 from fewtag.encoders.files import FilePictures
+from fewtag.encoders.patches import open_patch_encoder
 from fewtag.encoders.preprocessing import Pixels
 from fewtag.encoders.views import WHOLE, Pictures, View
 from fewtag.images.content import open_image_file
@@ -80,7 +82,7 @@ class CachedEncoder:
         return FilePictures(self, sources, features, progress)
 
     def offers(self, view: View) -> bool:
-        return view.encoder == "main"
+        return view.encoder == "main" or self.encoder.identity.fingerprint == DEFAULT_FINGERPRINT
 
     def views(
         self, sources: Sequence[Source], views: Sequence[View], progress: Progress = silent
@@ -125,7 +127,11 @@ class CachedEncoder:
         return np.array(rows, np.float32).reshape(len(texts), self.encoder.dim)
 
     def _encoder_of(self, view: View) -> Encoder:
-        return self.encoder
+        return self.encoder if view.encoder == "main" else self._patch_encoder
+
+    @cached_property
+    def _patch_encoder(self) -> Encoder:
+        return open_patch_encoder(self.cache)
 
     def _finished(
         self, paths: Iterable[Source], views: Sequence[View], activity: str, progress: Progress

@@ -30,6 +30,12 @@ def window_layout(grid: int, across: tuple[int, ...]) -> Layout:
     return Layout((np.array(boxes) / grid).astype(np.float32), np.array(scales, np.intp))
 
 
+def patch_layout(grid: int) -> Layout:
+    """The whole frame, then each of `grid` x `grid` patches, row by row."""
+    boxes = [(0, 0, grid, grid), *((x, y, x + 1, y + 1) for y, x in np.ndindex(grid, grid))]
+    return Layout((np.array(boxes) / grid).astype(np.float32), np.arange(len(boxes)).clip(max=1))
+
+
 def window_masks(grid: int, across: tuple[int, ...]) -> Mask:
     """(1 + regions, grid * grid): the patches in each window of `window_layout`."""
     x0, y0, x1, y1 = window_layout(grid, across).boxes.T[..., None]
