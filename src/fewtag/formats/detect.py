@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Raw
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats import celeba, label_studio, voc, yolo
+from fewtag.formats import answers, celeba, label_studio, voc, yolo
 from fewtag.formats.markup import read_xml
 from fewtag.formats.reading import Reading
 from fewtag.formats.sidecars.base import Finder
@@ -37,7 +37,7 @@ def detect(path: Path, reading: Reading) -> Found:
             raise FewtagError(f"The format {reading.format} is read from a folder, not {path}.")
         return reading.format, [path]
     if not path.is_dir():
-        return reading.format or _of_file(path), [path]
+        return "answers" if answers.is_answers(path) else reading.format or _of_file(path), [path]
     searches: list[Callable[[Path], Found | None]] = [_published, _yolo, _voc]
     searches += [_only_label_file] if reading.format else [_by_contents]
     for search in searches:

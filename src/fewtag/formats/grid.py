@@ -147,7 +147,7 @@ def _flattened(record: Mapping[Any, Any]) -> dict[str, Cell]:
             cells[str(key)] = cell_of(value)
         elif "path" in value:
             cells[str(key)] = cell_of(value["path"])
-        elif key == "boxes":
+        elif key in ("boxes", "groups"):
             continue
         elif key == "scores":
             cells[SCORE] = ""  # Only that there are some matters here.

@@ -1,7 +1,7 @@
 """JSON Lines, one object per image: results, Hugging Face metadata, and lists of records."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,41 +92,34 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
                 boxes={name: tuple(box) for name, box in record.get("boxes", {}).items()},
                 doubts=record.get("doubts", []),
                 answered=record.get("answered", []),
+                groups=record.get("groups", {}),
             )
             yield row, result
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    def fields(one: Result) -> dict[str, object]:
-        if one.source == "error":
-            return {"error": one.error}
-        return {
-            "labels": one.labels,
-            "scores": one.scores,
-            "boxes": one.boxes,
-            "doubts": one.doubts,
-            "source": one.source,
-        } | ({"answered": one.answered} if one.answered else {})
-
-    _write(path, ((one.image, fields(one)) for one in results))
-
-
-def write_table(path: Path, table: LabelTable, header: dict[str, Any] | None = None) -> None:
-    """With a `header`, it is a review's answers."""
-    first = header and _HEADER | {"version": ANSWERS_VERSION} | header
-    _write(path, ((entry.row.image, dict(entry.cells())) for entry in table.entries()), first)
-
-
-def _write(
-    path: Path, records: Iterable[tuple[Path, dict[str, object]]], first: object = None
-) -> None:
     folder = path.resolve().parent
     with writing(path) as file:
-        if first:
-            file.write(json.dumps(first, ensure_ascii=False) + "\n")
-        for image, fields in records:
-            record = {"image": reference_to(image, folder), **fields}
-            file.write(json.dumps(record, ensure_ascii=False) + "\n")
+        file.writelines(result_line(one, folder) + "\n" for one in results)
+
+
+def result_line(result: Result, folder: Path) -> str:
+    """One line, without its end, of a result file in the resolved `folder`."""
+    if result.source == "error":
+        return _line(result.image, folder, {"error": result.error})
+    keys = ["labels", "scores", "boxes", "doubts", "source"]
+    keys += [key for key in ("answered", "groups") if getattr(result, key)]
+    return _line(result.image, folder, {key: getattr(result, key) for key in keys})
+
+
+def write_table(path: Path, table: LabelTable) -> None:
+    folder = path.resolve().parent
+    with writing(path) as file:
+        file.writelines(_line(one.row.image, folder, one.cells()) + "\n" for one in table.entries())
+
+
+def _line(image: Path, folder: Path, fields: Mapping[str, object]) -> str:
+    return json.dumps({"image": reference_to(image, folder), **fields}, ensure_ascii=False)
 
 
 def _malformed(path: Path, line: int) -> FewtagError:

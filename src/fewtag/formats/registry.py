@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.formats import (
+    answers,
     celeba,
     coco,
     cvat,
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 _READERS: dict[str, tuple[str, Callable[[Path, Reading], LabelTable]]] = {
     "table": ("a table", lambda path, reading: table_from(read_grid(path, reading), reading)),
     "jsonl": ("JSON records", jsonl.read_table),
+    "answers": ("a review's answers", lambda path, _: answers.read_table(path)),
     "coco": ("COCO", coco.read_table),
     "voc": ("Pascal VOC", voc.read_table),
     "yolo": ("YOLO", yolo.read_table),
@@ -51,9 +53,11 @@ def read_labels(path: Path, reading: Reading = AUTOMATIC) -> LabelTable:
     title, read = _READERS[kind]
     parts = [read(file, reading) for file in files]
     table = parts[0] if len(parts) == 1 else LabelTable.concat(parts, lacking=Answer.UNLISTED)
-    if not table.rows and not (kind == "jsonl" and table.labels):
+    if not table.rows and not (kind == "answers" and table.labels):
         raise FewtagError(f"{path} lists no images. Add a row such as: photo.jpg,cat;dog")
-    table = table.merged([(os.path.normpath(row.image), row.split) for row in table.rows])
+    table = table.merged(
+        [(os.path.normpath(row.image), row.split, row.digest) for row in table.rows]
+    )
     how = f"{title} ({parts[0].how})" if parts[0].how else title
     log.info("Read %s as %s: %s.", listing(files), how, table.summary())
     if kind == "folders" and not reading.format and sidecars.has_tags(path, "embedded", among=20):

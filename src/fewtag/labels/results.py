@@ -17,6 +17,7 @@ class Result:
     not be read: `error` then holds the reason, and there are no labels or scores.
     `boxes` has the best evidence for each tag, and `doubts` the labels that are worth a check.
     `answered` lists the labels whose yes or no is a person's, not the tagger's.
+    `groups` has, for each group of labels, the one that was chosen, or None.
     """
 
     image: Path
@@ -27,3 +28,4 @@ class Result:
     boxes: dict[str, Box] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
     answered: list[str] = field(default_factory=list)
+    groups: dict[str, str | None] = field(default_factory=dict)

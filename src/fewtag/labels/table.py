@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from fewtag._common.errors import FewtagError
 from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.results import Box
+
+if TYPE_CHECKING:
+    from fewtag.labels.groups import LabelGroup
 
 
 class Answer(IntEnum):
@@ -40,6 +44,12 @@ class Row:
     """Other ways in which the file's path may end, likeliest first."""
     boxes: tuple[tuple[str, Box], ...] = ()
     """Where it shows some of its labels: each a label's name and one place."""
+    pixel_boxes: tuple[tuple[str, Box], ...] = ()
+    """Like `boxes`, but in pixels, until the picture has been found and measured."""
+    size: tuple[float, float] | None = None
+    """The width and height that the label file states for the picture."""
+    digest: str = ""
+    """The SHA-256 of the picture, where the label file knows it by its content."""
 
     def anywhere(self, endings: Iterable[str]) -> "Row":
         return replace(self, endings=tuple(endings))
@@ -82,6 +92,9 @@ class LabelTable:
     has_scores: bool = False
     fields: dict[str, list[str]] = field(default_factory=dict)
     """The labels that each column of values gave, such as a sheet's `type` and `colour`."""
+    groups: dict[str, "LabelGroup"] = field(default_factory=dict)
+    cuts: dict[str, float] = field(default_factory=dict)
+    """The groups and the moved cuts, which only a review's answers state."""
 
     @classmethod
     def from_lists(
@@ -113,7 +126,7 @@ class LabelTable:
                 )
             row[:] = _implied(bool(yes)) if one.others is None else one.others
             row[unknown], row[no], row[yes] = Answer.UNKNOWN, Answer.NO, Answer.YES
-        return cls([one.row for one in entries], vocabulary, answers)._with_fitting_boxes()
+        return cls([one.row for one in entries], vocabulary, answers).tidied()
 
     @classmethod
     def concat(
@@ -127,11 +140,17 @@ class LabelTable:
         for part, table in zip(parts, tables, strict=True):
             part[:, [vocabulary.column(name) for name in table.labels]] = table.answers
         fields: dict[str, list[str]] = {}
-        for heading, names in (one for table in tables for one in table.fields.items()):
-            spelled = (vocabulary.names[vocabulary.column(name)] for name in names)
-            fields[heading] = list(dict.fromkeys([*fields.get(heading, []), *spelled]))
+        groups: dict[str, LabelGroup] = {}
+        for table in tables:
+            for heading, names in table.fields.items():
+                fields[heading] = [*fields.get(heading, []), *names]
+            for name, group in table.groups.items():
+                earlier = groups[name].labels if name in groups else []
+                groups[name] = group._replace(labels=[*earlier, *group.labels])
+        cuts = {name: cut for table in tables for name, cut in table.cuts.items()}
         rows = [row for table in tables for row in table.rows]
-        return cls(rows, vocabulary, np.vstack(parts), fields=fields)._with_fitting_boxes()
+        whole = cls(rows, vocabulary, np.vstack(parts), fields=fields, groups=groups, cuts=cuts)
+        return whole.tidied()
 
     @property
     def labels(self) -> list[str]:
@@ -150,14 +169,7 @@ class LabelTable:
         columns = [self.vocabulary.column(name) for name in names]
         written = self.vocabulary.written()
         vocabulary = Vocabulary(written[column] for column in columns)
-        fields = {
-            heading: [name for name in values if vocabulary.find(name) is not None]
-            for heading, values in self.fields.items()
-        }
-        table = replace(
-            self, vocabulary=vocabulary, answers=self.answers[:, columns], fields=fields
-        )
-        return table._with_fitting_boxes()
+        return replace(self, vocabulary=vocabulary, answers=self.answers[:, columns]).tidied()
 
     def merged(self, keys: Sequence[object], strict: bool = True) -> "LabelTable":
         """Make one row of those with equal keys, at the place of the first.
@@ -185,9 +197,13 @@ class LabelTable:
                     f"({contra.reference}). Correct or delete one of them."
                 )
             table.answers[at] = np.where(disputed, Answer.UNKNOWN, said.max(0))
-            boxes = tuple(box for place in places for box in self.rows[place].boxes)
-            table.rows[at] = replace(table.rows[at], boxes=boxes)
-        return table._with_fitting_boxes()
+            rows = [self.rows[place] for place in places]
+            table.rows[at] = replace(
+                rows[0],
+                boxes=tuple(box for row in rows for box in row.boxes),
+                pixel_boxes=tuple(box for row in rows for box in row.pixel_boxes),
+            )
+        return table.tidied()
 
     def with_labels(self, labels: Iterable[str]) -> "LabelTable":
         """Add labels, unknown for every image, or describe those already here."""
@@ -221,19 +237,36 @@ class LabelTable:
         text = f"{len(self.rows):,} images ({negatives:,} with no label), {len(self.labels)} labels"
         return f"{text}, {unknown.sum():,} answers unknown" if unknown.any() else text
 
-    def _with_fitting_boxes(self) -> "LabelTable":
-        """Keep each box once, where its label is a yes, under the vocabulary's spelling."""
+    def tidied(self) -> "LabelTable":
+        """Spell the labels of boxes, fields, groups and cuts as the vocabulary does.
+
+        Those that it lacks go, and so does a box whose label is not a yes.
+        """
         columns = {label_key(name): at for at, name in enumerate(self.labels)}
         columns |= {label_key(name): at for at, name in enumerate(self.vocabulary.written())}
         column_of = functools.cache(lambda name: columns.get(label_key(name)))
+
+        def spelled(names: Iterable[str]) -> list[str]:
+            return [
+                self.labels[at] for at in dict.fromkeys(map(column_of, names)) if at is not None
+            ]
+
         rows = list(self.rows)
         for at, row in enumerate(rows):
             if row.boxes:
                 shown = self.answers[at] == Answer.YES.value
                 placed = ((column_of(name), box) for name, box in row.boxes)
                 kept = ((self.labels[c], box) for c, box in placed if c is not None and shown[c])
-                rows[at] = replace(row, boxes=tuple(dict.fromkeys(kept)))
-        return replace(self, rows=rows)
+                if (boxes := tuple(dict.fromkeys(kept))) != row.boxes:
+                    rows[at] = replace(row, boxes=boxes)
+        groups = {key: one._replace(labels=spelled(one.labels)) for key, one in self.groups.items()}
+        return replace(
+            self,
+            rows=rows,
+            fields={heading: spelled(names) for heading, names in self.fields.items()},
+            groups={name: group for name, group in groups.items() if len(group.labels) > 1},
+            cuts={name: cut for old, cut in self.cuts.items() for name in spelled([old])},
+        )
 
 
 def _implied(has_labels: bool) -> Answer:

@@ -1,8 +1,9 @@
 """Reading a user's examples, and checking their images before any long work."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,21 +14,21 @@ from fewtag._common.errors import FewtagError, ImageError, listing
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, track
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.encoders.cached import threads
-from fewtag.encoders.digests import digests_of
+from fewtag.encoders.digests import hashed, threads
 from fewtag.formats.locate import folder_of, locate_images
 from fewtag.formats.objects import read_objects
 from fewtag.formats.reading import Reading
 from fewtag.formats.registry import read_labels
 from fewtag.images.content import open_image_file
 from fewtag.images.decode import decode
-from fewtag.images.pictures import ImageLike, Picture, Source
+from fewtag.images.pictures import ImageLike, Picture, Source, name_of
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable, Row
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+log = logging.getLogger(__name__)
 ExamplesLike: TypeAlias = (
     "PathLike | Sequence[PathLike] | LabelTable | DataFrame | Mapping[Any, Any]"
     " | Iterable[tuple[ImageLike, Any]]"
@@ -75,7 +76,9 @@ def read_examples(
     for source, (table, _), others in zip(sources, read, tee(folder, len(read)), strict=True):
         # A row of unknowns teaches nothing.
         table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels and not only)))
-        tables.append(_located(table, source, others, reading, pictures))
+        by_content, by_name = tee(others)
+        table = _by_content(table, by_content, progress)
+        tables.append(_located(table, source, by_name, reading, pictures))
     table = tables[0] if len(tables) == 1 else LabelTable.concat(tables)
     _check_count(table, sources)
     digests = _checked_digests(table.rows, Examples(table, [], pictures).sources(), progress)
@@ -118,16 +121,36 @@ def _check_count(table: LabelTable, sources: list[Any]) -> None:
         )
 
 
+def _by_content(table: LabelTable, folder: Iterable[Path], progress: Progress) -> LabelTable:
+    """Find the moved pictures of rows that have a digest. A name alone could be another's."""
+    lost = {at for at, row in enumerate(table.rows) if row.digest and not row.image.is_file()}
+    if not lost:
+        return table
+    places = {digest: name_of(path) for path, digest in hashed(list(folder), Cache(), progress)}
+    gone = [at for at in sorted(lost) if table.rows[at].digest not in places]
+    if gone:
+        log.warning(
+            "Left out the answers of %d pictures that are gone or changed, such as %s.",
+            len(gone),
+            table.rows[gone[0]].reference,
+        )
+    rows = [
+        replace(row, image=places.get(row.digest, row.image)) if at in lost else row
+        for at, row in enumerate(table.rows)
+    ]
+    return replace(table, rows=rows).select(np.setdiff1d(np.arange(len(rows)), gone))
+
+
 def _checked_digests(rows: Sequence[Row], sources: list[Source], progress: Progress) -> list[str]:
     """Decode each picture, unless an earlier run already did."""
     cache, digests = Cache(), []
+    for row, (_, found) in zip(rows, hashed(sources, cache), strict=True):
+        if isinstance(found, ImageError):
+            raise unreadable(row, found)
+        digests.append(found)
+    places = {cache_key("readable", digest): at for at, digest in enumerate(digests)}
+    known = cache.get(list(places))
     with threads() as pool:
-        for row, found in zip(rows, digests_of(sources, cache, pool), strict=True):
-            if isinstance(found, ImageError):
-                raise unreadable(row, found)
-            digests.append(found)
-        places = {cache_key("readable", digest): at for at, digest in enumerate(digests)}
-        known = cache.get(list(places))
         checks = {
             key: pool.submit(_check, rows[at], sources[at])
             for key, at in places.items()
