@@ -62,3 +62,25 @@ def put(root, files):
         content = content if isinstance(content, str | bytes) else json.dumps(content)
         (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+def write_dng(path, preview, orientation=1):
+    """A camera raw file with a grey mosaic. `preview` is a PIL image as stored, or None."""
+    import tifffile
+
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (274, "H", 1, orientation)]
+    mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "H", 1, 4095)]
+    sensor = np.full((64, 96), 1000, np.uint16)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tifffile.TiffWriter(path) as file:
+        if preview:
+            jpeg = {"compression": "jpeg", "compressionargs": {"level": 95}}
+            file.write(np.asarray(preview), subfiletype=1, subifds=1, extratags=tags, **jpeg)
+        file.write(sensor, photometric="cfa", extratags=mosaic if preview else mosaic + tags)
+    return path
+
+
+def snapshot(root):
+    """Every file below `root` with its bytes."""
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}

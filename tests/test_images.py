@@ -2,18 +2,19 @@ import io
 import os
 import struct
 import sys
+import warnings
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from fewtag._common.errors import FewtagError, ImageError
 from fewtag.encoders.preprocessing import Preprocessing
-from fewtag.images import decode as decoding
-from fewtag.images.collection import collect
-from fewtag.images.content import content_digest
-from fewtag.images.decode import decode
+from fewtag.images import headers
+from fewtag.images.collection import collect, stream
+from fewtag.images.content import content_digest, open_image_file
+from fewtag.images.decode import decode, decode_frames, upright_size
 
 
 def saved(image, kind="PNG", **options):
@@ -42,13 +43,16 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_pictures_come_upright(orientation, kind):
     upright = np.kron(np.arange(6).reshape(2, 3) * 50, np.ones((8, 8))).astype(np.uint8)
     exif = Image.Exif()
     exif[0x0112] = orientation
-    file = saved(Image.fromarray(STORED[orientation](upright).copy()), kind, exif=exif)
+    file = saved(
+        Image.fromarray(STORED[orientation](upright).copy()), kind, exif=exif, lossless=True
+    )
+    assert upright_size(file) == (24, 16)
     np.testing.assert_allclose(np.array(decode(file, 32))[..., 0], upright, atol=4)
 
 
@@ -90,9 +94,11 @@ def test_colour_profile_is_applied_and_a_broken_one_ignored():
     assert colour_of(saved(red, icc_profile=b"nonsense")) == (255, 0, 0)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF"])
+@pytest.mark.parametrize(
+    "kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM", "JPEG2000"]
+)
 def test_formats_are_known_by_content(kind, tmp_path):
-    decoding._register_heic()
+    headers._register_heic()
     data = saved(Image.new("RGB", (32, 32), "red"), kind).read()
     for name in ("A.JPG", "b.dat", "c"):
         (tmp_path / name).write_bytes(data)
@@ -103,7 +109,7 @@ def test_formats_are_known_by_content(kind, tmp_path):
 
 def test_heic_without_its_extra_names_the_cure(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    monkeypatch.setattr(decoding, "_register_heic", decoding._register_heic.__wrapped__)
+    monkeypatch.setattr(headers, "_register_heic", headers._register_heic.__wrapped__)
     with pytest.raises(ImageError, match="pip install pillow-heif"):
         decode(io.BytesIO(b"\0\0\0\x18ftypheic" + bytes(64)), 16)
 
@@ -167,3 +173,138 @@ def test_a_missing_or_empty_folder_is_an_error(tmp_path):
         collect(tmp_path)
     with pytest.raises(FewtagError, match="does not exist"):
         collect(tmp_path / "nowhere")
+
+
+def noise(height=64, width=96):
+    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
+
+
+JPEGS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}, {"subsampling": 0}]
+
+
+@pytest.mark.parametrize("options", JPEGS)
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(options, lost):
+    for height in range(8, 24):
+        whole = saved(noise(height), "JPEG", **options)
+        assert decode(io.BytesIO(whole.getvalue()[:-lost]), 16) == decode(whole, 16)
+
+
+@pytest.mark.parametrize("options", JPEGS)
+def test_a_jpeg_that_lacks_pixels_is_damaged_wherever_it_is_cut(options):
+    data = saved(noise(32, 48), "JPEG", **options).getvalue()
+    first_scan = data.index(b"\xff\xda")
+    # A progressive file that ends between two scans is a whole picture of lower quality.
+    between = (b"\xff\xc4", b"\xff\xda")
+    for end in range(first_scan, len(data) - 8):
+        if not any(marker in data[end - 2 : end + 3] for marker in between):
+            with pytest.raises(ImageError):
+                decode(io.BytesIO(data[:end]), 32)
+
+
+def exif_block(*entries):
+    """Entries of tag, type, count and four bytes of value, little-endian."""
+    fields = b"".join(struct.pack("<HHI4s", *entry) for entry in sorted(entries))
+    return b"Exif\0\0II*\0\x08\0\0\0" + struct.pack("<H", len(entries)) + fields + bytes(4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        (0x011A, 2, 2, b"7"),  # A resolution as text.
+        (0x011A, 7, 1, b"7"),
+        (0x010F, 11, 1, b"\0\0\x80?"),  # A camera's make as a float.
+        (0x0100, 2, 4, b"big"),
+        (0x8769, 2, 4, b"abc"),  # A pointer as text.
+        (0x8825, 4, 1, b"\xff\xff\xff\x7f"),
+        (0x9999, 99, 1, b""),
+    ],
+)
+def test_a_mistyped_exif_tag_costs_neither_the_picture_nor_its_orientation(entry, kind):
+    sound = [(0x0112, 3, 1, b"\x06"), (0x0128, 3, 1, b"\x02")]
+    expected = decode(saved(noise(), kind, exif=exif_block(*sound)), 64)
+    assert expected.size == (64, 96)
+    found = decode(saved(noise(), kind, exif=exif_block(*sound, entry)), 64)
+    assert found.tobytes() == expected.tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("exif", [b"Exif\0\0junk", b"Exif\0\0II*\0\xff\xff\0\0"])
+def test_an_exif_block_of_junk_is_ignored(exif):
+    assert decode(saved(noise(), "JPEG", exif=exif), 64).size == (96, 64)
+
+
+def test_a_png_with_broken_or_oversized_metadata_or_no_end_is_read():
+    (text := PngImagePlugin.PngInfo()).add_text("Comment", "checksummed")
+    (long := PngImagePlugin.PngInfo()).add_text("Comment", "x" * 2_000_000, zip=True)
+    for data in (
+        saved(noise(), pnginfo=text).getvalue().replace(b"checksummed", b"overwritten"),
+        saved(noise(), pnginfo=long).getvalue(),
+        saved(noise()).getvalue()[:-12],
+    ):
+        assert decode(io.BytesIO(data), 64).tobytes() == noise().tobytes()
+    with pytest.raises(ImageError, match="damaged"):
+        decode(io.BytesIO(saved(noise()).getvalue()[:9000]), 64)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_the_callers_settings_are_neither_obeyed_nor_changed_meanwhile(kind, monkeypatch):
+    seen = []
+
+    class Watched(io.BytesIO):
+        def read(self, *size):
+            seen.append((Image.MAX_IMAGE_PIXELS, list(warnings.filters)))
+            return super().read(*size)
+
+    decode(file := saved(noise(), kind), 16)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    decode_frames(Watched(file.getvalue()), 16, [(0, 0, 0.5, 1)])
+    assert seen == [(100, warnings.filters)] * max(len(seen), 1)
+
+
+def test_a_frame_is_cut_from_enough_pixels():
+    picture = Image.new("RGB", (1600, 800))
+    picture.paste("red", (1400, 0, 1600, 100))
+    corner, rest = decode_frames(saved(picture), 50, [(0.875, 0, 1, 0.125), (0, 0, 0.875, 1)])
+    assert min(corner.size) >= 100
+    assert [colour for _, colour in corner.getcolors()] == [(255, 0, 0)]
+    assert [colour for _, colour in rest.getcolors()] == [(0, 0, 0)]
+
+
+def test_every_file_skipped_for_its_type_is_counted(tmp_path, caplog):
+    for name in ("a.mp4", "b.MP4", "c.psd", "notes", ".DS_Store"):
+        (tmp_path / name).write_bytes(b"x")
+    with pytest.raises(FewtagError, match=r"Skipped 4 files .*: 2 \.mp4, 1 \.psd"):
+        collect(tmp_path)
+    noise().save(tmp_path / "a.ppm")
+    with caplog.at_level("INFO", "fewtag"):
+        assert len(stream(tmp_path)) == 1
+    assert caplog.text.count("Skipped 4 files") == 1
+
+
+def test_a_link_to_a_picture_of_the_same_folder_is_no_second_picture(tmp_path):
+    (root := tmp_path / "photos").mkdir()
+    for name in ("a.jpg", ".store.jpg", "../far.jpg"):
+        noise().save(root / name)
+    targets = {"again": "a.jpg", "kept": ".store.jpg", "far": "../far.jpg", "self": "self.jpg"}
+    for name, target in targets.items():
+        (root / f"{name}.jpg").symlink_to(target)
+    assert [path.stem for path in collect(root)] == ["a", "far", "kept", "self"]
+    with pytest.raises(ImageError, match="symbolic links"):
+        content_digest(root / "self.jpg")
+
+
+def test_bytes_and_file_objects_are_the_file_that_they_hold(tmp_path):
+    noise().save(path := tmp_path / "a.jpg")
+    data, digest = path.read_bytes(), content_digest(path)
+    with path.open("rb") as file:
+        for one in (data, bytearray(data), io.BytesIO(data), file):
+            assert list(map(content_digest, stream(one))) == [digest]
+        mixed = collect([tmp_path, data, file])
+    assert list(map(content_digest, [*mixed, *mixed])) == [digest] * 6
+    with pytest.raises(ImageError, match="empty"), open_image_file(*collect(b"")):
+        pass
+    with pytest.raises(FewtagError, match="'rb'"):
+        collect(io.StringIO("text"))

@@ -1,14 +1,18 @@
 """The images that a caller named, gone through without holding them all."""
 
+import logging
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from fewtag._common.errors import FewtagError
-from fewtag.images.find import walk_images
-from fewtag.images.pictures import ImageLike, Source, as_source, is_one_image
+from fewtag._common.errors import FewtagError, listing
+from fewtag.images.find import distinct_images
+from fewtag.images.pictures import ImageLike, Source, as_source, is_file_object, is_one_image
 
+log = logging.getLogger(__name__)
 Images = ImageLike | Iterable[ImageLike]
 
 
@@ -22,42 +26,67 @@ class ImageCollection:
         return _expanded(self._places)
 
     def __len__(self) -> int:
-        return self._count
+        return self._census[0]
 
-    def files(self) -> Iterator[Path]:
+    def files(self, skipped: Callable[[Path], None] | None = None) -> Iterator[Path]:
         paths = (one for one in self._places if _is_path(one))
-        return (one for one in _expanded(paths) if isinstance(one, Path))
+        return (one for one in _expanded(paths, skipped) if isinstance(one, Path))
+
+    def note_skipped(self) -> None:
+        if skipped := self.skipped():
+            log.info("%s", skipped)
+
+    def skipped(self) -> str:
+        """A sentence that counts the folders' files of other types, if they have any."""
+        if not (kinds := self._census[1]):
+            return ""
+        counts = (f"{count:,} {kind}" for kind, count in kinds.most_common())
+        files = "1 file" if kinds.total() == 1 else f"{kinds.total():,} files"
+        return f"Skipped {files} of a type that is not read as a picture: {listing(counts)}."
 
     @cached_property
-    def _count(self) -> int:
-        return sum(1 for _ in self.files()) + sum(not _is_path(one) for one in self._places)
+    def _census(self) -> tuple[int, Counter[str]]:
+        kinds: Counter[str] = Counter()
+        files = self.files(lambda path: kinds.update([path.suffix.lower() or "without a suffix"]))
+        return sum(1 for _ in files) + sum(not _is_path(one) for one in self._places), kinds
 
 
 def collect(images: Images) -> ImageCollection:
     """Among many, a missing file is one error row. Alone, it is an error now."""
-    if not is_one_image(images):
-        return ImageCollection(list(images))  # type: ignore[arg-type]
-    found = ImageCollection([images])  # type: ignore[list-item]
-    if isinstance(images, str | os.PathLike) and not Path(images).exists():
+    if isinstance(images, ImageCollection):
+        return images
+    alone = is_one_image(images)
+    places: Any = [images] if alone else images
+    # A file object may not last, or be readable twice.
+    found = ImageCollection(
+        [as_source(one, at) if is_file_object(one) else one for at, one in enumerate(places)]
+    )
+    if isinstance(images, str | os.PathLike) and not os.path.lexists(images):
         raise FewtagError(f"{images} does not exist. Give a folder of images, or one image.")
-    if not found:
-        raise FewtagError(f"No images in {images}. fewtag reads JPEG, PNG, WebP, TIFF and others.")
+    if alone and not found:
+        cure = found.skipped() or "fewtag reads JPEG, PNG, WebP, TIFF and others."
+        raise FewtagError(f"No images in {images}. {cure}")
     return found
 
 
 def stream(images: Images) -> Iterable[Source]:
     """Like `collect`, for one pass: an iterator is read only as far as is needed."""
-    return _expanded(images) if isinstance(images, Iterator) else collect(images)
+    if isinstance(images, Iterator) and not is_one_image(images):
+        return _expanded(images)
+    (found := collect(images)).note_skipped()
+    return found
 
 
 def _is_path(image: ImageLike) -> bool:
     return isinstance(image, str | os.PathLike)
 
 
-def _expanded(places: Iterable[ImageLike]) -> Iterator[Source]:
+def _expanded(
+    places: Iterable[Any], skipped: Callable[[Path], None] | None = None
+) -> Iterator[Source]:
     for position, place in enumerate(places):
         source = as_source(place, position)
-        if isinstance(source, Path) and source.is_dir():
-            yield from walk_images(source)
+        if isinstance(source, Path) and os.path.isdir(source):  # noqa: PTH112 (is_dir can raise)
+            yield from distinct_images(source, skipped)
         else:
             yield source

@@ -8,6 +8,7 @@ from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO
 
 from fewtag._common.errors import ImageError
+from fewtag.images.find import stand_in
 from fewtag.images.pictures import Picture, Source
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -15,20 +16,21 @@ MAX_FILE_BYTES = 2_000_000_000
 
 @contextmanager
 def open_image_file(path: Source) -> Iterator[tuple[BinaryIO, str]]:
-    """Yield the open file and the SHA-256 of its bytes, in hex."""
+    """Yield the open file and the SHA-256 of its bytes, in hex.
+
+    A raw file that has a JPEG beside it is that JPEG.
+    """
     if isinstance(path, Picture):
+        _check_size(len(path.data))
         yield io.BytesIO(path.data), hashlib.sha256(path.data).hexdigest()
         return
     try:
-        status = path.stat()
+        status = (path := stand_in(path)).stat()
         if S_ISDIR(status.st_mode):
             raise ImageError("it is a folder, or a folder that cannot be listed")
         if not S_ISREG(status.st_mode):
             raise ImageError("it is not a regular file")
-        if status.st_size == 0:
-            raise ImageError("the file is empty")
-        if status.st_size > MAX_FILE_BYTES:
-            raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES / 1e9:g} GB")
+        _check_size(status.st_size)
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
             file.seek(0)
@@ -40,3 +42,10 @@ def open_image_file(path: Source) -> Iterator[tuple[BinaryIO, str]]:
 def content_digest(path: Source) -> str:
     with open_image_file(path) as (_, digest):
         return digest
+
+
+def _check_size(size: int) -> None:
+    if size == 0:
+        raise ImageError("the file is empty")
+    if size > MAX_FILE_BYTES:
+        raise ImageError(f"the file is over the limit of {MAX_FILE_BYTES / 1e9:g} GB")

@@ -1,117 +1,121 @@
 """Decoding one image file into upright RGB, as a viewer shows it."""
 
-import functools
-import io
+import math
 import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from fewtag._common.errors import ImageError, first_line
-from fewtag.images.find import HEIC_SIGNATURE, SIGNATURE_BYTES
+from fewtag.images import bands, raw
+from fewtag.images.colour import to_rgb
+from fewtag.images.headers import opened, orientation, upright
+from fewtag.images.kinds import SIGNATURE_BYTES, TIFF_SIGNATURE
+from fewtag.images.repair import mended
 
-MAX_PIXELS = 250_000_000
-# A closed list: some of Pillow's other plug-ins hand the file to outside programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
+T = TypeVar("T")
 _MOST_PIXELS_IN_PARALLEL = 30_000_000
-_PILLOW_SETTINGS = threading.Lock()
+# Huge pictures take their memory one at a time.
+_HUGE = threading.Lock()
+
+
+class _Header(NamedTuple):
+    """`size` is as stored. `load` gives 8 bits, unturned, and `turn` the EXIF orientation."""
+
+    size: tuple[int, int]
+    load: Callable[[], Image.Image]
+    turn: Callable[[], int]
 
 
 def decode(file: BinaryIO, side: int) -> Image.Image:
-    """Decode the first frame. A large picture comes back reduced, to no less than 2 * `side`."""
-    with opened(file) as image:
-        image.draft(None, (2 * side, 2 * side))
-        if "exif" in image.info:
-            image.getexif()  # Parsed here, where its warnings are silenced.
-        # Under the lock, huge pictures take their memory one at a time. TIFF needs the limit.
-        if image.format == "TIFF" or image.width * image.height > _MOST_PIXELS_IN_PARALLEL:
-            return _upright(image, side)
-    with _explained():
-        return _upright(image, side)
+    """The first frame. Each way of a large picture is reduced, to no less than 2 * `side`."""
+
+    def read(file: BinaryIO) -> Image.Image:
+        (width, height), load, turn = _header(file, side)
+        with _HUGE if width * height > _MOST_PIXELS_IN_PARALLEL else nullcontext():
+            return to_rgb(upright(load(), turn()), side)
+
+    return _patiently(read, file)
+
+
+def decode_frames(
+    file: BinaryIO, side: int, frames: Sequence[tuple[float, float, float, float]]
+) -> list[Image.Image]:
+    """Parts of the picture, from one decoding that is fine enough for the smallest.
+
+    A frame is x0, y0, x1, y1, as fractions of the upright picture.
+    """
+    least = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in frames)
+    image = decode(file, math.ceil(side / least))
+    pixels, crops = np.asarray(image), []
+    for x0, y0, x1, y1 in frames:
+        left = min(round(x0 * image.width), image.width - 1)
+        top = min(round(y0 * image.height), image.height - 1)
+        right, bottom = round(x1 * image.width), round(y1 * image.height)
+        # Not `crop`, which obeys Pillow's global pixel limit.
+        part = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
+        crops.append(Image.fromarray(part))
+    return crops
+
+
+def upright_size(file: BinaryIO) -> tuple[int, int]:
+    """Width and height in pixels. The header is enough, except for a PNG or a raw file."""
+
+    def read(file: BinaryIO) -> tuple[int, int]:
+        (width, height), _, turn = _header(file)
+        return (height, width) if turn() >= 5 else (width, height)
+
+    return _patiently(read, file)
 
 
 @contextmanager
-def opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
-    """The picture with its header read. Only one thread at a time is inside."""
-    is_heic = HEIC_SIGNATURE.match(file.read(SIGNATURE_BYTES))
-    file.seek(0)
-    formats = (*_FORMATS, "HEIF") if is_heic and _register_heic() else _FORMATS
-    with _explained(lacks_heic=bool(is_heic) and "HEIF" not in formats), _own_pixel_limit():
-        yield Image.open(file, formats=formats)
-
-
-@contextmanager
-def _explained(lacks_heic: bool = False) -> Iterator[None]:
+def explained() -> Iterator[None]:
+    """Turn whatever a decoder raises into the reason for one file."""
     try:
         yield
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        limit = MAX_PIXELS // 1_000_000
-        raise ImageError(f"the picture is over the limit of {limit} megapixels") from error
+    except ImageError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise ImageError("the picture is over Pillow's limit of pixels for its format") from error
+    except MemoryError as error:
+        raise ImageError("there is not enough memory to decode the picture") from error
     except UnidentifiedImageError as error:
-        if lacks_heic:
-            raise ImageError("HEIC needs an extra: pip install pillow-heif") from error
         raise ImageError("the content is not a picture in a format that fewtag reads") from error
-    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+    except Exception as error:  # The decoders raise many types on damaged files.
         raise ImageError(f"the picture is damaged: {first_line(error)}") from error
 
 
-def _upright(image: Image.Image, side: int) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    return to_rgb(image, side)
-
-
-@functools.cache
-def _register_heic() -> bool:
-    try:
-        import pillow_heif
-    except ImportError:
-        return False
-    pillow_heif.register_heif_opener()
-    return True
-
-
-@contextmanager
-def _own_pixel_limit() -> Iterator[None]:
-    """Pillow's limit is global and below a phone's 200 megapixels: lift it for one file."""
-    with _PILLOW_SETTINGS, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("error", Image.DecompressionBombWarning)
-        before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+def _patiently(read: Callable[[BinaryIO], T], file: BinaryIO) -> T:
+    with explained():
         try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = before
+            return read(file)
+        except (OSError, SyntaxError, ValueError):
+            if not (copy := mended(file)):
+                raise
+            return read(copy)
 
 
-def to_rgb(image: Image.Image, side: int) -> Image.Image:
-    """In sRGB on white, and reduced to no less than 2 * `side`."""
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    if image.mode not in ("L", "RGB", "CMYK"):
-        image = image.convert("RGB")
-    image = image.reduce((max(image.width // (2 * side), 1), max(image.height // (2 * side), 1)))
-    if profile:
-        with suppress(ImageCms.PyCMSError):  # Viewers ignore a broken profile too.
-            target = ImageCms.createProfile("sRGB")
-            return (
-                ImageCms.profileToProfile(image, io.BytesIO(profile), target, outputMode="RGB")
-                or image
-            )
-    return image.convert("RGB")
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
-    black = min(float(values.min()), 0.0)
-    white = max(float(values.max()), 1.0 if image.mode == "F" else 65535.0)
-    values -= black
-    values *= 255 / (white - black)
-    return Image.fromarray(values.round().astype(np.uint8))
+def _header(file: BinaryIO, side: int | None = None) -> _Header:
+    """With `side`, a JPEG is set to decode at a reduced size."""
+    least = (2 * side, 2 * side) if side else None
+    if raw.is_raw(file):
+        shown, turn = raw.preview(file)
+        shown.draft(None, least)
+        return _Header(shown.size, lambda: shown, lambda: turn)
+    file.seek(0)
+    is_tiff = TIFF_SIGNATURE.match(file.read(SIGNATURE_BYTES))
+    try:
+        image = opened(file)
+    except (OSError, ValueError):
+        if not is_tiff:
+            raise
+        image = None
+    if image is None or bands.is_scientific_tiff(image):
+        page, turn = bands.tiff_header(file)
+        size = page.imagewidth, page.imagelength
+        return _Header(size, lambda: bands.tiff_picture(page, image), lambda: turn)
+    image.draft(None, least)
+    return _Header(image.size, lambda: bands.deep_picture(image), lambda: orientation(image))

@@ -1,31 +1,23 @@
 """Finding the image files in a folder."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-SUFFIXES = frozenset(
-    f".{suffix}"
-    for kind in ("jpg jpeg jpe jfif", "png webp tif tiff bmp gif", "avif heic heif hif")
-    for suffix in kind.split()
-)
+from fewtag._common.files import real
+from fewtag.images.kinds import RAW_SUFFIXES, SIGNATURE, SIGNATURE_BYTES
+from fewtag.images.kinds import SUFFIXES as SUFFIXES
+
 # Thumbnails and bins that operating systems and file servers keep beside the pictures.
 _CLUTTER = frozenset({"@eaDir", "@Recycle", "#recycle", "__MACOSX", "$RECYCLE.BIN"})
-# Camera raw files start like a TIFF, but Pillow would see only their thumbnail.
-_RAW = frozenset({".arw", ".cr2", ".dng", ".nef", ".nrw", ".pef", ".srw"})
-SIGNATURE_BYTES = 12
-HEIC_SIGNATURE = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0{4}|....ftypavi[fs]|"
-    + HEIC_SIGNATURE.pattern,
-    re.DOTALL,
-)
 
 
-def walk_images(root: Path) -> Iterator[Path]:
-    """Yield the image files below `root` in name order, entering each folder once."""
-    real_root = root.resolve()
+def walk_images(root: Path, skipped: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    """Yield the image files below `root` in name order, entering each folder once.
+
+    `skipped` is told of each file of another type.
+    """
+    real_root = real(root)
     entered = {real_root}
 
     def walk(folder: Path) -> Iterator[Path]:
@@ -38,14 +30,37 @@ def walk_images(root: Path) -> Iterator[Path]:
             if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
                 if _looks_like_image(path):
                     yield path
+                elif skipped:
+                    skipped(path)
                 continue
-            real = path.resolve()
-            leads_back = real.is_relative_to(real_root) or real_root.is_relative_to(real)
-            if real not in entered and not (path.is_symlink() and leads_back):
-                entered.add(real)
+            place = real(path)
+            leads_back = place.is_relative_to(real_root) or real_root.is_relative_to(place)
+            if place not in entered and not (path.is_symlink() and leads_back):
+                entered.add(place)
                 yield from walk(path)
 
     return walk(root)
+
+
+def distinct_images(root: Path, skipped: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    """`walk_images`, without the links to files that it finds anyway, as `--to links` makes."""
+    real_root = real(root)
+
+    def is_second_name(path: Path) -> bool:
+        if not os.path.islink(path) or not (target := real(path)).is_relative_to(real_root):  # noqa: PTH114
+            return False
+        hidden = any(map(is_clutter, target.relative_to(real_root).parts))
+        return not hidden and target.is_file() and _looks_like_image(target)
+
+    return (path for path in walk_images(root, skipped) if not is_second_name(path))
+
+
+def stand_in(path: Path) -> Path:
+    """The JPEG that a camera wrote beside a raw file, so that both get the same tags; or `path`."""
+    if path.suffix.lower() not in RAW_SUFFIXES or not os.path.isfile(path):  # noqa: PTH113
+        return path
+    twins = (path.with_suffix(suffix) for suffix in (".JPG", ".jpg", ".JPEG", ".jpeg"))
+    return next(filter(os.path.isfile, twins), path)
 
 
 def is_clutter(name: str) -> bool:
@@ -53,13 +68,12 @@ def is_clutter(name: str) -> bool:
 
 
 def _looks_like_image(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix in SUFFIXES:
+    if path.suffix.lower() in SUFFIXES:
         return True
     try:
-        if suffix in _RAW or not path.is_file():
+        if not path.is_file():
             return False
         with path.open("rb") as file:
-            return bool(_SIGNATURE.match(file.read(SIGNATURE_BYTES)))
+            return bool(SIGNATURE.match(file.read(SIGNATURE_BYTES)))
     except OSError:
         return False

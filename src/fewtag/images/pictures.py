@@ -4,30 +4,32 @@ import io
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import PathLike
-from fewtag.images.decode import to_rgb
+from fewtag.images.colour import to_rgb
+from fewtag.images.headers import orientation, upright
 
-ImageLike = PathLike | Image.Image | NDArray[Any]
-# Twice this is kept, which is more than any encoder looks at.
-_SIDE = 512
+# Twice this is kept, which is more than any encoder looks at, even in tiles.
+_SIDE = 1024
+_BYTES = bytes | bytearray | memoryview
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`data` is a lossless file. `name` stands where a file's path would."""
+    """`data` is the content of an image file. `name` stands where a file's path would."""
 
     name: Path
     data: bytes
 
 
 Source = Path | Picture
+ImageLike = PathLike | Image.Image | NDArray[Any] | bytes | IO[bytes] | Picture
 
 
 def name_of(source: Source) -> Path:
@@ -37,24 +39,49 @@ def name_of(source: Source) -> Path:
 def is_one_image(value: object) -> bool:
     """An array of four dimensions is a stack of images."""
     single_array = isinstance(value, np.ndarray) and value.ndim in (2, 3)
-    return single_array or isinstance(value, str | os.PathLike | Image.Image)
+    known = isinstance(value, str | os.PathLike | Image.Image | _BYTES | Picture)
+    return single_array or known or is_file_object(value)
 
 
 def as_source(image: ImageLike, position: int) -> Source:
     if isinstance(image, str | os.PathLike):
         return Path(image)
-    name, file = Path(f"<image {position}>"), io.BytesIO()
+    if isinstance(image, Picture):
+        return image
+    name = Path(f"<image {position}>")
     try:
-        upright = ImageOps.exif_transpose(image) if isinstance(image, Image.Image) else _of(image)
-        to_rgb(upright, _SIDE).save(file, "BMP")
+        return Picture(name, _content(image))
     except (OSError, TypeError, ValueError) as error:
         raise FewtagError(f"{name} is no picture: {first_line(error)}.") from error
-    return Picture(name, file.getvalue())
+
+
+def is_file_object(value: object) -> bool:
+    return callable(getattr(value, "read", None))
+
+
+def _content(image: Any) -> bytes:
+    if isinstance(image, _BYTES):
+        return bytes(image)
+    if is_file_object(image):
+        # From its start, as Pillow does: a file may be gone through more than once.
+        if hasattr(image, "seekable") and image.seekable():
+            image.seek(0)
+        if not isinstance(data := image.read(), bytes):
+            raise TypeError("its read() gives no bytes. Open it with 'rb'")
+        return data
+    if isinstance(image, Image.Image):
+        image.load()  # A TIFF turns itself upright here.
+        shown = upright(image, orientation(image))
+    else:
+        shown = _of(image)
+    to_rgb(shown, _SIDE).save(file := io.BytesIO(), "BMP")
+    return file.getvalue()
 
 
 def _of(array: object) -> Image.Image:
     if not isinstance(array, np.ndarray):
-        raise TypeError(f"give a path, a PIL image or a NumPy array, not {type(array).__name__}")
+        kinds = "a path, bytes, a binary file, a PIL image or a NumPy array"
+        raise TypeError(f"give {kinds}, not {type(array).__name__}")
     if array.ndim != 2 and array.shape[2:] not in ((1,), (3,), (4,)):
         raise ValueError(f"its shape is {array.shape}, not (height, width) with up to 4 channels")
     if array.dtype.kind == "f" and array.min() >= 0 and array.max() <= 1:

@@ -1,22 +1,20 @@
 """A contact sheet."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fewtag.images.content import open_image_file
 from fewtag.images.decode import decode
+from fewtag.images.pictures import Source
 
 _SIDE = 192
 _GAP = 8
 _CAPTION = 22
 _ACROSS = 5
 
-Picture = tuple[Path, str]
 
-
-def contact_sheet(groups: Sequence[Sequence[Picture]]) -> Image.Image:
+def contact_sheet(groups: Sequence[Sequence[tuple[Source, str]]]) -> Image.Image:
     """Captioned thumbnails. Each group starts a new row."""
     rows = [group[at : at + _ACROSS] for group in groups for at in range(0, len(group), _ACROSS)]
     width, height = _SIDE + _GAP, _SIDE + _CAPTION + _GAP

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fewtag._common.errors import ImageError
 from fewtag.images.decode import decode
+from fewtag.images.find import stand_in
 
 
 def thumbnail(path: Path, side: int) -> bytes:
@@ -12,7 +13,7 @@ def thumbnail(path: Path, side: int) -> bytes:
     if not path.is_file():
         raise ImageError("it is not a file")
     try:
-        with path.open("rb") as file:
+        with stand_in(path).open("rb") as file:
             image = decode(file, side // 2)
     except OSError as error:
         raise ImageError(str(error)) from error

@@ -6,14 +6,15 @@ from PIL import ExifTags, IptcImagePlugin
 
 from fewtag.formats.markup import parse_xml
 from fewtag.formats.sidecars.packet import descriptions, keyword_paths
-from fewtag.images.decode import opened
+from fewtag.images.decode import explained
+from fewtag.images.headers import opened
 
 _IPTC_KEYWORDS, _IPTC_CHARACTER_SET, _IPTC_UTF8 = (2, 25), (1, 90), b"\x1b%G"
 
 
 def embedded_keywords(path: Path) -> list[tuple[str, ...]]:
     """Each keyword with its parents."""
-    with path.open("rb") as file, opened(file) as image:
+    with path.open("rb") as file, explained(), opened(file) as image:
         packet = image.info.get("xmp")
         iptc = IptcImagePlugin.getiptcinfo(image) or {}
         has_exif = "exif" in image.info or image.format == "TIFF"
