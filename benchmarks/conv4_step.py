@@ -13,13 +13,15 @@ from torch import nn
 
 from fewtag._common.progress import silent
 from fewtag.encoders.conv4 import Conv4Encoder
+from fewtag.encoders.forward import normalise
 from fewtag.papers.batches import stacks
 from fewtag.papers.episodes import Sampler
-from fewtag.papers.learner import Learner, Step
+from fewtag.papers.learner import Learner
 from fewtag.training.datasets import open_dataset
 from fewtag.training.pools import load_pixels
 from fewtag.training.recipe import Recipe
 from fewtag.training.team import Team
+from fewtag.training.trainable import Step
 
 CPU = torch.device("cpu")
 
@@ -30,16 +32,17 @@ def main() -> None:
     parser.add_argument("--split", default="coco-simon")
     parser.add_argument("--steps", type=int, default=40)
     arguments = parser.parse_args()
-    recipe, encoder = Recipe(), Conv4Encoder(CPU)
+    recipe, encoder = Recipe(), Conv4Encoder("cpu")
     pool = open_dataset([arguments.data], arguments.split).training_pool()
     loaded = load_pixels(pool, encoder.preprocessing, silent)
+    pixels = torch.from_numpy(loaded.inputs)
     sampler = Sampler(loaded.table, recipe.shape, 0)
     classes = torch.from_numpy(loaded.table.present).float()
     learner = Learner(recipe, encoder, classes.shape[1], Team(CPU))
 
     def ours(index: int) -> None:
         step = Step(range(index, index + 1), recipe.rate)
-        learner.step(stacks(sampler, step.episodes, CPU), loaded.inputs, classes, step)
+        learner.step(stacks(sampler, step.episodes, CPU), pixels, classes, step)
 
     blocks = [
         (nn.Conv2d(inputs, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU(), nn.MaxPool2d(2))
@@ -47,7 +50,7 @@ def main() -> None:
     ]
     network = nn.Sequential(*(layer for block in blocks for layer in block), nn.Flatten())
     optimiser = torch.optim.Adam(network.parameters())
-    images = encoder.preprocessing.normalise(loaded.inputs).contiguous()
+    images = normalise(pixels, encoder.preprocessing).contiguous()
     drawn = [next(stacks(sampler, [index], CPU)) for index in range(arguments.steps)]
 
     def plain(index: int) -> None:
@@ -63,9 +66,9 @@ def main() -> None:
     seconds: dict[object, list[float]] = {ours: [], plain: []}
     for index in range(arguments.steps):
         for step in (ours, plain):
-            start = time.perf_counter()
+            start = time.process_time()
             step(index)
-            seconds[step].append(time.perf_counter() - start)
+            seconds[step].append(time.process_time() - start)
     own, peer = map(statistics.median, seconds.values())
     print(
         f"fewtag {1000 * own:.0f} ms, plain loop {1000 * peer:.0f} ms: {own / peer:.2f} of its time"

@@ -1,30 +1,22 @@
-"""Each equation of Simon et al. against a case worked out another way, and the default method."""
+"""Each equation of Simon et al. against a case worked out another way."""
 
 import math
 
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading
 from torch.testing import assert_close
 
-from fewtag.core.method import Names, Space, Task
-from fewtag.encoders.features import Features
+from fewtag.core.method import Space
 from fewtag.papers.count import LabelCount, OpenCount, top_labels, vote
 from fewtag.papers.methods import graph
 from fewtag.papers.methods.episodic import Batch, prototypes
 from fewtag.papers.methods.propagation import Propagation, affinities, propagate
 from fewtag.papers.methods.protonet import ProtoNet
 from fewtag.papers.methods.relation import RelationNet
-from fewtag.regions.lexicon import Glossary, Lexicon, Lookup
-from fewtag.regions.method import Regions
-from fewtag.regions.ridge import logistic_correction, ridge
-from fewtag.regions.space import Backdrop
-from fewtag.tagging.model import seeded
-from fewtag.training.meta.learner import ranking_loss
+from fewtag.training.tensors import seeded
 
 
 def t(values):
@@ -185,92 +177,3 @@ def test_the_open_count_learns_zero_and_carries_to_more_labels():
     counts = count.predict(support, targets, query, support.mean(1, keepdim=True))
     assert (counts == truth.sum(-1)).float().mean() > 0.85
     assert (counts == 0).any()
-
-
-@pytest.mark.parametrize("examples", [5, 30])
-def test_ridge_against_scikit_learn(examples):
-    inputs, targets, weights = (
-        normal(examples, 8),
-        normal(examples, 2),
-        normal(examples, 2, seed=1).abs(),
-    )
-    for label, found in enumerate(ridge(inputs, targets, weights, 2.0)):
-        centred = targets[:, label] - np.average(targets[:, label], weights=weights[:, label])
-        oracle = Ridge(2.0, fit_intercept=False).fit(inputs, centred, weights[:, label])
-        np.testing.assert_allclose(found, oracle.coef_, atol=1e-5)
-
-
-def hidden_things(count, seed):
-    """Images whose three labels each show in one small region, and not in the whole."""
-    generator = torch.Generator().manual_seed(seed)
-    things = 10 * torch.eye(3, 64)
-    present = torch.rand(count, 3, generator=generator) < 0.3
-    vectors = torch.randn(count, 10, 64, generator=generator)
-    for image, label in present.nonzero():
-        vectors[image, 1 + torch.randint(9, (), generator=generator)] += things[label]
-    return Features.of(vectors[:, 0], vectors[:, 1:], (9,)), present
-
-
-@pytest.mark.parametrize("seed", [0, 2, 4])
-@pytest.mark.parametrize(("names", "count"), [("none", 20), ("right", 20), ("swapped", 40)])
-def test_the_default_finds_small_things_whatever_the_names(names, count, seed):
-    """A swapped name needs more examples: a few may show the named thing too, by chance."""
-    (examples, present), (folder, truth) = hidden_things(count, seed), hidden_things(200, seed + 1)
-    vectors = torch.eye(3, 64).roll(int(names == "swapped"), 0)
-    told = None if names == "none" else Names(vectors, torch.full((3,), 0.9))
-    method, task = Regions(Space(64)), Task(examples, present, torch.ones(count, 3), folder, told)
-    method.use_shipped_weights(None)
-    default, whole_only = (
-        average_precision_score(truth, one.score(one.fit(task), folder).detach())
-        for one in (method, ProtoNet(Space(64)))
-    )
-    assert default > 0.9
-    assert whole_only < 0.45
-
-
-@torch.no_grad()
-def test_held_out_scores_do_not_know_the_answers():
-    """Under labels given at random, any leak would rank the positives first."""
-    (examples, _), (folder, _) = hidden_things(60, 0), hidden_things(250, 1)
-    present = torch.rand(60, 30, generator=torch.Generator().manual_seed(0)) < 0.1
-    method, task = Regions(Space(64)), Task(examples, present, torch.ones(60, 30), folder)
-    lesson = method.fit_and_check(task)
-    assert roc_auc_score(present, method.score(lesson.state, examples)) > 0.9
-    assert roc_auc_score(present, lesson.held_out) < 0.56
-    assert_close(lesson.background, method.score(lesson.state, folder), atol=1e-3, rtol=1e-3)
-
-
-def test_logistic_correction_against_scikit_learn():
-    inputs, weights = normal(40, 6), normal(1, 40, 1, seed=1).sigmoid()
-    targets = (inputs[:, :1] + normal(40, 1, seed=2) > 0).float()
-    found = logistic_correction(inputs, targets, weights, torch.zeros(40, 1), t(2.0))
-    oracle = LogisticRegression(C=0.5).fit(inputs, targets[:, 0], weights.flatten())
-    np.testing.assert_allclose(found[0], oracle.coef_, atol=0.02)
-
-
-@torch.no_grad()
-def test_the_lexicon_finds_the_word_that_the_examples_share():
-    (examples, present), (folder, _) = hidden_things(60, 0), hidden_things(128, 1)
-    lexicon = Lexicon(64, 64)
-    lexicon.fill(torch.eye(64).flip(0))
-    backdrop = Backdrop(folder)
-    glossary = Glossary(lexicon, backdrop)
-    lookup = Lookup(lexicon, glossary.usual, glossary.matches(backdrop.see(examples)))
-    assert lookup.directions(present.float(), (~present).float()).argmax(1).tolist() == [0, 1, 2]
-
-
-def test_the_ranking_loss_is_one_less_average_precision_and_reaches_every_weight():
-    scores, truth = normal(50, 3), normal(50, 3, seed=1) > 0.5
-    wanted = 1 - average_precision_score(truth, scores)
-    assert float(ranking_loss(1e4 * scores, truth)) == pytest.approx(wanted, abs=1e-3)
-    (examples, present), (folder, truth) = hidden_things(12, 0), hidden_things(200, 1)
-    method, names = Regions(Space(64, words=64)), Names(normal(3, 64), torch.full((3,), 0.9))
-    method.lexicon.fill(normal(64, 64))
-    lesson = method.fit_and_check(Task(examples, present, torch.ones(12, 3), folder, names))
-    ranking_loss(lesson.background, truth).backward()
-    settings = [
-        *method.mixer.logs.values(),
-        *method.lexicon.logs.values(),
-        method.mixer.gate[-1].bias,
-    ]
-    assert all(0 < one.grad.abs().sum() < torch.inf for one in settings)

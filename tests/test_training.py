@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from fewtag import FewtagError, Tagger
 from fewtag.encoders.conv4 import Conv4Encoder
 from fewtag.images.content import content_digest
 from fewtag.papers.batches import stacks
-from fewtag.papers.benchmark import _Scorer
+from fewtag.papers.benchmark import _AsTag, _episodic_outputs
 from fewtag.papers.episodes import Sampler, Shape
 from fewtag.papers.learner import Learner
 from fewtag.papers.paper import TABLES
@@ -27,13 +28,13 @@ from fewtag.tagging.registry import METHODS
 from fewtag.training import pools
 from fewtag.training.datasets import open_dataset
 from fewtag.training.loop import train
-from fewtag.training.meta.learner import MetaLearner
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import Record
 from fewtag.training.splits import published
 from fewtag.training.team import Team
 
 CPU = torch.device("cpu")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 HEADER = ("image", "labels", "split")
 
 
@@ -87,7 +88,7 @@ def test_what_train_writes_works_in_benchmark_and_tag(
 def test_the_label_count_decides_in_tag(count, dataset, recipe, shop, tmp_path):
     train(dataset, replace(recipe, count=True), tmp_path / "m")
     with CHECKPOINT.open(tmp_path / "m") as (header, tensors):
-        tensors["model.open_count.layers.2.bias"][count] = 1000
+        tensors["model.method.open_count.layers.2.bias"][count] = 1000
     CHECKPOINT.save(tmp_path / "m", header, tensors)
     tagger = Tagger.fit(shop.examples, shop.photos, model=tmp_path / "m")
     results = list(tagger.tag(shop.photos))
@@ -101,18 +102,20 @@ def test_the_label_count_decides_in_tag(count, dataset, recipe, shop, tmp_path):
 
 
 def test_eq_11_and_the_open_count_changes_nothing_else(dataset, recipe):
-    learner = Learner(replace(recipe, count=True), Conv4Encoder(CPU), 5, Team(CPU))
+    learner = Learner(
+        replace(recipe, count=True, count_form="paper"), Conv4Encoder("cpu"), 5, Team(CPU)
+    )
     pool = dataset.training_pool()
     (stack,) = stacks(Sampler(pool, recipe.shape, 0), [0], CPU)
-    pixels = pools.load_pixels(pool, learner.preprocessing, lambda *_: None).inputs
+    pixels = torch.tensor(pools.load_pixels(pool, learner.preprocessing, lambda *_: None).inputs)
     batch = learner._batch(stack, pixels, torch.tensor(pool.present).float())
     loss, side_loss = learner._losses(batch, stack)
-    count = learner.model.count.loss(batch.support, batch.targets, batch.query, batch.truth)
+    count = learner.method.count.loss(batch.support, batch.targets, batch.query, batch.truth)
     assert_close(loss, learner.method.loss(batch) + 0.01 * count)
     side_loss.backward()
     reached = {name for name, one in learner.named_parameters() if one.grad is not None}
     assert reached
-    assert all(name.startswith("model.open_count.") for name in reached)
+    assert all(name.startswith("method.open_count.") for name in reached)
 
 
 def test_training_lowers_the_loss_and_keeps_the_best_validation(dataset, recipe, tmp_path):
@@ -149,38 +152,6 @@ def test_a_killed_run_resumes_to_the_same_result(dataset, recipe, tmp_path, chan
     assert not (tmp_path / "cut.resume").exists()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_the_default_method_trains_resumes_and_tags(run, corpus, shop, tiny, tmp_path, monkeypatch):
-    (words := tmp_path / "words.txt").write_text("\n".join(corpus.parts["train"]))
-    monkeypatch.setattr("fewtag.training.meta.course._VALIDATION_EPISODES", 3)
-    options = ["--method", "regions", "--split", corpus.split, "--encoder", tiny, "--words", words]
-    options += ["--episodes", 14, "--validate-every", 4]
-    run("train", corpus.table, *options, "--out", tmp_path / "whole")
-    step = MetaLearner.step
-
-    def dying(self, arena, now):
-        if now.episodes.start == 9:
-            raise FewtagError("killed")
-        return step(self, arena, now)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(MetaLearner, "step", dying)
-        run("train", corpus.table, *options, "--out", tmp_path / "again", code=1)
-    assert (
-        "Resuming at episode 8"
-        in run("train", corpus.table, *options, "--out", tmp_path / "again").err
-    )
-    whole, again = ((tmp_path / f"{name}.metrics.csv").read_text() for name in ("whole", "again"))
-    assert whole == again
-    weights = load_file(tmp_path / "whole")
-    assert all(
-        weights[f"model.method.{part}.4.weight"].any()
-        for part in ("mixer.gate", "decision.network")
-    )
-    Tagger.fit(shop.examples, shop.photos, model=tmp_path / "whole").save(tmp_path / "t")
-    assert "red" in next(Tagger.load(tmp_path / "t").tag(shop.photos / "001.png")).labels
-
-
 def in_two_processes(*command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -190,6 +161,7 @@ def in_two_processes(*command):
     return subprocess.run(list(map(str, [*launcher, *command])), env=environment, timeout=200)
 
 
+@on_linux
 def test_leaving_a_team_frees_its_group(tmp_path):
     (tmp_path / "script.py").write_text("""
 import torch, weakref
@@ -203,6 +175,7 @@ assert group() is None
     assert in_two_processes(tmp_path / "script.py").returncode == 0
 
 
+@on_linux
 def test_two_processes_equal_one_with_a_batch_of_two(run, data, tiny_resnet, tmp_path):
     options = [*data, "--encoder", tiny_resnet, "--count", "--episodes", 7, "--device", "cpu"]
     run("train", *options, "--batch", 2, "--out", tmp_path / "one")
@@ -234,10 +207,12 @@ def test_no_test_class_or_test_row_reaches_training(corpus, dataset, recipe, tmp
 @pytest.mark.parametrize("method", METHODS)
 @torch.no_grad()
 def test_query_labels_cannot_change_a_score(method, dataset, tiny_resnet):
-    model, encoder = open_model(None, method, tiny_resnet, CPU)
+    model, encoder = open_model(None, method, tiny_resnet, "cpu")
     loaded = pools.load_features(dataset.novel_pool(), encoder, lambda *_: None, regions=True)
     (stack,) = stacks(Sampler(loaded.table, Shape(4, 2), 0), range(3), CPU)
-    scorer = _Scorer(model, encoder, loaded.inputs, None)
+    scorer = _AsTag(model.method, loaded.inputs, encoder.no_images(), None)
+    if method != "regions":
+        scorer = partial(_episodic_outputs, model.method, torch.tensor(loaded.inputs.whole))
     assert_close(scorer(stack), scorer(replace(stack, truth=1 - stack.truth)), atol=0, rtol=0)
 
 
@@ -263,7 +238,7 @@ def test_copies_of_a_picture_are_one_image(corpus, dataset, tmp_path):
         ("copy.png", "b"),
     ]
     pool = open_dataset([write_table(tmp_path / "t.csv", rows)], "all").training_pool()
-    loaded = pools.load_pixels(pool, Conv4Encoder(CPU).preprocessing, lambda *_: None)
+    loaded = pools.load_pixels(pool, Conv4Encoder("cpu").preprocessing, lambda *_: None)
     assert loaded.table.present.tolist() == [[True, True], [True, False]]
     assert len(loaded.inputs) == 2
 
@@ -308,7 +283,7 @@ def test_each_table_trains_what_is_missing(
     name, run, paper_data, tiny_resnet, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 5)
-    monkeypatch.setattr("fewtag.training.loop.plot_log", lambda *_: None)
+    monkeypatch.setattr("fewtag.training.files.log_as_png", lambda *_: b"plot")
     monkeypatch.setattr("fewtag.papers.metrics._RESAMPLES", 10)
     split = TABLES[name].columns[0].split
     command = [

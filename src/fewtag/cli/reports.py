@@ -36,7 +36,7 @@ def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) 
         f"{result.table.title}. {recipe.encoder}, "
         f"{recipe.episodes or EPISODES:,} training episodes at "
         f"{recipe.shape.shots}-shot, {protocol.episodes:,} test episodes.\n"
-        "Each cell: ours, half the width of its 95% interval, and the paper's in brackets.\n"
+        "Each cell: ours, half the width of its 95% interval, and any of the paper's in brackets.\n"
     )
     rows = [
         [_marked(row, reports[0]), *map(_cell, columns, reports, result.paper(row))]

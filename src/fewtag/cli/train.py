@@ -1,13 +1,22 @@
 """`fewtag train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
-from fewtag._common.files import check_output
+from fewtag._common.extras import require
 from fewtag.cli import options
 from fewtag.cli.console import show_progress
+from fewtag.cli.force import Force
+
+CountForm = Annotated[
+    Literal["told", "paper"],
+    Option(help="The label count: told the support's own counts, or as in the paper."),
+]
+Batch = Annotated[
+    int | None, Option(help="Training episodes per step and process. [default: 1, on a GPU 16]")
+]
 
 
 def train(
@@ -15,11 +24,15 @@ def train(
     out: Annotated[Path, Option(help="The checkpoint to write, such as m.safetensors.")],
     split: Annotated[str, Option(help=options.SPLITS)] = "seeded",
     method: Annotated[
-        str, Option(help="protonet, relation, propagation, mlp, laso or regions.")
+        str,
+        Option(
+            help="protonet, relation, propagation, mlp, laso, regions, or your own as FILE:CLASS."
+        ),
     ] = "protonet",
     encoder: options.Encoder = None,
     fine_tune: options.FineTune = False,
     count: Annotated[bool, Option("--count", help="Add the neural label count.")] = False,
+    count_form: CountForm = "told",
     ways: options.Ways = 10,
     shots: options.Shots = 1,
     queries: options.Queries = None,
@@ -32,9 +45,7 @@ def train(
     rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
     halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,
     count_weight: Annotated[float, Option(help="The weight of the count's loss.")] = 0.01,
-    batch: Annotated[
-        int | None, Option(help="Episodes per step and process. [default: 1, on a GPU 16]")
-    ] = None,
+    batch: Batch = None,
     validate_every: Annotated[
         int | None, Option(help="Episodes between validations. [default: at most 1000]")
     ] = None,
@@ -44,25 +55,24 @@ def train(
     read: options.Read = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    force: Force = False,
 ) -> None:
     """Train a method on episodes; --encoder conv4 trains from scratch. Run it again to resume."""
+    require("torch", "fewtag train")
     from fewtag.encoders.base import DEFAULT_ENCODER
+    from fewtag.formats.detect import label_files
     from fewtag.formats.reading import Reading
     from fewtag.papers.episodes import Shape
-    from fewtag.tagging.model import CHECKPOINT
     from fewtag.training import loop as training
     from fewtag.training.datasets import open_dataset
-    from fewtag.training.history import log_paths
     from fewtag.training.recipe import Recipe
 
-    for path in (out, *log_paths(out)):
-        check_output(path, [*data, Path(split), words])
-    CHECKPOINT.check_replaceable(out)
     recipe = Recipe(
         method=method,
         encoder=encoder or DEFAULT_ENCODER,
         fine_tune=fine_tune,
         count=count,
+        count_form=count_form,
         shape=Shape(ways, shots, queries, sampler, supports),
         episodes=episodes,
         rate=rate,
@@ -73,5 +83,7 @@ def train(
         seed=seed,
         words=str(words) if words else None,
     )
-    dataset = open_dataset(data, split, Reading.of(options.pairs(read, "--read")))
-    training.train(dataset, recipe, out, device, show_progress)
+    reading = Reading.of(options.pairs(read, "--read"))
+    dataset = open_dataset(data, split, reading)
+    inputs = [Path(split), words, *(file for one in data for file in label_files(one, reading))]
+    training.train(dataset, recipe, out, device, show_progress, force, inputs)

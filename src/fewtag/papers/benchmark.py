@@ -1,6 +1,7 @@
 """Measuring a method over test episodes, as Simon et al. 2022 do."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,17 +10,20 @@ from torch import Tensor
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag.core.method import Names, Task
+from fewtag.core.method import Method
+from fewtag.core.task import Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
+from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.views import Encoded
 from fewtag.labels.names import label_key
-from fewtag.labels.table import LabelTable
+from fewtag.labels.table import Answer, LabelTable
 from fewtag.papers import metrics
 from fewtag.papers.batches import Stack, stacks
 from fewtag.papers.count import top_labels
 from fewtag.papers.episodes import Sampler, Shape
 from fewtag.papers.methods.episodic import EpisodicMethod
-from fewtag.tagging.background import topped_up
+from fewtag.papers.methods.fitted import check_scores
 from fewtag.tagging.model import Model
 from fewtag.tagging.naming import read_names
 from fewtag.training.datasets import Dataset
@@ -68,7 +72,8 @@ MEASURES = {
     "lc_commonest": "LC, commonest count",
     "hard_accuracy": "hard accuracy",
     "hard_accuracy_commonest": "hard accuracy, commonest count",
-    "lc_varied": "LC on varied episodes",
+    "nlc_varied": "LC on varied episodes",
+    "lc_varied": "LC on varied episodes, the count of `tag`",
     "lc_varied_commonest": "LC on varied episodes, commonest count",
 }
 
@@ -100,7 +105,11 @@ def benchmark(
     may_query = record.may_query(loaded.table, loaded.digests) if record else None
     sampler = Sampler(loaded.table, protocol.shape, protocol.seed, may_query)
     names = read_names(pool.vocabulary, encoder, progress) if protocol.names else None
-    scorer = _Scorer(model, encoder, loaded.inputs, names)
+    scorer = (
+        partial(_episodic_outputs, model.method, torch.from_numpy(loaded.inputs.whole))
+        if isinstance(model.method, EpisodicMethod)
+        else _AsTag(model.method, loaded.inputs, generic_photos(encoder.encoder), names)
+    )
 
     parts, done = [], 0
     generator = torch.Generator().manual_seed(protocol.seed)
@@ -131,41 +140,38 @@ def benchmark(
     )
 
 
-class _Scorer:
-    """Runs a model on episodes. It never reads `Stack.truth`."""
+def _episodic_outputs(method: EpisodicMethod, vectors: Tensor, stack: Stack) -> dict[str, Tensor]:
+    """`scores` (episodes, queries, ways), and any counts (episodes, queries)."""
+    support, query = method.embed(vectors[stack.support]), method.embed(vectors[stack.query])
+    outputs = {"scores": method.episode_scores(support, stack.targets, query)}
+    check_scores(method, outputs["scores"], stack.truth.shape)
+    if method.count is not None and method.open_count is not None:
+        varied, centre = stack.varied()[0], support.mean(1, keepdim=True)
+        outputs["count"] = method.count.predict(support, stack.targets, query)
+        outputs["varied_count"] = method.count.predict(support, varied, query, lowest=0)
+        outputs["open_count"] = method.open_count.predict(support, varied, query, centre)
+    return outputs
+
+
+class _AsTag:
+    """Fits any method on each episode, as `tag` fits examples that come with no folder."""
 
     def __init__(
-        self, model: Model, encoder: CachedEncoder, features: Features, names: Names | None
+        self, method: Method[Any], features: Features, generic: Features, names: Names | None
     ) -> None:
-        self.model, self.encoder, self.features, self.names = model, encoder, features, names
+        self.method, self.pictures, self.names = method, Encoded.of(features), names
+        self.prepared = method.prepare(Background(self.pictures[:0], generic))
 
     def __call__(self, stack: Stack) -> dict[str, Tensor]:
-        """`scores` (episodes, queries, ways), and any counts (episodes, queries)."""
-        method, model = self.model.method, self.model
-        if not isinstance(method, EpisodicMethod):
-            return {"scores": torch.stack([self._as_tag(stack, at) for at in range(len(stack))])}
-        support = method.embed(self.features.whole[stack.support])
-        query = method.embed(self.features.whole[stack.query])
-        outputs = {"scores": method.episode_scores(support, stack.targets, query)}
-        if model.count is not None and model.open_count is not None:
-            centre = support.mean(1, keepdim=True)
-            outputs["count"] = model.count.predict(support, stack.targets, query)
-            outputs["varied_count"] = model.open_count.predict(
-                support, stack.varied()[0], query, centre
-            )
-        return outputs
-
-    def _as_tag(self, stack: Stack, at: int) -> Tensor:
-        """(queries, ways): one episode, fitted as `tag` fits examples with no folder."""
-        support, targets, labels = (
-            self.features[stack.support[at]],
-            stack.targets[at],
-            stack.labels[at],
-        )
-        names = self.names and Names(self.names.vectors[labels], self.names.belief[labels])
-        background = topped_up(support[:0], support, self.encoder.encoder)
-        task = Task(support, targets > 0, torch.ones_like(targets), background, names)
-        return self.model.method.score(self.model.method.fit(task), self.features[stack.query[at]])
+        """`scores` (episodes, queries, ways)."""
+        scores = []
+        parts = (stack.support, stack.targets, stack.labels, stack.query)
+        for support, targets, labels, query in zip(*map(Tensor.numpy, parts), strict=True):
+            names = self.names and Names(self.names.vectors[labels], self.names.prior[labels])
+            answers = np.where(targets > 0, Answer.YES, Answer.NO).astype(np.uint8)
+            fitted = self.method.fit(Task(self.pictures[support], answers, names), self.prepared)
+            scores.append(fitted.predict(self.pictures[query]).scores)
+        return {"scores": torch.from_numpy(np.stack(scores))}
 
 
 def _per_query(run: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -188,7 +194,8 @@ def _per_query(run: dict[str, Tensor]) -> dict[str, Tensor]:
         values |= {
             "lc": run["count"] == counts,
             "hard_accuracy": hard(run["count"]),
-            "lc_varied": run["varied_count"] == varied_counts,
+            "nlc_varied": run["varied_count"] == varied_counts,
+            "lc_varied": run["open_count"] == varied_counts,
             "lc_varied_commonest": varied_counts == varied_counts.flatten().mode().values,
         }
     return values

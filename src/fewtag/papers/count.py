@@ -9,34 +9,50 @@ _MOST_COUNTED = 8
 
 
 class LabelCount(nn.Module):
-    """The paper's module: it predicts how many labels a query and a support image have in sum."""
+    """It predicts how many labels a query and a support image have in sum.
 
-    def __init__(self, dim: int, ways: int) -> None:
+    The paper's form sees the pictures alone, so it learns the sum that is usual in training, and
+    fails where support images have fewer labels. The `told` form is given the support's counts.
+    """
+
+    def __init__(self, dim: int, ways: int, told: bool = False) -> None:
         super().__init__()
         # One layer over the three vectors side by side, in parts, so no pair is ever stacked.
         self.of_support = nn.Linear(dim, _HIDDEN)
         self.of_query = nn.Linear(dim, _HIDDEN, bias=False)
         self.of_context = nn.Linear(dim, _HIDDEN, bias=False)
         self.output = nn.Linear(_HIDDEN, 2 * ways + 1)
+        self.told = told
+        self.of_counts = nn.Linear(3, _HIDDEN, bias=False) if told else None
 
-    def forward(self, support: Tensor, query: Tensor) -> Tensor:
-        """Eq. 10: logits (episodes, queries, supports, 2 * ways + 1).
+    def forward(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
+        """Eq. 10: logits (episodes, queries, supports, 2 * ways + 1) of the sum, less what is told.
 
-        support: (episodes, supports, dim); query: (episodes, queries, dim).
+        support: (episodes, supports, dim); targets: (episodes, supports, ways).
+        query: (episodes, queries, dim).
         """
         known = self.of_support(support) + self.of_context(support.mean(1, keepdim=True))
+        if self.of_counts is not None:
+            own = targets.sum(-1)
+            in_play = targets.amax(1).mean(-1, keepdim=True)
+            counts = torch.broadcast_tensors(own, own.mean(1, keepdim=True), 4 * in_play)
+            known = known + self.of_counts(torch.stack(counts, -1))
         return self.output((self.of_query(query)[:, :, None] + known[:, None]).relu())
 
     def loss(self, support: Tensor, targets: Tensor, query: Tensor, truth: Tensor) -> Tensor:
-        """Eq. 12, summed over the support. `targets` and `truth` are (episodes, images, ways)."""
-        sums = (truth.sum(-1)[:, :, None] + targets.sum(-1)[:, None]).long()
-        losses = cross_entropy(self(support, query).movedim(-1, 1), sums, reduction="none")
-        return losses.sum(-1).mean()
+        """Eq. 12, summed over the support. `truth` is (episodes, queries, ways)."""
+        sums = truth.sum(-1).long()[:, :, None] + self._unknown(targets)[:, None]
+        logits = self(support, targets, query)
+        return cross_entropy(logits.movedim(-1, 1), sums, reduction="none").sum(-1).mean()
 
-    def predict(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        """(episodes, queries): a count from 1 to the number of ways."""
-        chances = self(support, query).softmax(-1)
-        return vote(chances, targets.sum(-1).long(), lowest=1, highest=targets.shape[-1])
+    def predict(self, support: Tensor, targets: Tensor, query: Tensor, lowest: int = 1) -> Tensor:
+        """(episodes, queries): a count from `lowest` to the number of ways."""
+        chances = self(support, targets, query).softmax(-1)
+        return vote(chances, self._unknown(targets), lowest, highest=targets.shape[-1])
+
+    def _unknown(self, targets: Tensor) -> Tensor:
+        """(episodes, supports): the part of the sum that is a support image's and is not told."""
+        return targets.sum(-1).long() * (not self.told)
 
 
 class OpenCount(nn.Module):

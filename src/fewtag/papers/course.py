@@ -24,7 +24,7 @@ _VALIDATION_EPISODES = 500
 _MOST_BYTES_ON_DEVICE = 2_000_000_000
 
 
-class Course:
+class EpisodeCourse:
     def __init__(
         self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder, team: Team
     ) -> None:
@@ -33,6 +33,11 @@ class Course:
         # LaSO first trains its backbone as a classifier, then tunes it with the operations.
         self.warms_up = recipe.on_pairs and self.on_pixels
         self.learner = Learner(recipe, encoder.encoder, len(dataset.split.train), team)
+
+    @staticmethod
+    def check(dataset: Dataset, recipe: Recipe) -> None:
+        """Refuse data that the recipe's episodes cannot be drawn from."""
+        sampler_for(dataset.training_pool(recipe.on_pairs), recipe)
 
     def load(self, resumed: bool, progress: Progress) -> None:
         recipe, device = self.recipe, self.team.device
@@ -65,10 +70,13 @@ class Course:
 
     def _load(self, pool: LabelTable, progress: Progress) -> Loaded[Tensor]:
         if self.on_pixels:
-            loaded = load_pixels(pool, self.encoder.encoder.preprocessing, progress)
+            pixels = load_pixels(pool, self.encoder.encoder.preprocessing, progress)
+            loaded = Loaded(pixels.table, pixels.digests, torch.from_numpy(pixels.inputs))
         else:
             features = load_features(pool, self.encoder, progress)
-            loaded = Loaded(features.table, features.digests, features.inputs.whole)
+            loaded = Loaded(
+                features.table, features.digests, torch.from_numpy(features.inputs.whole)
+            )
         if loaded.inputs.nbytes > _MOST_BYTES_ON_DEVICE:
             return loaded
         return replace(loaded, inputs=loaded.inputs.to(self.team.device))

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewtag._common.arrays import Indices, Mask
 from fewtag._common.errors import FewtagError
 from fewtag.labels.table import LabelTable
 
-Indices = NDArray[np.intp]
 PAIRS_PER_BATCH = 16
 
 
@@ -52,14 +51,14 @@ class Episode:
     labels: Indices
     support: Indices
     query: Indices
-    kept: NDArray[np.bool_]
+    kept: Mask
 
 
 class Sampler:
     """Episode i depends on the pool, the shape, the seed and i, and on nothing else."""
 
     def __init__(
-        self, pool: LabelTable, shape: Shape, seed: int, may_query: NDArray[np.bool_] | None = None
+        self, pool: LabelTable, shape: Shape, seed: int, may_query: Mask | None = None
     ) -> None:
         """`may_query` (images,) bars images from being queries."""
         self.shape, self.seed = shape, seed
@@ -116,7 +115,7 @@ class Sampler:
             query += _draw(random, self._queries_of[label], 1, query)
         return labels, query
 
-    def _too_few_labels(self, pool: LabelTable, counts: Indices, usable: NDArray[np.bool_]) -> str:
+    def _too_few_labels(self, pool: LabelTable, counts: Indices, usable: Mask) -> str:
         shape = self.shape
         start = f"{shape.ways}-way {shape.shots}-shot needs {shape.ways} labels"
         if usable.all():
@@ -128,7 +127,7 @@ class Sampler:
         )
 
 
-def usable_supports(pool: LabelTable, shape: Shape) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def usable_supports(pool: LabelTable, shape: Shape) -> tuple[Mask, Mask]:
     """Which image may support which label (images, labels), and the labels that have enough.
 
     A label must keep its shots even if every query shows it.

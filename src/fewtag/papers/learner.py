@@ -6,18 +6,22 @@ from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from fewtag._common.arrays import Arrays, nest, unnest
 from fewtag.core.method import Space
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.conv4 import Conv4Encoder
+from fewtag.encoders.forward import normalise
 from fewtag.papers.batches import Stack
 from fewtag.papers.methods.episodic import Batch, EpisodicMethod
 from fewtag.papers.metrics import ranking_precision
-from fewtag.tagging.model import Design, Model, seeded
+from fewtag.tagging.model import Design, Model, method_weights
+from fewtag.tagging.registry import method_name
 from fewtag.training.recipe import Recipe
 from fewtag.training.team import Team
-from fewtag.training.trainable import Step, Trainable
+from fewtag.training.tensors import seeded, to_arrays, to_tensors
+from fewtag.training.trainable import Step
 
 # Multiples of the learning rate. At the full rate a pretrained encoder forgets what it knew.
 _FINE_TUNING_PACE = 0.01
@@ -29,7 +33,7 @@ def trains_encoder(recipe: Recipe, encoder: Encoder) -> bool:
     return recipe.fine_tune or isinstance(encoder, Conv4Encoder)
 
 
-class Learner(Trainable):
+class Learner(nn.Module):
     """Its inputs are uint8 pixels if the encoder trains, and cached vectors if it is frozen."""
 
     def __init__(self, recipe: Recipe, encoder: Encoder, classes: int, team: Team) -> None:
@@ -37,29 +41,57 @@ class Learner(Trainable):
         self.recipe, self.team, self.preprocessing = recipe, team, encoder.preprocessing
         space = Space(encoder.dim, encoder.grid, classes)
         count_ways = recipe.shape.ways if recipe.count else 0
-        self.model = Model(Design(recipe.method, encoder.identity, space, count_ways), recipe.seed)
+        name = method_name(recipe.method)
+        design = Design(name, encoder.identity, space, count_ways, recipe.count_form)
+        self.model = Model.build(design, recipe.method, recipe.seed)
+        self.method = cast(EpisodicMethod, self.model.method)
         self.from_scratch = isinstance(encoder, Conv4Encoder)
         with seeded(recipe.seed):
             self.network = encoder.build_network() if trains_encoder(recipe, encoder) else None
         self.to(team.device)
-        paces = (
-            (self.model.method, 1.0),
-            (self.model.count, 1.0),
-            (self.model.open_count, _OPEN_COUNT_PACE),
-            (self.network, 1.0 if self.from_scratch else _FINE_TUNING_PACE),
-        )
+        paces = {
+            "method.open_count.": _OPEN_COUNT_PACE,
+            "network.": 1.0 if self.from_scratch else _FINE_TUNING_PACE,
+        }
+        groups: dict[float, list[tuple[str, nn.Parameter]]] = {}
+        for name, parameter in self.named_parameters():
+            pace = next((paces[part] for part in paces if name.startswith(part)), 1.0)
+            groups.setdefault(pace, []).append((name, parameter))
+        self._names = [name for group in groups.values() for name, _ in group]
         self.optimiser = torch.optim.Adam(
-            [
-                {"params": part.parameters(), "pace": pace}
-                for part, pace in paces
-                if part is not None
-            ],
+            [{"params": [one for _, one in groups[pace]], "pace": pace} for pace in groups],
             fused=team.device.type != "mps",
         )
 
-    @property
-    def method(self) -> EpisodicMethod:
-        return cast(EpisodicMethod, self.model.method)
+    def weights(self) -> Arrays:
+        backbone = {} if self.network is None else to_arrays(self.network.state_dict())
+        return nest("model.method", self.method.weights()) | nest("backbone", backbone)
+
+    def snapshot(self) -> Arrays:
+        arrays = self.weights()
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            arrays |= nest(f"moments.{self._names[index]}", to_arrays(moments))
+        return arrays
+
+    def restore(self, arrays: Arrays) -> None:
+        self.method.load_weights(method_weights(arrays))
+        if self.network is not None:
+            self.network.load_state_dict(to_tensors(unnest("backbone", arrays)))
+        numbers = self._numbers_of_version_1()
+        moments = {
+            index: unnest(f"moments.{name}", arrays) or unnest(f"adam.{numbers.get(name)}", arrays)
+            for index, name in enumerate(self._names)
+        }
+        state = {index: to_tensors(found) for index, found in moments.items() if found}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+
+    def _numbers_of_version_1(self) -> dict[str, int]:
+        """It numbered the parameters: the method's, each count's, and then the encoder's."""
+        later = {f"method.{name}" for name in self.method.optional_weights}
+        parts = ("method.count.", "method.open_count.", "network.")
+        names = [name for name, _ in self.named_parameters() if name not in later]
+        names.sort(key=lambda name: [name.startswith(part) for part in reversed(parts)])
+        return {name: number for number, name in enumerate(names)}
 
     @torch.no_grad()
     def start_from(self, inputs: Tensor) -> None:
@@ -84,7 +116,8 @@ class Learner(Trainable):
             batch = self._batch(stack, inputs, classes)
             batch = replace(batch, generator=generator, warming_up=step.warming_up)
             loss, side_loss = self._losses(batch, stack)
-            ((loss + side_loss) * len(stack) / len(episodes)).backward()
+            if (loss + side_loss).requires_grad:
+                ((loss + side_loss) * len(stack) / len(episodes)).backward()
             total += loss.detach() * len(stack) / len(episodes)
         if self.team.size > 1:
             for parameter in self.parameters():
@@ -121,11 +154,14 @@ class Learner(Trainable):
     def _losses(self, batch: Batch, stack: Stack) -> tuple[Tensor, Tensor]:
         """Eq. 11, and the loss of the open count, which changes no other weight."""
         loss, support, query = self.method.loss(batch), batch.support, batch.query
-        if self.model.count is None or self.model.open_count is None:
+        count, open_count = self.method.count, self.method.open_count
+        if count is None or open_count is None:
             return loss, torch.zeros_like(loss)
-        count_loss = self.model.count.loss(support, stack.targets, query, stack.truth)
+        count_loss = count.loss(support, stack.targets, query, stack.truth)
         targets, truth = stack.varied()
-        side_loss = self.model.open_count.loss(support.detach(), targets, query.detach(), truth)
+        if count.told:
+            count_loss = (count_loss + count.loss(support, targets, query, truth)) / 2
+        side_loss = open_count.loss(support.detach(), targets, query.detach(), truth)
         return loss + self.recipe.count_weight * count_loss, side_loss
 
     def _vectors(self, inputs: Tensor) -> Tensor:
@@ -137,7 +173,7 @@ class Learner(Trainable):
         # The heads stay in float32: distances and the graph's solve need the precision.
         mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-            return self.network(self.preprocessing.normalise(inputs))[:, 0].float()
+            return self.network(normalise(inputs, self.preprocessing))[:, 0].float()
 
     def _all_vectors(self, inputs: Tensor) -> Tensor:
         self.eval()

@@ -8,20 +8,22 @@ from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
+from fewtag.encoders.base import CONV4
 from fewtag.encoders.cache import cache_key
-from fewtag.encoders.conv4 import CONV4
-from fewtag.encoders.devices import choose_device
 from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.papers.benchmark import Protocol, Report, benchmark, pool_to_test
 from fewtag.papers.paper import TABLES, Column, PaperTable
-from fewtag.tagging.model import open_model
+from fewtag.tagging.model import CHECKPOINT, open_model
+from fewtag.tagging.registry import METHODS, method_name
 from fewtag.training.datasets import Dataset, open_dataset
 from fewtag.training.loop import describe_run, train
 from fewtag.training.plots import Panel, plot
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import Record
+from fewtag.training.splits import NAMED
 
 UNTRAINED = "untrained prototypes"
+_WITH_COUNT = "+count"
 FLOORS = {
     "blind": {"map": "blind"},
     "random": {"map": "random"},
@@ -62,16 +64,33 @@ class TableResult:
         return self.table.rows.get(row, [None] * len(self.table.columns))
 
 
-def choose_table(name: str, split: str | None = None) -> PaperTable:
-    """The table, cut to the columns of `split`. Table 3 shows MS-COCO unless told otherwise."""
+def choose_table(name: str, split: str | None = None, method: str | None = None) -> PaperTable:
+    """The table, cut to the columns of `split`. Table 3 shows MS-COCO unless told otherwise.
+
+    A split that is not the papers' stands in for the table's own. `method` adds a row.
+    """
     if name not in TABLES:
         raise FewtagError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
     table = TABLES[name]
-    split = split or ("coco-simon" if name == "3" else None)
+    if split is None or split in NAMED:
+        table = _columns_of(table, split or ("coco-simon" if name == "3" else None))
+    else:
+        columns = list(dict.fromkeys(replace(column, split=split) for column in table.columns))
+        title = f"{table.title}, with {Path(split).name} as a stand-in"
+        table = PaperTable(title, columns, {row: [None] * len(columns) for row in table.rows})
+    if method is None:
+        return table
+    method_name(method)  # A misspelt method should not cost the other rows' training.
+    counts = any(column.measure != "map" for column in table.columns)
+    row = method + _WITH_COUNT * counts
+    return replace(table, rows=table.rows | {row: [None] * len(table.columns)})
+
+
+def _columns_of(table: PaperTable, split: str | None) -> PaperTable:
     kept = [at for at, column in enumerate(table.columns) if split in (None, column.split)]
     if not kept:
         splits = listing(dict.fromkeys(column.split for column in table.columns))
-        raise FewtagError(f"Table {name} is measured on {splits}. Leave --split out.")
+        raise FewtagError(f"This table is measured on {splits}. Leave --split out.")
     rows = {row: [figures[at] for at in kept] for row, figures in table.rows.items()}
     return PaperTable(table.title, [table.columns[at] for at in kept], rows)
 
@@ -85,6 +104,7 @@ def run_table(
     device: str = "auto",
     progress: Progress = silent,
     reading: Reading = AUTOMATIC,
+    force: bool = False,
 ) -> TableResult:
     """Each row trains once per split and number of ways, at the recipe's shots, into `folder`."""
     splits = dict.fromkeys(column.split for column in table.columns)
@@ -93,17 +113,22 @@ def run_table(
     for split, setting in settings:
         pool_to_test(datasets[split], setting)
 
+    trained: set[Path] = set()
+
     def measure(row: str, dataset: Dataset, setting: Protocol) -> Report:
         if row == UNTRAINED:
-            model, encoder = open_model(None, "protonet", recipe.encoder, choose_device(device))
+            model, encoder = open_model(None, "protonet", recipe.encoder, device)
             return benchmark(dataset, model, encoder, setting, None, progress)
-        method, _, count = row.partition("+")
+        method, count = row.removesuffix(_WITH_COUNT), row.endswith(_WITH_COUNT)
         shape = replace(setting.shape, shots=recipe.shape.shots)
-        own = replace(recipe, method=method, count=bool(count), shape=shape)
+        form = recipe.count_form if count else Recipe.count_form
+        own = replace(recipe, method=method, count=count, count_form=form, shape=shape)
         checkpoint = folder / _checkpoint_name(dataset, own)
-        if not checkpoint.exists():
-            train(dataset, own, checkpoint, device, progress)
-        model, encoder = open_model(checkpoint, None, None, choose_device(device))
+        # A researcher's code may have changed since its checkpoint was made.
+        if checkpoint not in trained and not (method in METHODS and checkpoint.exists()):
+            train(dataset, own, checkpoint, device, progress, force)
+            trained.add(checkpoint)
+        model, encoder = open_model(checkpoint, method, None, device)
         return benchmark(dataset, model, encoder, setting, Record.read(checkpoint), progress)
 
     reports = {}
@@ -113,7 +138,8 @@ def run_table(
     return TableResult(table, reports)
 
 
-def plot_shots(path: Path, result: TableResult) -> None:
+def plot_shots(result: TableResult) -> bytes:
+    """A PNG of the curves."""
     columns, floors = result.table.columns, result.floors()
     panels = []
     for measure, title in (("map", "per-image mAP (%)"), ("lc", "LC (%)")):
@@ -129,7 +155,7 @@ def plot_shots(path: Path, result: TableResult) -> None:
             if measure in FLOORS[name]
         }
         panels.append(Panel(title, lines, below))
-    plot(path, "shots", sorted({column.shots for column in columns}), panels)
+    return plot("shots", sorted({column.shots for column in columns}), panels)
 
 
 def _protocol(protocol: Protocol, column: Column) -> Protocol:
@@ -139,7 +165,8 @@ def _protocol(protocol: Protocol, column: Column) -> Protocol:
 
 def _checkpoint_name(dataset: Dataset, recipe: Recipe) -> str:
     """It ends in a digest of the run, so other settings or data never reuse a checkpoint."""
-    parts = [dataset.split.name, Path(recipe.encoder).name, recipe.method]
+    parts = [dataset.split.name, Path(recipe.encoder).name, method_name(recipe.method)]
     parts += ["count"] if recipe.count else []
-    parts += [f"{recipe.shape.ways}way", cache_key(describe_run(dataset, recipe)).hex()[:8]]
+    digest = cache_key(CHECKPOINT.version, describe_run(dataset, recipe))
+    parts += [f"{recipe.shape.ways}way", digest.hex()[:8]]
     return re.sub(r"[^\w-]", "_", "-".join(parts)) + ".safetensors"

@@ -23,7 +23,7 @@ from fewtag.tagging.registry import (
     stored_class,
 )
 
-CHECKPOINT = Format("checkpoint", version=3, made_by="fewtag train")
+CHECKPOINT = Format("checkpoint", version=3, made_by="fewtag train", checked_from=3)
 _COUNTS = ("count.", "open_count.")
 
 
@@ -32,12 +32,14 @@ class Design:
     """What it takes to build a model again.
 
     count_ways: the ways of the episodes that the label count trains on, or 0 for no count.
+    count_form: "paper", or "told" for the count that is told the support's counts.
     """
 
     method: str
     encoder: Identity
     space: Space
     count_ways: int = 0
+    count_form: str = "paper"
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Model:
         kind = stored_class(design.method, method)
         # PyTorch's methods draw their first weights, and may have a label count.
         if seeded := getattr(kind, "seeded", None):
-            return cls(design, seeded(design.space, design.count_ways, seed))
+            told = design.count_form == "told"
+            return cls(design, seeded(design.space, seed, design.count_ways, told))
         return cls(design, kind(design.space))
 
     @classmethod

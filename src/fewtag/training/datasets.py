@@ -1,6 +1,7 @@
 """A labelled data set, and the pools of images that episodes are drawn from."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
+from fewtag._common.files import PathLike
 from fewtag.formats.locate import folder_of, locate_images
 from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.formats.registry import read_labels
@@ -66,12 +68,18 @@ class Dataset:
 
 
 def open_dataset(
-    sources: Sequence[Path], split: str | Split, reading: Reading = AUTOMATIC
+    sources: PathLike | Sequence[PathLike],
+    split: PathLike | Split = "seeded",
+    reading: Reading = AUTOMATIC,
 ) -> Dataset:
     """`sources` are label files, or folders in a publisher's layout."""
+    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    split = split if isinstance(split, Split) else str(split)
     name = split if isinstance(split, str) else split.name
     reading = replace(reading, crowds=name != "coco-laso")
-    table = LabelTable.concat([_read(one, reading) for one in sources], lacking=Answer.UNLISTED)
+    table = LabelTable.concat(
+        [_read(Path(one), reading) for one in sources], lacking=Answer.UNLISTED
+    )
     splits: dict[Path, str] = {}
     for row in table.rows:
         if row.split not in ("", *_ROW_SPLITS):
@@ -80,7 +88,7 @@ def open_dataset(
             )
         if splits.setdefault(row.image, row.split) != row.split:
             raise FewtagError(f"{row.origin}: {row.reference} is in two splits. Keep it in one.")
-    table = table.merged([row.image for row in table.rows])
+    table = table.merged([row.image for row in table.rows], strict=False)
     if name in OPEN_MIC:
         table = by_exhibition(table)
     chosen = choose_split(split, table) if isinstance(split, str) else split

@@ -1,11 +1,11 @@
 """The metrics log of a training run."""
 
 import csv
+import io
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
-from fewtag._common.files import replacing
 from fewtag.training.plots import Panel, plot
 
 
@@ -24,14 +24,15 @@ def log_paths(checkpoint: Path) -> tuple[Path, Path]:
     return checkpoint.with_suffix(".metrics.csv"), checkpoint.with_suffix(".metrics.png")
 
 
-def write_log(path: Path, history: Sequence[Entry]) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="") as file:
-        csv.writer(file).writerows([[one.name for one in fields(Entry)], *map(astuple, history)])
+def log_as_csv(history: Sequence[Entry]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([[one.name for one in fields(Entry)], *map(astuple, history)])
+    return text.getvalue().encode()
 
 
-def plot_log(path: Path, history: Sequence[Entry]) -> None:
+def log_as_png(history: Sequence[Entry]) -> bytes:
     episodes = [entry.episode for entry in history]
     panels = [Panel("training loss", {"": [entry.loss for entry in history]})]
     if scores := [entry.validation_map for entry in history if entry.validation_map is not None]:
         panels.append(Panel("validation mAP (%)", {"": scores}))
-    plot(path, "episodes", episodes, panels)
+    return plot("episodes", episodes, panels)

@@ -3,59 +3,70 @@
 import json
 import logging
 import math
-from dataclasses import asdict, dataclass, field
+import statistics
+from collections.abc import Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from fewtag._common.errors import FewtagError, listing
+from fewtag._common.errors import FewtagError, first_line, listing
 from fewtag._common.progress import Progress, silent
-from fewtag._common.storage import Format, Tensors, nest, unnest
 from fewtag.encoders.backends import fastest
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.encoders.devices import choose_device
-from fewtag.papers.course import Course, sampler_for
-from fewtag.tagging.model import CHECKPOINT
+from fewtag.encoders.forward import is_out_of_memory
+from fewtag.papers.course import EpisodeCourse
+from fewtag.tagging.registry import method_name
 from fewtag.training.datasets import Dataset
-from fewtag.training.history import Entry, log_paths, plot_log, write_log
-from fewtag.training.meta.course import MetaCourse
-from fewtag.training.meta.episodes import Sampler as MetaSampler
+from fewtag.training.files import RunFiles, Standing, Unfinished
+from fewtag.training.history import Entry
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import Record
 from fewtag.training.team import Team, join_team
-from fewtag.training.trainable import Step
+from fewtag.training.trainable import Course, Step
 
 log = logging.getLogger(__name__)
-RESUME = Format("training state", version=1, made_by="fewtag train")
 _GPU_BATCH = 16
 
 
-@dataclass
-class Standing:
-    """How far a run has come, and its best weights so far."""
-
-    history: list[Entry] = field(default_factory=list)
-    best: Tensors = field(default_factory=dict)
-
-    @property
-    def episode(self) -> int:
-        return self.history[-1].episode if self.history else 0
-
-
 def train(
-    dataset: Dataset, recipe: Recipe, out: Path, device: str = "auto", progress: Progress = silent
+    dataset: Dataset,
+    recipe: Recipe,
+    out: Path,
+    device: str = "auto",
+    progress: Progress = silent,
+    force: bool = False,
+    inputs: Iterable[Path | None] = (),
 ) -> None:
-    """Train, and write the best checkpoint to `out`. The same call resumes a killed run."""
+    """Train, and write the best checkpoint to `out`. The same call resumes a killed run.
+
+    `force` replaces files that fewtag did not write, but never one of `inputs`.
+    """
+    files = RunFiles(out, force, inputs)
+    # A state of version 1 names no form: there was only the paper's.
+    if recipe.count and files.unfinished and "count_form" not in files.unfinished.run:
+        recipe = replace(recipe, count_form="paper")
     # Each refuses, before the long work, data that it cannot draw from.
     if recipe.is_meta:
-        MetaSampler(dataset.folder_pool().only_labels(dataset.split.train).present, recipe.seed)
+        from fewtag.training.meta.course import MetaCourse
+
+        MetaCourse.check(dataset, recipe)
     else:
-        sampler_for(dataset.training_pool(recipe.on_pairs), recipe)
-    with join_team(choose_device(device)) as team:
-        Trainer(dataset, recipe, out, team, progress if team.leads else silent).train()
+        EpisodeCourse.check(dataset, recipe)
+    with join_team(torch.device(choose_device(device))) as team:
+        try:
+            Trainer(dataset, recipe, files, team, progress if team.leads else silent).train()
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise FewtagError(
+                f"A training step does not fit in the memory of {team.device}. "
+                "Lower --batch, --ways or --shots."
+            ) from error
 
 
 def describe_run(dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
@@ -65,19 +76,21 @@ def describe_run(dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
         (pool.labels, [row.reference for row in pool.rows], pool.present.tobytes())
         for pool in ([dataset.folder_pool()] if recipe.is_meta else pools)
     ]
-    settings = {key: one for key, one in asdict(recipe).items() if key != "words" or one}
+    settings = asdict(recipe) | {"method": method_name(recipe.method)}
+    for key, applies in (("words", recipe.words), ("count_form", recipe.count)):
+        if not applies:
+            del settings[key]
     return json.loads(json.dumps(settings | {"data": cache_key(data).hex()}))
 
 
 class Trainer:
     def __init__(
-        self, dataset: Dataset, recipe: Recipe, out: Path, team: Team, progress: Progress
+        self, dataset: Dataset, recipe: Recipe, files: RunFiles, team: Team, progress: Progress
     ) -> None:
-        self.recipe, self.out, self.team, self.progress = recipe, out, team, progress
+        self.recipe, self.files, self.team, self.progress = recipe, files, team, progress
         self.split = dataset.split
-        self.resume_file = out.with_name(out.name + ".resume")
         cache = Cache()
-        encoder = open_encoder(recipe.encoder, team.device, cache)
+        encoder = open_encoder(recipe.encoder, str(team.device), cache)
         self.encoder = CachedEncoder(
             encoder if recipe.fine_tune else fastest(encoder, cache), cache
         )
@@ -85,15 +98,9 @@ class Trainer:
         roomy = team.device.type != "cpu" and not recipe.fine_tune and not recipe.is_meta
         self.per_step = (recipe.batch or (_GPU_BATCH if roomy else 1)) * team.size
         self.run = describe_run(dataset, recipe)
-        if recipe.is_meta and team.size > 1:
-            raise FewtagError(f"{recipe.method} trains in one process. Run it without torchrun.")
-        self.course = (
-            MetaCourse(dataset, recipe, self.encoder)
-            if recipe.is_meta
-            else Course(dataset, recipe, self.encoder, team)
-        )
+        self.course = self._course(dataset)
         self.learner = self.course.learner
-        self.standing = self._resumed() if self.resume_file.exists() else Standing()
+        self.standing = self._resumed(files.unfinished) if files.unfinished else Standing()
         self.course.load(bool(self.standing.history), progress)
         self.episodes = recipe.episodes_for(self.course.images)
         self.period = recipe.validate_every or min(max(self.episodes // 12, 50), 1_000)
@@ -112,11 +119,20 @@ class Trainer:
             step = Step(episodes, self.recipe.rate_at(start, past), start < self.warm_up)
             losses.append(self.course.step(step))
             if episodes.stop // period > start // period or episodes.stop == self.episodes:
-                self._take_stock(step, float(torch.stack(losses).mean()))
+                self._take_stock(step, statistics.fmean(map(float, losses)))
                 losses = []
         self.progress("Training", self.episodes, self.episodes)
         if self.team.leads:
             self._finish()
+
+    def _course(self, dataset: Dataset) -> Course:
+        if not self.recipe.is_meta:
+            return EpisodeCourse(dataset, self.recipe, self.encoder, self.team)
+        if self.team.size > 1:
+            raise FewtagError("This method trains in one process. Run it without torchrun.")
+        from fewtag.training.meta.course import MetaCourse
+
+        return MetaCourse(dataset, self.recipe, self.encoder)
 
     def _take_stock(self, step: Step, loss: float) -> None:
         """Validate, log, and save the point to resume from."""
@@ -130,10 +146,7 @@ class Trainer:
             return
         if self._best() is standing.history[-1]:
             standing.best = self.learner.weights()
-        header = {"run": self._resumable(), "history": [asdict(one) for one in standing.history]}
-        tensors = nest("now", self.learner.snapshot()) | nest("best", standing.best)
-        RESUME.save(self.resume_file, header, tensors)
-        write_log(log_paths(self.out)[0], standing.history)
+        self.files.save_state(Unfinished(self._resumable(), standing, self.learner.snapshot()))
 
     def _best(self) -> Entry:
         """The best on the validation classes after any warm-up, or without them the last."""
@@ -146,23 +159,27 @@ class Trainer:
         weights = self.encoder.encoder.identity.fingerprint
         return self.run | {"episodes per step": self.per_step, "encoder weights": weights}
 
-    def _resumed(self) -> Standing:
-        with RESUME.open(self.resume_file) as (header, tensors):
-            now = self._resumable()
-            if changed := [key for key in now if header["run"].get(key) != now[key]]:
-                raise FewtagError(
-                    f"{self.resume_file} is an unfinished run with other {listing(changed)}. "
-                    "Repeat its options, choose another --out, or delete it."
-                )
-            self.learner.restore(unnest("now", tensors))
-            return Standing([Entry(**one) for one in header["history"]], unnest("best", tensors))
+    def _resumed(self, state: Unfinished) -> Standing:
+        now, then = self._resumable(), {"count_form": "paper"} | state.run
+        if changed := [key for key in now if then.get(key) != now[key]]:
+            raise FewtagError(
+                f"{self.files.resume_file} is an unfinished run with other {listing(changed)}. "
+                "Repeat its options, choose another --out, or delete it."
+            )
+        try:
+            self.learner.restore(state.snapshot)
+        except (LookupError, RuntimeError, ValueError) as error:
+            raise FewtagError(
+                f"{self.files.resume_file} does not fit the method as it is now "
+                f"({first_line(error)}). Choose another --out, or delete it."
+            ) from error
+        return state.standing
 
     def _finish(self) -> None:
         best = self._best()
-        header, tensors = Record(self.run, self.split, best.episode, self.course.digests).pack()
-        design, _ = self.learner.model.pack()
-        CHECKPOINT.save(self.out, design | header, self.standing.best | tensors)
-        plot_log(log_paths(self.out)[1], self.standing.history)
-        self.resume_file.unlink()
+        header, arrays = Record(self.run, self.split, best.episode, self.course.digests).pack()
+        header["design"] = asdict(self.learner.model.design)
+        self.files.finish(header, self.standing.best | arrays, self.standing.history)
         score = "" if best.validation_map is None else f", validation mAP {best.validation_map:.1f}"
-        log.info("Wrote %s: the weights of episode %d%s.", self.out, best.episode, score)
+        out = self.files.checkpoint.path
+        log.info("Wrote %s: the weights of episode %d%s.", out, best.episode, score)

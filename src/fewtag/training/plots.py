@@ -1,10 +1,8 @@
 """Line plots."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from fewtag._common.files import replacing
 
 
 @dataclass(frozen=True)
@@ -16,8 +14,8 @@ class Panel:
     floors: dict[str, list[float]] = field(default_factory=dict)
 
 
-def plot(path: Path, across: str, steps: Sequence[int], panels: Sequence[Panel]) -> None:
-    """Write a PNG with the panels side by side."""
+def plot(across: str, steps: Sequence[int], panels: Sequence[Panel]) -> bytes:
+    """A PNG with the panels side by side."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
@@ -32,5 +30,6 @@ def plot(path: Path, across: str, steps: Sequence[int], panels: Sequence[Panel])
         axes.grid(alpha=0.3)
         if any(panel.lines):
             axes.legend(fontsize="small")
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=110)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=110)
+    return png.getvalue()

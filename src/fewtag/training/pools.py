@@ -7,20 +7,19 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from fewtag._common.arrays import Indices
 from fewtag._common.errors import ImageError
 from fewtag._common.progress import Progress, track
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
-from fewtag.encoders.preprocessing import Preprocessing
+from fewtag.encoders.preprocessing import Pixels, Preprocessing
 from fewtag.images.content import open_image_file
 from fewtag.images.pictures import Source
 from fewtag.labels.table import LabelTable
 
 log = logging.getLogger(__name__)
-Inputs = TypeVar("Inputs", Tensor, Features)
+Inputs = TypeVar("Inputs")
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,19 @@ def load_features(
     for block in encoder.blocks([row.image for row in pool.rows], "Encoding", progress):
         digests |= block.digests
         errors |= block.errors
-        parts.append(block.features if regions else Features.of(block.features.whole))
+        parts.append(block.features if regions else Features.of_wholes(block.features.whole))
     table, distinct, firsts = _distinct(pool, digests, errors)
     return Loaded(table, distinct, Features.concat(parts[1:] or parts)[firsts])
 
 
-def load_pixels(pool: LabelTable, steps: Preprocessing, progress: Progress) -> Loaded[Tensor]:
+def load_pixels(pool: LabelTable, steps: Preprocessing, progress: Progress) -> Loaded[Pixels]:
     """`inputs`: (images, 3, side, side), uint8, paged to a scratch file when memory is short."""
     digests: dict[Source, str] = {}
     errors: dict[Source, str] = {}
     seen: set[str] = set()
     with tempfile.TemporaryFile() as scratch:
         shape = (max(len(pool.rows), 1), steps.side, steps.side, 3)
-        pixels = torch.from_numpy(np.memmap(scratch, np.uint8, "w+", shape=shape))
-    pixels = pixels.permute(0, 3, 1, 2)
+        pixels = np.memmap(scratch, np.uint8, "w+", shape=shape).transpose(0, 3, 1, 2)
     for row in track(pool.rows, "Decoding", progress):
         try:
             with open_image_file(row.image) as (file, digest):
@@ -70,7 +68,7 @@ def load_pixels(pool: LabelTable, steps: Preprocessing, progress: Progress) -> L
 
 def _distinct(
     pool: LabelTable, digests: dict[Source, str], errors: dict[Source, str]
-) -> tuple[LabelTable, list[str], Tensor]:
+) -> tuple[LabelTable, list[str], Indices]:
     """Merge copies of a picture, so that none is its own support.
 
     Also returns each picture's digest, and its first place (pictures,) among the readable rows.
@@ -83,5 +81,5 @@ def _distinct(
     firsts: dict[str, int] = {}
     for at, key in enumerate(keys):
         firsts.setdefault(key, at)
-    places = torch.tensor(list(firsts.values()), dtype=torch.long)
-    return readable.merged(keys), list(firsts), places
+    places = np.array(list(firsts.values()), np.intp)
+    return readable.merged(keys, strict=False), list(firsts), places

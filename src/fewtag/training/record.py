@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fewtag._common.arrays import Arrays, Mask
 from fewtag._common.errors import FewtagError
-from fewtag._common.storage import Tensors, digests_to_tensor, tensor_to_digests
+from fewtag._common.storage import array_to_digests, digests_to_array
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.model import CHECKPOINT
 from fewtag.training.splits import Split
@@ -30,7 +30,7 @@ class Record:
     episode: int
     trained_on: list[str]
 
-    def may_query(self, pool: LabelTable, digests: list[str]) -> NDArray[np.bool_]:
+    def may_query(self, pool: LabelTable, digests: list[str]) -> Mask:
         """(images,): those of `pool` that training never saw. Refuses a pool that it mostly did."""
         trained_on = set(self.trained_on)
         seen = np.array([digest in trained_on for digest in digests], bool)
@@ -47,12 +47,12 @@ class Record:
             )
         return ~seen
 
-    def pack(self) -> tuple[dict[str, Any], Tensors]:
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
         header = {"run": self.run, "split": asdict(self.split), "episode": self.episode}
-        return header, {"trained_on": digests_to_tensor(self.trained_on)}
+        return header, {"trained_on": digests_to_array(self.trained_on)}
 
     @classmethod
     def read(cls, checkpoint: Path) -> "Record":
-        with CHECKPOINT.open(checkpoint) as (header, tensors):
-            trained_on = tensor_to_digests(tensors["trained_on"])
+        with CHECKPOINT.open(checkpoint) as (header, arrays):
+            trained_on = array_to_digests(arrays["trained_on"])
             return cls(header["run"], Split(**header["split"]), header["episode"], trained_on)

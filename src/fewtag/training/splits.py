@@ -19,6 +19,7 @@ from fewtag.labels.table import LabelTable
 
 OPEN_MIC = ("openmic-p1-p2", "openmic-p2-p3", "openmic-p3-p4", "openmic-p4-p1")
 _LISTED = ("coco-simon", "coco-laso", "imaterialist")
+NAMED = (*_LISTED, *OPEN_MIC)
 _PARTS = ("train", "validation", "test")
 _SEEDED = re.compile(r"seeded(?:-(\d+))?")
 
@@ -56,7 +57,7 @@ def choose_split(name: str, table: LabelTable) -> Split:
         return Split(name, *([labels[at] for at in sorted(part)] for part in parts))
     if Path(name).is_file():
         return _read_split(Path(name), table)
-    choices = ", ".join([*_LISTED, *OPEN_MIC, "seeded", "seeded-N", "all"])
+    choices = ", ".join([*NAMED, "seeded", "seeded-N", "all"])
     raise FewtagError(f"There is no split {name!r}. Give a JSON file, or one of {choices}.")
 
 

@@ -26,6 +26,8 @@ class Team:
         """Replace each tensor by its sum over the processes."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
+            if self.device.type != "cuda":
+                flat = flat.cpu()  # Gloo takes no tensors of Apple's GPU.
             distributed.all_reduce(flat)
             for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
                 tensor.copy_(part.view_as(tensor))

@@ -1,11 +1,10 @@
-"""What the training loop asks of a model in training."""
+"""What the training loop asks of a course, and of the model that it trains."""
 
 from dataclasses import dataclass
+from typing import Protocol, SupportsFloat
 
-import torch
-from torch import nn
-
-from fewtag._common.storage import Tensors, nest, unnest
+from fewtag._common.arrays import Arrays
+from fewtag._common.progress import Progress
 from fewtag.tagging.model import Model
 
 
@@ -16,30 +15,35 @@ class Step:
     warming_up: bool = False
 
 
-class Trainable(nn.Module):
-    """`network` is the encoder, where that trains too."""
-
+class Trainable(Protocol):
     model: Model
-    optimiser: torch.optim.Optimizer
-    network: nn.Module | None
 
-    def weights(self) -> Tensors:
-        """A copy, named as in a checkpoint."""
-        backbone = {} if self.network is None else self.network.state_dict()
-        tensors = nest("model", self.model.state_dict()) | nest("backbone", backbone)
-        return {key: value.detach().cpu().clone() for key, value in tensors.items()}
+    def weights(self) -> Arrays:
+        """A copy, named as in a checkpoint: `model.method.*` and any `backbone.*`."""
 
-    def snapshot(self) -> Tensors:
+    def snapshot(self) -> Arrays:
         """All that `restore` needs to go on exactly."""
-        tensors = self.weights()
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= nest(f"adam.{index}", moments)
-        return tensors
 
-    def restore(self, tensors: Tensors) -> None:
-        self.model.load_state_dict(unnest("model", tensors))
-        if self.network is not None:
-            self.network.load_state_dict(unnest("backbone", tensors))
-        adam = unnest("adam", tensors)
-        state = {int(index): unnest(index, adam) for index in {key.split(".")[0] for key in adam}}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+    def restore(self, arrays: Arrays) -> None:
+        """From a `snapshot`, which may be an earlier release's."""
+
+
+class Course(Protocol):
+    """Data and episodes for one kind of method. `load` sets `validates`, `images` and `digests`."""
+
+    warms_up: bool
+    validates: bool
+    images: int
+    digests: list[str]
+
+    @property
+    def learner(self) -> Trainable: ...
+
+    def load(self, resumed: bool, progress: Progress) -> None:
+        """Read the images. If the run is `resumed`, the learner has been restored already."""
+
+    def step(self, step: Step) -> SupportsFloat:
+        """Learn from these episodes, and return their mean loss."""
+
+    def validate(self) -> float:
+        """In percent; higher is better."""

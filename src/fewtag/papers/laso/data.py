@@ -90,6 +90,6 @@ def load_subject(
             kept = np.flatnonzero(record.may_query(loaded.table, loaded.digests))
         table = loaded.table.select(kept)
         tables = {name: table.only_labels(labels) for name, labels in wanted.items() if labels}
-        return Images(laso.embed(loaded.inputs.whole[torch.from_numpy(kept)]), tables)
+        return Images(laso.embed(torch.from_numpy(loaded.inputs.whole[kept])), tables)
 
     return Subject(laso, encoder, load("train"), load("test"), seed)

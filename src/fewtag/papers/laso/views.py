@@ -30,8 +30,8 @@ def encode_views(
                 image = decode(file, encoder.preprocessing.side)
                 random = np.random.default_rng(int(digest, 16))
                 pictures = [_view(image, number % 2 == 0, random) for number in range(views)]
-                pixels = torch.stack([encoder.preprocessing.resize(one) for one in pictures])
-                stored = encoder.encode_images(pixels).whole.numpy().astype("<f4").tobytes()
+                pixels = np.stack([encoder.preprocessing.resize(one) for one in pictures])
+                stored = encoder.encode_images(pixels).whole.astype("<f4").tobytes()
                 cached.cache.put({key: stored})
         vectors[row] = torch.from_numpy(np.frombuffer(stored, "<f4").astype(np.float32)).view(
             views, -1

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, linear, mse_loss, normalize
 
-from fewtag.core.method import Space, State, Task
-from fewtag.encoders.features import Features
-from fewtag.papers.methods.episodic import Batch, EpisodicMethod
+from fewtag.core.method import Space
+from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support
+from fewtag.papers.methods.fitted import State
 from fewtag.papers.methods.linear import Labelled, fit_linear
 from fewtag.papers.methods.set_operations import RULES, Operation, OperationNetwork
 
@@ -88,26 +88,16 @@ class Laso(EpisodicMethod):
     def loss(self, batch: Batch) -> Tensor:
         return torch.stack(list(self.losses(batch).values())).sum()
 
-    def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        scores = []
-        for vectors, answers, queries in zip(support, targets, query, strict=True):
-            state = self._fit(Labelled(vectors, answers, torch.ones_like(answers)), vectors)
-            scores.append(apply_classifier(state, queries))
-        return torch.stack(scores)
-
-    def fit(self, task: Task) -> State:
-        real = Labelled(self.embed(task.examples.whole), task.present.float(), task.weights)
-        return self._fit(real, self.embed(task.background.whole))
-
-    def score(self, state: State, images: Features) -> Tensor:
-        return apply_classifier(state, self.embed(images.whole))
-
     @torch.no_grad()
-    def _fit(self, real: Labelled, usual: Tensor) -> State:
+    def learn(self, support: Support) -> State:
         generator = torch.Generator().manual_seed(0)
+        real = Labelled(support.vectors, support.present, support.present + support.absent)
         made = synthesise(real, "union", partial(self.operate, "union"), generator)
-        centre = (usual.mean(0) + real.vectors.mean(0)) / 2
+        centre = (support.background.mean(0) + real.vectors.mean(0)) / 2
         return fit_classifier(real, made, centre, _RATE, _SYNTHESISED_SHARE, generator)
+
+    def score(self, state: State, vectors: Tensor) -> Tensor:
+        return apply_classifier(state, vectors)
 
 
 def synthesise(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 EPOCHS = 40
 _BATCHES_PER_EPOCH = 4
@@ -25,6 +26,7 @@ class Labelled:
         return Labelled(self.vectors[rows], self.targets[rows], self.weights[rows])
 
 
+@torch.enable_grad()
 def fit_linear(
     real: Labelled, made: Labelled | None, rate: float, share: float, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
@@ -36,19 +38,18 @@ def fit_linear(
     sources = [(real, 1.0)] if made is None else [(real, 1 - share), (made, share)]
     weights = real.vectors.new_zeros(real.vectors.shape[1], real.targets.shape[1])
     biases = real.targets.mean(0).logit(eps=0.01)
-    weight_speed, bias_speed = torch.zeros_like(weights), torch.zeros_like(biases)
+    optimiser = torch.optim.SGD(
+        [weights.requires_grad_(), biases.requires_grad_()], rate, _MOMENTUM
+    )
     for _ in range(EPOCHS):
         orders = [torch.randperm(len(source), generator=generator) for source, _ in sources]
         for step in range(_BATCHES_PER_EPOCH):
-            weight_speed, bias_speed = _MOMENTUM * weight_speed, _MOMENTUM * bias_speed
+            optimiser.zero_grad()
             for (source, part), order in zip(sources, orders, strict=True):
                 batch = source[order[step::_BATCHES_PER_EPOCH]]
-                errors = (
-                    (batch.vectors @ weights + biases).sigmoid() - batch.targets
-                ) * batch.weights
-                errors *= part * _BATCHES_PER_EPOCH / len(source)
-                weight_speed += batch.vectors.T @ errors
-                bias_speed += errors.sum(0)
-            weights -= rate * weight_speed
-            biases -= rate * bias_speed
-    return weights, biases
+                loss = binary_cross_entropy_with_logits(
+                    batch.vectors @ weights + biases, batch.targets, batch.weights, reduction="sum"
+                )
+                (loss * part * _BATCHES_PER_EPOCH / len(source)).backward()
+            optimiser.step()
+    return weights.detach(), biases.detach()

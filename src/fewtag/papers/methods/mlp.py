@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from fewtag.core.method import Space, State, Task
-from fewtag.encoders.features import Features
-from fewtag.papers.methods.episodic import Batch, EpisodicMethod
+from fewtag.core.method import Space
+from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support
+from fewtag.papers.methods.fitted import State
 
 _HIDDEN = 64
 _STEPS = 40
@@ -29,12 +29,12 @@ class PretrainedMlp(EpisodicMethod):
         centre = support.mean(-2, keepdim=True)
         return _apply(_fit(support, targets, torch.ones_like(targets), centre), query)
 
-    def fit(self, task: Task) -> State:
-        centre = self.embed(task.background.whole).mean(0, keepdim=True)
-        return _fit(self.embed(task.examples.whole), task.present.float(), task.weights, centre)
+    def learn(self, support: Support) -> State:
+        centre = support.background.mean(0, keepdim=True)
+        return _fit(support.vectors, support.present, support.present + support.absent, centre)
 
-    def score(self, state: State, images: Features) -> Tensor:
-        return _apply(state, self.embed(images.whole))
+    def score(self, state: State, vectors: Tensor) -> Tensor:
+        return _apply(state, vectors)
 
 
 def _fit(support: Tensor, targets: Tensor, weights: Tensor, centre: Tensor) -> State:

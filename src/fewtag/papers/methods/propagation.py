@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from fewtag.core.method import Space, State, Task
-from fewtag.encoders.features import Features
+from fewtag.core.method import Space
 from fewtag.papers.methods import graph
-from fewtag.papers.methods.episodic import Batch, EpisodicMethod, shares, squared_distances
+from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support, shares, squared_distances
+from fewtag.papers.methods.fitted import State
 
 ALPHA = 0.99
 # Chosen on validation classes, for vectors of unit length.
@@ -44,22 +44,22 @@ class Propagation(EpisodicMethod):
         scores = self.episode_scores(batch.support, batch.targets, batch.query).exp()
         return (shares(batch.truth) - scores).square().sum(-1).mean()
 
-    def fit(self, task: Task) -> State:
+    def learn(self, support: Support) -> State:
         """Solve over the examples and the background, and keep every node's scores."""
-        background = self.embed(task.background.whole)
+        background = support.background
         centre = background.mean(0)
-        nodes = normalize(torch.cat([self.embed(task.examples.whole), background]) - centre, dim=-1)
+        nodes = normalize(torch.cat([support.vectors, background]) - centre, dim=-1)
         edges = graph.neighbour_edges(nodes, _FOLDER_NEIGHBOURS)
         distances = (nodes[edges[0]] - nodes[edges[1]]).square().sum(-1)
-        contrast = normalize(task.present.float(), p=1, dim=0)
-        contrast = contrast - normalize(task.weights * ~task.present, p=1, dim=0)
+        contrast = normalize(support.present, p=1, dim=0)
+        contrast = contrast - normalize(support.absent, p=1, dim=0)
         seeds = torch.cat([contrast, contrast.new_zeros(len(background), contrast.shape[1])])
         values = graph.spread(edges, (-_SIGMA * distances).exp(), seeds, _FOLDER_ALPHA)
         return {"centre": centre, "nodes": nodes, "values": values}
 
-    def score(self, state: State, images: Features) -> Tensor:
+    def score(self, state: State, vectors: Tensor) -> Tensor:
         """The mean over an image's nearest nodes."""
-        vectors = normalize(self.embed(images.whole) - state["centre"], dim=-1)
+        vectors = normalize(vectors - state["centre"], dim=-1)
         distances, nearest = graph.nearest(vectors, state["nodes"], _FOLDER_NEIGHBOURS + 1)
         weights = (-_SIGMA * distances).exp()
         # The farthest one counts for nothing, so a score cannot jump when two nodes swap places.

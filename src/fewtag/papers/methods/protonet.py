@@ -5,15 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from fewtag.core.method import Space, State, Task
-from fewtag.encoders.features import Features
+from fewtag.core.method import Space
 from fewtag.papers.methods.episodic import (
     Batch,
     EpisodicMethod,
+    Support,
     prototypes,
     shares,
     squared_distances,
 )
+from fewtag.papers.methods.fitted import State
 
 
 class ProtoNet(EpisodicMethod):
@@ -32,20 +33,16 @@ class ProtoNet(EpisodicMethod):
         chances = self.episode_scores(batch.support, batch.targets, batch.query).exp()
         return (shares(batch.truth) - chances).square().sum(-1).mean()
 
-    def fit(self, task: Task) -> State:
+    def learn(self, support: Support) -> State:
         """Each label gets a second prototype, of everything else, so that it can be absent."""
-        examples = self.embed(task.examples.whole)
-        background = self.embed(task.background.whole)
-        negatives = task.weights * ~task.present
-        as_one_example = torch.full((len(background), negatives.shape[1]), 1 / len(background))
+        background, labels = support.background, support.absent.shape[1]
+        as_one_example = background.new_full((len(background), labels), 1 / len(background))
+        others = torch.cat([support.vectors, background])
         return {
-            "present": prototypes(examples, task.present.float()),
-            "absent": prototypes(
-                torch.cat([examples, background]), torch.cat([negatives, as_one_example])
-            ),
+            "present": prototypes(support.vectors, support.present),
+            "absent": prototypes(others, torch.cat([support.absent, as_one_example])),
         }
 
-    def score(self, state: State, images: Features) -> Tensor:
-        vectors = self.embed(images.whole)
+    def score(self, state: State, vectors: Tensor) -> Tensor:
         to_absent = squared_distances(vectors, state["absent"])
         return to_absent - squared_distances(vectors, state["present"])

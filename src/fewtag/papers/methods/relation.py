@@ -4,11 +4,11 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import normalize
 
-from fewtag.core.method import Space, State, Task
-from fewtag.encoders.features import Features
-from fewtag.papers.methods.episodic import Batch, EpisodicMethod, prototypes
+from fewtag.core.method import Space
+from fewtag.papers.methods.episodic import EpisodicMethod, Support, prototypes
+from fewtag.papers.methods.fitted import State
 
 _WIDTH = 64
 
@@ -33,18 +33,15 @@ class RelationNet(EpisodicMethod):
         centre = support.mean(1, keepdim=True)
         return self._relate(query - centre, prototypes(support, targets) - centre)
 
-    def loss(self, batch: Batch) -> Tensor:
-        logits = self.episode_scores(batch.support, batch.targets, batch.query)
-        losses = binary_cross_entropy_with_logits(logits, batch.truth, reduction="none")
-        return losses.sum(-1).mean()
+    def learn(self, support: Support) -> State:
+        centre = support.background.mean(0)
+        return {
+            "centre": centre,
+            "prototypes": prototypes(support.vectors, support.present) - centre,
+        }
 
-    def fit(self, task: Task) -> State:
-        centre = self.embed(task.background.whole).mean(0)
-        means = prototypes(self.embed(task.examples.whole), task.present.float())
-        return {"centre": centre, "prototypes": means - centre}
-
-    def score(self, state: State, images: Features) -> Tensor:
-        return self._relate(self.embed(images.whole) - state["centre"], state["prototypes"])
+    def score(self, state: State, vectors: Tensor) -> Tensor:
+        return self._relate(vectors - state["centre"], state["prototypes"])
 
     def _relate(self, query: Tensor, means: Tensor) -> Tensor:
         """Eq. 4: centred (..., queries, dim) and (..., ways, dim) to (..., queries, ways)."""
