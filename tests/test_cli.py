@@ -34,7 +34,7 @@ def test_tag_equals_fit_then_tag(run, shop, tiny, tmp_path):
         run("fit", shop.examples, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
     run("tag", shop.photos, "--tagger", tagger, "--out", two)
     assert records(one) == records(two)
-    assert set(records(one)[0]) == {"image", "labels", "scores", "source"}
+    assert set(records(one)[0]) == {"image", "labels", "scores", "source", "boxes", "doubts"}
     run("tag", shop.photos, "--tagger", tagger, "--cut", "red=0", "--out", two)
     assert all("red" in record["labels"] for record in records(two))
 

@@ -1,14 +1,14 @@
 """The tagger as a user meets it, with one contract for every method."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
 import pytest
-import torch
 from pictures import paint, paint_all, write_table
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
 from fewtag import FewtagError, Tagger
@@ -198,18 +198,19 @@ def test_a_tagger_follows_its_encoder_and_refuses_another(shop, tiny, tiny_resne
 def test_files_that_are_no_tagger_are_refused(shop, tiny, tmp_path):
     path = tmp_path / "t"
     Tagger.fit(shop.examples, encoder=tiny).save(path)
-    data, tensors = path.read_bytes(), {k: v.clone() for k, v in load_file(path).items()}
-    with safe_open(path, "pt") as file:
+    data, arrays = path.read_bytes(), load_file(path)
+    with safe_open(path, "np") as file:
         header = json.loads(file.metadata()["fewtag"])
-    assert (header["version"], header["labels"]) == (2, ["red", "green", "blue"])
-    incomplete = {key: tensors[key] for key in tensors if "calibration" not in key}
+    assert (header["version"], header["labels"]) == (3, ["red", "green", "blue"])
     for write, cause in (
         (lambda: path.write_bytes(data[:-10]), "damaged"),
-        (lambda: torch.save(tensors, path), "not a fewtag tagger"),
-        (lambda: save_file(tensors, path), "not a fewtag tagger"),
-        (lambda: save_file(incomplete, path, {"fewtag": json.dumps(header)}), "damaged"),
+        (lambda: path.write_bytes(data[:-4096] + bytes(4096)), "checksum"),
+        (lambda: path.write_bytes(data.replace(b"green", b"greed")), "checksum"),
+        (lambda: path.write_bytes(pickle.dumps(arrays)), "not a fewtag tagger"),
+        (lambda: save_file(arrays, path), "not a fewtag tagger"),
+        (lambda: save_file(arrays, path, {"fewtag": json.dumps(header)}), "checksum"),
         (
-            lambda: save_file(tensors, path, {"fewtag": json.dumps(header | {"version": 3})}),
+            lambda: save_file(arrays, path, {"fewtag": json.dumps(header | {"version": 4})}),
             "Upgrade",
         ),
     ):

@@ -1,5 +1,7 @@
 """Multi-label few-shot image classification."""
 
+from importlib import import_module
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from fewtag._common.errors import FewtagError
@@ -7,19 +9,16 @@ from fewtag.labels.results import Result
 
 if TYPE_CHECKING:
     from fewtag.tagging.estimator import FewShotClassifier
+    from fewtag.tagging.search import embed
     from fewtag.tagging.tagger import Tagger
 
-__all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger"]
+__all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger", "__version__", "embed"]
+__version__ = version("fewtag")
+# Imported on first use, since `fewtag --help` must not wait for NumPy or scikit-learn.
+_MODULES = {"Tagger": "tagger", "FewShotClassifier": "estimator", "embed": "search"}
 
 
 def __getattr__(name: str) -> Any:
-    # These need PyTorch, which takes seconds to import; `fewtag --help` must not wait for it.
-    if name == "Tagger":
-        from fewtag.tagging.tagger import Tagger
-
-        return Tagger
-    if name == "FewShotClassifier":
-        from fewtag.tagging.estimator import FewShotClassifier
-
-        return FewShotClassifier
-    raise AttributeError(f"module 'fewtag' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'fewtag' has no attribute {name!r}")
+    return getattr(import_module(f"fewtag.tagging.{_MODULES[name]}"), name)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from safetensors.numpy import save
 from fewtag._common.arrays import Arrays
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import replacing
+from fewtag._common.outputs import Output
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,20 @@ class Format:
     made_by: str
     checked_from: int | None = None
 
-    def save(self, path: Path, header: Mapping[str, Any], arrays: Arrays) -> None:
+    def output(self, path: Path, force: bool = False, inputs: Iterable[Path | None] = ()) -> Output:
+        """A place for such a file. Unless forced, it replaces only another of its kind."""
+        return Output(path, force, inputs, is_own=self.holds)
+
+    def holds(self, path: Path) -> bool:
+        with suppress(SafetensorError, AttributeError, ValueError), safe_open(path, "np") as file:
+            return bool(_header(file).get("format") == self.kind)
+        return False
+
+    def save(self, place: Path | Output, header: Mapping[str, Any], arrays: Arrays) -> None:
+        """A file that a user names is given as its `output`."""
         text = json.dumps({"format": self.kind, "version": self.version, **header})
         arrays = {key: np.asarray(value, order="C") for key, value in arrays.items()}
-        with replacing(path) as scratch:
+        with place.writing() if isinstance(place, Output) else replacing(place) as scratch:
             scratch.write_bytes(save(arrays, {"fewtag": text, "sha256": _checksum(text, arrays)}))
 
     def check_replaceable(self, path: Path) -> None:
@@ -89,7 +100,7 @@ def _checksum(header: str, arrays: Arrays) -> str:
     digest = hashlib.sha256(header.encode())
     for key, array in sorted(arrays.items()):
         digest.update(f"{key} {array.dtype.name} {array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(array.reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

@@ -1,41 +1,50 @@
-"""The `fewtag` command. Commands import PyTorch when they run, so that `--help` is instant."""
+"""The `fewtag` command. Commands import their needs as they run, so `--help` is instant."""
 
 import atexit
 import gc
 import os
 import sys
-from importlib.metadata import version
-from typing import Annotated, NoReturn
+from collections import Counter
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
+from fewtag import __version__
 from fewtag._common.errors import FewtagError
-from fewtag.cli import tagging
 from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
 from fewtag.cli.console import reporting, say
 from fewtag.cli.convert import convert, undo
+from fewtag.cli.demo import demo
 from fewtag.cli.evaluate import evaluate
+from fewtag.cli.inspecting import show
 from fewtag.cli.review import review
-from fewtag.cli.search import search
+from fewtag.cli.search import embed, search
+from fewtag.cli.tagging import fit, tag
 from fewtag.cli.train import train
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+class _Command(TyperCommand):
+    """An option that takes one value refuses a second, which Click would let replace the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if times > 1 and not (option.multiple or is_switch):
+                names = " or ".join(option.opts + option.secondary_opts)
+                raise FewtagError(f"{names} is given {times} times, but counts once. Keep one.")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
-    tagging.tag,
-    tagging.fit,
-    review,
-    evaluate,
-    convert,
-    undo,
-    search,
-    tagging.demo,
-    train,
-    benchmark,
-    cache,
+    *(tag, fit, review, evaluate, show, convert, undo, search, embed),
+    *(demo, train, benchmark, cache),
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -45,7 +54,7 @@ def overview(
 ) -> None:
     """Tag a folder of pictures with your own labels, from a few examples of each."""
     if show_version or context.invoked_subcommand is None:
-        typer.echo(f"fewtag {version('fewtag')}" if show_version else context.get_help())
+        typer.echo(f"fewtag {__version__}" if show_version else context.get_help())
         raise typer.Exit
 
 

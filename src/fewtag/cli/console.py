@@ -2,8 +2,10 @@
 
 import io
 import logging
+import re
 import sys
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -15,15 +17,22 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeR
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES = 15
 _SECONDS_BEFORE_FIRST_LINE = 3
+cautions: list[str] = []
+"""The warnings of this command so far, for its report."""
 
 
 def say(message: str) -> None:
     _errors.print(message)
 
 
+def printable(text: str) -> str:
+    """A file's name may hold line breaks, or codes that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print aligned Markdown, which reads well in a terminal and pastes into a document."""
-    lines = [[cell.replace("|", r"\|") for cell in line] for line in (headings, *rows)]
+    lines = [[printable(cell).replace("|", r"\|") for cell in line] for line in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
@@ -55,7 +64,10 @@ class _Display:
             if _errors.is_terminal:
                 columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
                 bar = Progress(
-                    *columns, TimeRemainingColumn(), "left", console=_errors, transient=True
+                    *(*columns, TimeRemainingColumn(), "left"),
+                    console=_errors,
+                    transient=True,
+                    redirect_stdout=sys.stdout.isatty(),
                 )
                 self._bar = bar, bar.add_task(activity, total=total, completed=done)
                 bar.start()
@@ -79,6 +91,8 @@ show_progress = _Display()
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
+        if record.levelno >= logging.WARNING:
+            cautions.append(record.getMessage())
 
 
 @contextmanager
@@ -90,8 +104,14 @@ def reporting() -> Iterator[None]:
     logger, handler = logging.getLogger("fewtag"), _Notes()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    cautions.clear()
     try:
-        yield
+        # A picture that cannot be read gets its own row, and one that can needs no remark.
+        for decoder in ("PIL", "tifffile"):
+            logging.getLogger(decoder).setLevel(logging.CRITICAL)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")
+            yield
     finally:
         show_progress.close()
         logger.removeHandler(handler)

@@ -6,7 +6,9 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
+
+from fewtag.labels.results import Result
 
 _SIDE = 448
 _HORIZON = 300
@@ -74,6 +76,24 @@ def draw_set(root: Path, pictures: int = 24, seed: int = 0) -> dict[str, list[st
         truth[f"{number:02}.png"] = labels
         _draw(labels, generator).save(root / "pictures" / f"{number:02}.png")
     return truth
+
+
+def with_boxes(result: Result) -> Image.Image:
+    """A drawing with each of its tags, at the box of its evidence."""
+    with Image.open(result.image) as file:
+        image = file.convert("RGB")
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(30)
+    for number, label in enumerate(result.labels):
+        box = [_SIDE * edge for edge in result.boxes.get(label, (0, 0, 1, 1))]
+        pen.rectangle(box, outline="black", width=4)
+        # Tags that share a box stand under each other.
+        above = sum(
+            result.boxes.get(one) == result.boxes.get(label) for one in result.labels[:number]
+        )
+        corner = min(box[0], _SIDE - pen.textlength(label, font) - 8) + 4, box[1] + 34 * above
+        pen.rectangle(pen.textbbox(corner, label, font, stroke_width=5), "black")
+        pen.text(corner, label, "white", font)
+    return image
 
 
 def _draw(labels: list[str], generator: random.Random) -> Image.Image:

@@ -1,15 +1,22 @@
 """Options that mean the same in every command."""
 
+import os
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from typer import Argument, Option
 
-from fewtag._common.errors import FewtagError
+from fewtag._common.errors import FewtagError, listing
+from fewtag.labels.names import label_key, split_label_list
 
+T = TypeVar("T")
 Method = Annotated[
     str | None,
-    Option(help="regions (the default), protonet, propagation, relation, mlp or laso."),
+    Option(
+        help="regions (the default), protonet, propagation, relation, mlp, laso, or your own as "
+        "FILE:CLASS."
+    ),
 ]
 Encoder = Annotated[
     str | None,
@@ -17,6 +24,8 @@ Encoder = Annotated[
 ]
 Model = Annotated[Path | None, Option(help="A checkpoint from `fewtag train`.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+
+Images = Annotated[list[Path], Argument(help="Folders of images, or image files.")]
 
 LABEL_FILE = "A label file or folder: a table, a folder per label, COCO, YOLO, sidecars and more."
 OUT = "A .csv, .jsonl, .json (Label Studio) or .xml (CVAT) file, or a new folder for --to links."
@@ -39,7 +48,22 @@ Report = Annotated[Path | None, Option(help="An .html page with pictures for eac
 Groups = Annotated[
     list[str] | None,
     Option(
-        "--group", metavar="NAME=A,B", help="Exactly one of these labels applies. May be repeated."
+        "--group",
+        metavar="NAME=A,B",
+        help="Exactly one of these labels applies. NAME alone takes them from that column of a "
+        "table. May be repeated.",
+    ),
+]
+AtMostOne = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=A,B", help="Like --group, but a picture may get none of them."),
+]
+Detail = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="Look at N tiles along a picture's longer side, for small things; 1 for none. "
+        "[default: chosen in fitting]",
     ),
 ]
 
@@ -60,12 +84,51 @@ FineTune = Annotated[bool, Option("--fine-tune", help="Train a pretrained encode
 Seed = Annotated[int, Option(help="Decides the episodes and the first weights.")]
 
 
+def existing(paths: list[Path]) -> Path | list[Path]:
+    """What to hand the library, which takes a path that is missing among many for one bad file."""
+    if missing := [path for path in paths if not os.path.lexists(path)]:
+        raise FewtagError(f"{listing(missing)} does not exist. Give folders of images, or images.")
+    return paths[0] if len(paths) == 1 else paths
+
+
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
     """The values of a repeated KEY=VALUE option."""
-    parsed: dict[str, str] = {}
+    split = [text.partition("=") for text in texts or []]
+    for key, equals, _ in split:
+        if not equals:
+            raise FewtagError(f"{flag} {key} is not KEY=VALUE. See --help.")
+    return _once_each([(key, value) for key, _, value in split], flag)
+
+
+def groups(texts: list[str] | None, flag: str) -> dict[str, str | None]:
+    """Each group's labels as they were typed, or None for the name of a column."""
+    typed: list[tuple[str, str | None]] = []
+    for name, equals, labels in (text.partition("=") for text in texts or []):
+        typed += [(name, labels)] if equals else [(one, None) for one in split_label_list(name)]
+    return _once_each(typed, flag)
+
+
+def cuts(texts: list[str] | None) -> dict[str, float]:
+    typed = []
     for text in texts or []:
-        key, equals, value = text.partition("=")
-        if not equals or key.strip() in parsed:
-            raise FewtagError(f"{flag} {text} is not KEY=VALUE with a key of its own. See --help.")
-        parsed[key.strip()] = value
-    return parsed
+        label, _, score = text.rpartition("=")
+        try:
+            typed.append((label, float(score)))
+        except ValueError as error:
+            raise FewtagError(f"--cut {text} is not LABEL=SCORE. Write it as cat=0.7.") from error
+    return _once_each(typed, "--cut")
+
+
+def names(texts: list[str] | None) -> list[str]:
+    """The labels of a repeated option, each of which is a list."""
+    return [label for text in texts or [] for label in split_label_list(text)]
+
+
+def _once_each(typed: list[tuple[str, T]], flag: str) -> dict[str, T]:
+    keys = [
+        label_key(key).replace("_", "-") if flag == "--read" else label_key(key) for key, _ in typed
+    ]
+    for key, times in Counter(keys).items():
+        if times > 1:
+            raise FewtagError(f"{flag} names {key!r} {times} times. Say all of it in one.")
+    return {key.strip(): value for key, value in typed}

@@ -1,44 +1,59 @@
-"""`fewtag tag`, `fewtag fit` and `fewtag demo`."""
+"""`fewtag tag` and `fewtag fit`."""
 
-import tempfile
+import logging
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag._common.files import check_output
 from fewtag.cli import options
-from fewtag.cli.console import print_table, say, show_progress
+from fewtag.cli.console import cautions, printable, say, show_progress
 from fewtag.cli.convert import describe
+from fewtag.cli.force import Force
 from fewtag.labels.results import Result
 
 if TYPE_CHECKING:
     from fewtag.tagging.tagger import Tagger
 
+log = logging.getLogger(__name__)
 Labels = Annotated[
     list[str] | None,
     Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
 ]
+Only = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Learn just these labels from the examples.")
+]
+Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these labels out.")]
 Cuts = Annotated[
     list[str] | None,
     Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up."),
 ]
 Count = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
+_ERRORS_SAID = 3
 
 
 def tag(
-    images: Annotated[Path, Argument(help="A folder of images, or one image.")],
-    out: Annotated[Path | None, Option(help=options.OUT)] = None,
-    examples: Annotated[Path | None, Option(help=options.LABEL_FILE)] = None,
+    images: options.Images,
+    out: Annotated[
+        Path | None,
+        Option(help=f"{options.OUT} With -, JSON Lines are printed. [default: print the tags]"),
+    ] = None,
+    examples: Annotated[
+        list[Path] | None, Option(help=f"{options.LABEL_FILE} May be repeated.")
+    ] = None,
     labels: Labels = None,
     tagger: Annotated[Path | None, Option(help="A tagger from `fewtag fit`.")] = None,
+    only: Only = None,
+    drop: Drop = None,
     groups: options.Groups = None,
-    read: options.Read = None,
+    at_most_one: options.AtMostOne = None,
     cuts: Cuts = None,
+    detail: options.Detail = None,
+    read: options.Read = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
@@ -51,62 +66,65 @@ def tag(
         str | None, Option(metavar="ADDRESS", help="Tag on this Ray cluster: HOST:PORT or auto.")
     ] = None,
     strict: Annotated[bool, Option("--strict", help="Fail if an image is unreadable.")] = False,
+    force: Force = False,
 ) -> None:
-    """Tag a folder, from examples, from label names, or with a saved tagger."""
+    """Tag pictures, from examples, from label names, or with a saved tagger."""
     from fewtag.evaluation.report import Report
     from fewtag.formats.destination import Destination
-    from fewtag.formats.detect import label_files
-    from fewtag.formats.reading import Reading
+    from fewtag.tagging.tagger import Tagger
 
-    inputs = label_files(examples, Reading.of(options.pairs(read, "--read")))
-    destination = Destination.choose(out, to, dry_run, [images, *inputs, tagger, model])
-    page = report and Report(report, [images, *inputs, tagger, model])
-    if tagger and (examples or labels or groups or method or model or not count):
+    asked = _asked(labels, only, drop, groups, at_most_one, cuts, detail, read)
+    if tagger and (
+        examples or model or not count or any(asked[one] for one in {*asked} - {"cuts"})
+    ):
         raise FewtagError(
-            "A tagger is already fitted. Leave out --tagger, or else --examples, --labels, "
-            "--group, --method, --model and --no-count."
+            "A tagger is already fitted, and takes no option of fitting but --cut. "
+            "To change it, use: fewtag fit MORE --tagger OLD --out NEW"
         )
     if not (tagger or examples or labels):
         raise FewtagError("Say what to look for: give --examples, --labels or --tagger.")
+    inputs = [*images, *_label_files(examples, read), tagger, model]
+    streaming, destination = str(out) == "-", None
+    if streaming and (dry_run or (to or "jsonl").lower() != "jsonl"):
+        raise FewtagError("--out - prints JSON Lines. For another format, give a file's name.")
+    if not streaming and (out or to or dry_run):
+        destination = Destination.choose(out, to, dry_run, inputs, force)
+    page, pictures = report and Report(report, inputs, force), options.existing(images)
     if ray is not None:
         from fewtag import cluster
 
         cluster.connect(ray)
-    if tagger:
-        from fewtag.tagging.tagger import Tagger
 
-        fitted = Tagger.load(tagger, encoder=encoder, device=device)
-        fitted.set_cuts(_parse_cuts(cuts))
+    engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
+    if tagger:
+        fitted = Tagger.load(tagger, **engine)
+        fitted.set_cuts(asked["cuts"])
+        cautions.extend(_cautions(fitted))
     else:
-        fitted = _fit(
-            examples, images, labels, groups, read, cuts, method, encoder, model, count, device
+        fitted = Tagger.fit(
+            examples, pictures, **asked, **engine, model=model, count=count, progress=show_progress
+        )
+        _say_how_it_went(fitted)
+    if ray is None:
+        results = fitted.tag(pictures, show_progress)
+    else:
+        results = cluster.tag_on_ray(
+            fitted, pictures, ray, encoder=encoder, device=device, progress=show_progress
         )
 
     tally: Counter[str] = Counter()
-
-    if ray is None:
-        results = fitted.tag(images, show_progress)
-    else:
-        results = cluster.tag_on_ray(
-            fitted, images, ray, encoder=encoder, device=device, progress=show_progress
-        )
-
-    def counted() -> Iterator[Result]:
-        for result in page.watch(results) if page else results:
-            tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
-            if result.error and tally["error"] <= 3:
-                say(f"Cannot read {result.image}: {result.error}.")
-            yield result
-
-    if changes := destination.write(fitted.labels, counted()):
+    results = _counted(page.watch(results) if page else results, tally, bool(destination))
+    if destination is None:
+        _print(results, streaming)
+    elif changes := destination.write(fitted.labels, results):
         say(describe(changes, "Added", "to"))
     say(
-        (f"Wrote {out}: " if out else "Tagged: ") + f"{tally['tagged']:,} images with tags, "
-        f"{tally['bare']:,} with none, "
-        f"{tally['error']:,} unreadable."
+        (f"Wrote {out}: " if out and destination else "Tagged: ")
+        + f"{tally['tagged']:,} images with tags, {tally['bare']:,} with none, "
+        f"{tally['error']:,} unreadable. {tally['doubted']:,} have a label in doubt."
     )
     if page:
-        page.write()
+        page.write(cautions)
         say(f"Wrote {report}.")
     if strict and tally["error"]:
         raise FewtagError("--strict allows no unreadable image. A CSV result gives every reason.")
@@ -114,108 +132,140 @@ def tag(
 
 def fit(
     out: Annotated[Path, Option(help="The tagger to write, such as shop.fewtag.")],
-    examples: Annotated[Path | None, Argument(help=options.LABEL_FILE)] = None,
+    examples: Annotated[list[Path] | None, Argument(help=options.LABEL_FILE)] = None,
     images: Annotated[
-        Path | None, Option(help="Unlabelled images like those to be tagged. They help.")
+        list[Path] | None, Option(help="Unlabelled images like those to be tagged. They help.")
     ] = None,
     labels: Labels = None,
+    tagger: Annotated[
+        Path | None, Option(help="An earlier tagger to add to. Its examples are not needed.")
+    ] = None,
+    only: Only = None,
+    drop: Drop = None,
     groups: options.Groups = None,
-    read: options.Read = None,
+    at_most_one: options.AtMostOne = None,
     cuts: Cuts = None,
+    detail: options.Detail = None,
+    read: options.Read = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
     count: Count = True,
     device: options.Device = "auto",
+    force: Force = False,
 ) -> None:
-    """Learn labels, and keep what was learned as one file."""
-    from fewtag.tagging.tagger import TAGGER
+    """Learn labels, or add to an earlier tagger, and keep what was learned as one file."""
+    from fewtag.tagging.storing import TAGGER
+    from fewtag.tagging.tagger import Tagger
 
-    check_output(out, [images, examples, model])
-    TAGGER.check_replaceable(out)
-    fitted = _fit(
-        examples, images, labels, groups, read, cuts, method, encoder, model, count, device
-    )
-    fitted.save(out)
+    asked = _asked(labels, only, drop, groups, at_most_one, cuts, detail, read)
+    if tagger and (model or not count):
+        raise FewtagError("A tagger keeps its model. Leave out --model and --no-count.")
+    output = TAGGER.output(out, force, [*(images or []), *_label_files(examples, read), model])
+    given = examples or None, options.existing(images) if images else None
+    engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
+    if tagger:
+        old = Tagger.load(tagger, **engine)
+        fitted = old.update(*given, **asked, progress=show_progress)
+        _say_changes(old, fitted)
+    else:
+        fitted = Tagger.fit(
+            *given, **asked, **engine, model=model, count=count, progress=show_progress
+        )
+    _say_how_it_went(fitted)
+    TAGGER.save(output, *fitted.contents.pack())
     say(f"Wrote {out}: a tagger for {listing(fitted.labels)}.")
 
 
-def demo(
-    keep: Annotated[
-        Path | None, Option(help="A new folder in which to keep the pictures and the tags.")
-    ] = None,
-    encoder: options.Encoder = None,
-    device: options.Device = "auto",
-) -> None:
-    """Draw a small set of pictures, and tag it from a few examples."""
-    from fewtag.cli.drawings import draw_set
-    from fewtag.formats.registry import read_results
-
-    if keep and keep.exists() and any(keep.iterdir()):
-        raise FewtagError(f"{keep} is not empty. Give --keep a new folder.")
-    with tempfile.TemporaryDirectory() as scratch:
-        root = keep or Path(scratch)
-        truth = draw_set(root)
-        out = root / "tags.csv"
-        tag(root / "pictures", out, root / "examples.csv", encoder=encoder, device=device)
-        results = [result for _, result in read_results(out)]
-    rows, right = [], 0
-    for result in results:
-        shown = truth[result.image.name]
-        correct = set(result.labels) == set(shown)
-        right += correct
-        verdict = "right" if correct else f"shows {', '.join(shown) or 'none'}"
-        rows.append([result.image.name, ", ".join(sorted(result.labels)) or "-", verdict])
-    print_table(["picture", "tags", "verdict"], rows)
-    typer.echo(f"\n{right} of {len(rows)} pictures have exactly the right tags.")
-    typer.echo("These are simple drawings: this shows that fewtag works, and is no benchmark.")
-
-
-def _fit(
-    examples: Path | None,
-    images: Path | None,
+def _asked(
     labels: list[str] | None,
+    only: list[str] | None,
+    drop: list[str] | None,
     groups: list[str] | None,
-    read: list[str] | None,
+    at_most_one: list[str] | None,
     cuts: list[str] | None,
-    method: str | None,
-    encoder: str | None,
-    model: Path | None,
-    count: bool,
-    device: str,
-) -> "Tagger":
+    detail: int | None,
+    read: list[str] | None,
+) -> dict[str, Any]:
+    """The arguments that `Tagger.fit` and `Tagger.update` share."""
+    return {
+        "labels": options.names(labels),
+        "only": options.names(only),
+        "drop": options.names(drop),
+        "groups": options.groups(groups, "--group"),
+        "at_most_one": options.groups(at_most_one, "--at-most-one"),
+        "cuts": options.cuts(cuts),
+        "detail": detail,
+        "read": options.pairs(read, "--read"),
+    }
+
+
+def _label_files(examples: list[Path] | None, read: list[str] | None) -> list[Path]:
+    from fewtag.formats.detect import label_files
+    from fewtag.formats.reading import Reading
+
+    reading = Reading.of(options.pairs(read, "--read"))
+    return [file for given in examples or [] for file in label_files(given, reading)]
+
+
+def _cautions(tagger: "Tagger") -> Iterator[str]:
     from fewtag.core.checks import FEWEST_TO_JUDGE
-    from fewtag.labels.names import split_label_list
-    from fewtag.tagging.tagger import Tagger
 
-    fitted = Tagger.fit(
-        examples,
-        images,
-        labels=[label for text in labels or [] for label in split_label_list(text)],
-        groups=options.pairs(groups, "--group"),
-        read=options.pairs(read, "--read"),
-        method=method,
-        encoder=encoder,
-        model=model,
-        count=count,
-        cuts=_parse_cuts(cuts),
-        device=device,
-        progress=show_progress,
-    )
-    checks = fitted.checks
+    checks = tagger.checks
     if weak := [label for label in checks if checks[label].unreliable]:
-        say(f"Unreliable by leave-one-out, and in need of more examples: {listing(weak, 50)}.")
+        yield f"Unreliable by leave-one-out, and in need of more examples: {listing(weak, 50)}."
     if few := [label for label in checks if checks[label].separation is None]:
-        say(f"Not checked, with fewer than {FEWEST_TO_JUDGE} examples each: {listing(few, 12)}.")
-    return fitted
+        yield f"Not checked, with fewer than {FEWEST_TO_JUDGE} examples each: {listing(few, 12)}."
 
 
-def _parse_cuts(cuts: list[str] | None) -> dict[str, float]:
-    parsed = {}
-    for text in cuts or []:
-        label, _, score = text.rpartition("=")
-        try:
-            parsed[label] = float(score)
-        except ValueError as error:
-            raise FewtagError(f"--cut {text} is not LABEL=SCORE. Write it as cat=0.7.") from error
-    return parsed
+def _say_how_it_went(tagger: "Tagger") -> None:
+    for choice in tagger.choices:
+        say(choice)
+    for caution in _cautions(tagger):
+        log.warning("%s", caution)
+
+
+def _say_changes(old: "Tagger", new: "Tagger") -> None:
+    earlier = [part.model for part in old.contents.scorers.parts]
+    parts = (
+        part for part in new.contents.scorers.parts if all(part.model is not one for one in earlier)
+    )
+    fresh = [label for part in parts for label in part.columns]
+    for verb, labels in (
+        ("Added", [label for label in fresh if label not in old.labels]),
+        ("Learned again", [label for label in fresh if label in old.labels]),
+        ("Dropped", [label for label in old.labels if label not in new.labels]),
+        ("Unchanged", [label for label in new.labels if label not in fresh]),
+    ):
+        if labels:
+            say(f"{verb}: {listing(labels, 12)}.")
+    if moved := [label for label in fresh if label in old.contents.rules.cuts]:
+        log.warning(
+            "Kept the cuts that were set for %s, whose scores have changed. Check them again.",
+            listing(moved),
+        )
+
+
+def _counted(results: Iterable[Result], tally: Counter[str], tell: bool) -> Iterator[Result]:
+    for result in results:
+        tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
+        tally["doubted"] += bool(result.doubts)
+        if tell and result.error and tally["error"] <= _ERRORS_SAID:
+            say(printable(f"Cannot read {result.image}: {result.error}."))
+        yield result
+
+
+def _print(results: Iterable[Result], as_json: bool) -> None:
+    from fewtag.formats.jsonl import result_line
+
+    for result in results:
+        if as_json:
+            line = result_line(result, Path.cwd())
+        else:
+            ranked = sorted(result.labels, key=result.scores.__getitem__, reverse=True)
+            tags = ", ".join(f"{label} {result.scores[label]:.0%}" for label in ranked)
+            said = f"cannot be read: {result.error}" if result.error else tags or "no tags"
+            doubts = f" (in doubt: {', '.join(result.doubts)})" if result.doubts else ""
+            line = printable(f"{result.image}: {said}{doubts}")
+        sys.stdout.write(f"{line}\n")
+        sys.stdout.flush()

@@ -1,54 +1,76 @@
 """Comparing results with the truth, label by label."""
 
-import os
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score, precision_recall_fscore_support
+from sklearn.metrics import average_precision_score
 
-from fewtag._common.errors import FewtagError, ImageError, listing
-from fewtag.formats.locate import only_match
+from fewtag._common.errors import FewtagError, listing
+from fewtag.evaluation.matching import Answers, match
 from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.formats.registry import read_labels, read_results
-from fewtag.images.content import content_digest
-from fewtag.images.references import PathIndex
-from fewtag.labels.names import Vocabulary, label_key
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.results import Result
-from fewtag.labels.table import Answer, LabelTable, Row
-
-Answers = NDArray[np.uint8]
+from fewtag.labels.table import Answer, LabelTable
 
 
 class Case(NamedTuple):
-    """One image under one label."""
+    """One image under one label, or under a group with the label that it got."""
 
-    image: Path
+    result: Result
     present: bool
     tagged: bool
     score: float | None
+    doubted: bool = False
 
 
 @dataclass(frozen=True)
 class LabelFigures:
-    """Shares from 0 to 1. `average_precision` is None without scores or without positives."""
+    """Shares from 0 to 1. `average_precision` is None without scores or without positives.
+
+    `chance` is the share of positives, which a random order would have as its average precision.
+    """
 
     label: str
     positives: int
+    tagged: int
     precision: float
     recall: float
     f1: float
     average_precision: float | None
+    chance: float
     cases: list[Case] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)
+class GroupFigures:
+    """`accuracy`: the share of images that got the right label, or rightly none.
+
+    `chance`: the accuracy of always giving the commonest answer.
+    `cases`: each image with the group's best label, whether or not that was given.
+    """
+
+    group: str
+    labels: list[str]
+    accuracy: float
+    chance: float
+    cases: list[Case] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """The figures, the number of images compared, and the numbers left out."""
+    """The figures, the number of images compared, and what was left out.
+
+    `given` counts pairs of image and label that a person had answered. The others count images.
+    """
 
     labels: list[LabelFigures]
+    groups: list[GroupFigures]
     compared: int
     given: int
     errors: int
@@ -60,100 +82,115 @@ class Evaluation:
         return None if not values or None in values else float(np.mean(values))
 
 
-def evaluate(results_file: Path, truth_file: Path, reading: Reading = AUTOMATIC) -> Evaluation:
-    """Given and unreadable images are left out, as is all that the truth does not know."""
+def evaluate(
+    results_file: Path,
+    truth_file: Path,
+    reading: Reading = AUTOMATIC,
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Evaluation:
+    """Given answers and unreadable images are left out, as is all that the truth does not know.
+
+    `groups` adds to those that the results name. A column of the truth can list a group's labels.
+    """
     read = read_results(results_file)
-    truth = read_labels(truth_file, reading)
-    predicted = [(row, result) for row, result in read if result.source == "predicted"]
-    rows = [row for row, _ in predicted]
-    # In a folder per label, a picture's labels are spread over its copies.
-    matches = {} if truth.format == "folders" else _match_by_path(rows, truth)
-    matches |= _match_by_content(
-        {at: row for at, row in enumerate(rows) if at not in matches}, truth
-    )
+    members = {name: list(labels) for name, labels in (groups or {}).items()}
+    for name, chosen in {one: None for _, result in read for one in result.groups.items()}:
+        members.setdefault(name, []).extend([chosen] if chosen else [])
+    truth = read_labels(truth_file, replace(reading, known_groups=tuple(members)))
+    names = Vocabulary(name for _, one in read for name in (*one.scores, *one.labels))
+    if not any(result.scores for _, result in read):
+        names = Vocabulary([*names.names, *truth.labels])
+    readable = [(row, _with_answered(one, names)) for row, one in read if one.source != "error"]
+    open_ = [(row, one) for row, one in readable if len(one.answered) < len(names.names)]
+    matches = match([row for row, _ in open_], truth)
     if not matches:
         raise FewtagError(
             f"No predicted image of {results_file} is listed in {truth_file}. "
             "Give the truth for images that were not examples."
         )
-    results = [predicted[index][1] for index in matches]
-    answers = list(matches.values())
-    names = Vocabulary(name for result in results for name in (*result.scores, *result.labels))
-    if not any(result.scores for result in results):
-        names = Vocabulary([*names.names, *truth.labels])
     if all(truth.vocabulary.find(name) is None for name in names.names):
         raise FewtagError(
             f"{truth_file} has none of the labels {listing(names.names)}. Use the same names."
         )
-    tags = [set(map(label_key, result.labels)) for result in results]
-    scores = [
-        {label_key(name): result.scores[name] for name in result.scores} for result in results
-    ]
-    figures = []
-    for name in names.names:
-        column, key = truth.vocabulary.find(name), label_key(name)
-        said = [Answer.NO if column is None else row[column] for row in answers]
-        cases = [
-            Case(
-                results[at].image, bool(answer == Answer.YES), key in tags[at], scores[at].get(key)
-            )
-            for at, answer in enumerate(said)
-            if answer != Answer.UNKNOWN
-        ]
-        figures.append(_figures(name, cases))
+    cases = _cases([(open_[at][1], answers) for at, answers in matches.items()], names, truth)
+    grouped = []
+    for name, labels in members.items():
+        columns = dict.fromkeys(map(names.find, [*labels, *truth.fields.get(name, [])]))
+        own = {names.names[at]: cases[at] for at in columns if at is not None}
+        grouped += _group_figures(name, own)
     return Evaluation(
-        figures,
-        compared=len(results),
-        given=_count(read, "given"),
-        errors=_count(read, "error"),
-        without_truth=len(predicted) - len(results),
+        [_figures(*pair) for pair in zip(names.names, cases, strict=True)],
+        grouped,
+        compared=len(matches),
+        given=sum(len(result.answered) for _, result in readable),
+        errors=len(read) - len(readable),
+        without_truth=len(open_) - len(matches),
     )
 
 
-def _count(read: list[tuple[Row, Result]], source: str) -> int:
-    return sum(result.source == source for _, result in read)
+def _with_answered(result: Result, names: Vocabulary) -> Result:
+    """A given row that does not say which labels were answered, is so for all."""
+    wholly = result.source == "given" and not result.answered
+    return replace(result, answered=names.names) if wholly else result
+
+
+def _cases(
+    matched: list[tuple[Result, Answers]], names: Vocabulary, truth: LabelTable
+) -> list[list[Case]]:
+    """For each of `names`."""
+    cases: list[list[Case]] = [[] for _ in names.names]
+    columns, place = [truth.vocabulary.find(name) for name in names.names], cache(names.find)
+    for result, answers in matched:
+        tags, doubts, answered = (
+            set(map(place, labels)) for labels in (result.labels, result.doubts, result.answered)
+        )
+        scores, said = (
+            {place(name): result.scores[name] for name in result.scores},
+            answers.tolist(),
+        )
+        for at, column in enumerate(columns):
+            answer = Answer.NO if column is None else said[column]
+            if answer != Answer.UNKNOWN and at not in answered:
+                present = answer == Answer.YES
+                cases[at].append(Case(result, present, at in tags, scores.get(at), at in doubts))
+    return cases
 
 
 def _figures(label: str, cases: list[Case]) -> LabelFigures:
-    if not cases:
-        return LabelFigures(label, 0, 0.0, 0.0, 0.0, None)
-    _, present, tagged, scores = zip(*cases, strict=True)
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        present, tagged, average="binary", zero_division=0
-    )
-    ranked = any(present) and np.isfinite(np.array(scores, float)).all()
-    average = float(average_precision_score(present, scores)) if ranked else None
+    present, tagged = [one.present for one in cases], [one.tagged for one in cases]
+    positives, given = sum(present), sum(tagged)
+    right, scores = sum(one.present and one.tagged for one in cases), [one.score for one in cases]
+    ranked = positives and np.isfinite(np.array(scores, float)).all()
     return LabelFigures(
-        label, sum(present), float(precision), float(recall), float(f1), average, cases
+        label,
+        positives,
+        given,
+        precision=right / max(given, 1),
+        recall=right / max(positives, 1),
+        f1=2 * right / max(given + positives, 1),
+        average_precision=float(average_precision_score(present, scores)) if ranked else None,
+        chance=positives / max(len(cases), 1),
+        cases=cases,
     )
 
 
-def _match_by_path(rows: list[Row], truth: LabelTable) -> dict[int, Answers]:
-    """The truth for each result that has the same path, or else the one path that ends alike."""
-    truth = truth.merged([os.path.realpath(row.image) for row in truth.rows])
-    reals = [Path(os.path.realpath(row.image)) for row in rows]
-    paths, known = PathIndex(reals), {}
-    for row, answers in zip(truth.rows, truth.answers, strict=True):
-        real = Path(os.path.realpath(row.image))
-        if os.path.lexists(real) or real in paths.ending_in(real):
-            known[real] = answers
-        elif found := only_match(row, paths):
-            known.setdefault(found, answers)
-    return {index: known[real] for index, real in enumerate(reals) if real in known}
-
-
-def _match_by_content(rows: dict[int, Row], truth: LabelTable) -> dict[int, Answers]:
-    """The truth for each result that is a copy of one of its pictures."""
-    wanted = {index: digest for index, row in rows.items() if (digest := _digest(row))}
-    if not wanted:
-        return {}
-    digests = [_digest(row) for row in truth.rows]
-    known = dict(zip(dict.fromkeys(digests), truth.merged(digests).answers, strict=True))
-    return {index: known[digest] for index, digest in wanted.items() if digest in known}
-
-
-def _digest(row: Row) -> str | None:
-    try:
-        return content_digest(row.image)
-    except ImageError:
-        return None
+def _group_figures(group: str, cases: dict[str, list[Case]]) -> list[GroupFigures]:
+    """Over the images whose truth is known: a yes, or a no for all. There may be no such image."""
+    by_image: dict[int, dict[str, Case]] = {}
+    for label, own in cases.items():
+        for case in own:
+            by_image.setdefault(id(case.result), {})[label] = case
+    best, right, truths = [], 0, Counter[str]()
+    for known in by_image.values():
+        shown = [label for label in known if known[label].present]
+        result = next(iter(known.values())).result
+        if shown or len(known) == len(cases):
+            truths[shown[0] if shown else ""] += 1
+            tags = [label for label in result.labels if label in cases]
+            right += bool(set(tags) & set(shown)) or not (tags or shown)
+            label = max(cases, key=lambda one: result.scores.get(one, one in tags))
+            best.append(Case(result, label in shown, bool(tags), result.scores.get(label)))
+    if not best:
+        return []
+    chance = max(truths.values()) / len(best)
+    return [GroupFigures(group, list(cases), right / len(best), chance, best)]

@@ -3,29 +3,24 @@
 import numpy as np
 
 from fewtag._common.progress import Progress
-from fewtag._common.streams import batched
 from fewtag.core.task import FOLDER_SAMPLE
-from fewtag.encoders.cached import CachedEncoder, threads
-from fewtag.encoders.digests import digests_of
+from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.digests import hashed
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Pictures
 from fewtag.images.collection import ImageCollection
 from fewtag.images.pictures import Source
 
-_LISTED_AT_ONCE = 512
-
 
 def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Progress) -> Pictures:
     """A bounded sample of distinct pictures, chosen by content and not by name or order."""
     chosen: dict[str, Source] = {}
-    with threads() as pool:
-        for number, part in enumerate(batched(images, _LISTED_AT_ONCE)):
-            progress("Listing images", number * _LISTED_AT_ONCE, len(images))
-            found = zip(digests_of(part, encoder.cache, pool), part, strict=True)
-            chosen |= {digest: source for digest, source in found if isinstance(digest, str)}
-            chosen = {digest: chosen[digest] for digest in sorted(chosen)[:FOLDER_SAMPLE]}
-    progress("Listing images", len(images), len(images))
-    return encode(list(chosen.values()), encoder, "Encoding the folder", progress)[0]
+    for source, digest in hashed(images, encoder.cache, progress):
+        if isinstance(digest, str):
+            chosen.setdefault(digest, source)
+            if len(chosen) == 2 * FOLDER_SAMPLE:
+                chosen = _first(chosen)
+    return encode(list(_first(chosen).values()), encoder, "Encoding the folder", progress)[0]
 
 
 def encode(
@@ -44,3 +39,7 @@ def encode(
         errors |= block.errors
     features = Features(whole, regions, none.layout)[: len(readable)]
     return encoder.pictures(readable, features, progress), errors
+
+
+def _first(by_digest: dict[str, Source]) -> dict[str, Source]:
+    return {digest: by_digest[digest] for digest in sorted(by_digest)[:FOLDER_SAMPLE]}

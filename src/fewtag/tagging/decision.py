@@ -1,9 +1,10 @@
 """From a model's scores to tags: by groups, cuts and the answers that people gave."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.results import Box, Result
 from fewtag.labels.table import Answer
 
+GroupsLike: TypeAlias = Mapping[str, Iterable[str] | None] | Iterable[str]
+"""Each group's labels by its name. A name with none stands for that column of the examples."""
 DOUBT_FROM = 0.2
 """A label is in doubt when its score gives the decision this chance of being wrong."""
 
@@ -35,7 +38,8 @@ class Verdicts:
     answered: Mask
     boxes: Floats | None
 
-    def result(self, row: int, image: Path, labels: Sequence[str]) -> Result:
+    def result(self, row: int, image: Path, rules: "Rules") -> Result:
+        labels = rules.vocabulary.names
         tags, answered = list(compress(labels, self.tags[row])), self.answered[row]
         boxes = [] if self.boxes is None else self.boxes[row, self.tags[row]].tolist()
         return Result(
@@ -46,6 +50,10 @@ class Verdicts:
             boxes={tag: _rounded(*box) for tag, box in zip(tags, boxes, strict=False)},
             doubts=list(compress(labels, self.doubts[row])),
             answered=list(compress(labels, answered)),
+            groups={
+                name: next((tag for tag in tags if tag in group.labels), None)
+                for name, group in rules.groups.items()
+            },
         )
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag.core.task import Background, Task
+from fewtag.core.task import Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.generic import generic_photos
 from fewtag.encoders.views import Pictures
 from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.decision import Rules
 from fewtag.tagging.model import Model
@@ -40,6 +41,7 @@ class Fitter:
         self.model, self.encoder, self._progress = model, encoder, progress
         self._background = Background(folder, generic_photos(encoder.encoder))
         self._prepared = model.method.prepare(self._background)
+        self._last_read: tuple[list[str], Names] | None = None
 
     @classmethod
     def of(cls, base: Tagger, folder: Pictures, progress: Progress = silent) -> "Fitter":
@@ -61,18 +63,20 @@ class Fitter:
         detail: int | None = None,
         base: Tagger | None = None,
         drop: Iterable[str] = (),
+        keep_rules: bool = True,
     ) -> Tagger:
         """Row i of `table` is `pictures[i]`, whose content has `digests[i]`.
 
-        `base` adds its examples, labels (but those to `drop`), groups and cuts. Its labels that
-        have no new firm answer keep their scores.
+        `base` adds its examples, its labels but those to `drop`, and with `keep_rules` its groups
+        and cuts. Its labels that have no new firm answer keep their scores.
         """
-        old = base and base.contents
+        old, drop = base.contents if base else None, list(drop)
         support = Support(table, digests, pictures, self._background.folder)
-        support, rules = merged(old, support, groups or {}, at_most_one or {}, drop)
+        support, rules = merged(old, support, groups or {}, at_most_one or {}, drop, keep_rules)
         rules, labels = rules.with_cuts(cuts or {}), support.table.labels
         check_detail(detail := old.detail if old and detail is None else detail)
         same = unchanged_labels(old, support, rules) if old and old.detail == detail else set()
+        same -= {labels[at] for at in map(rules.vocabulary.find, drop) if at is not None}
         parts = only_for(old.scorers.parts, same) if old else []
         if columns := {label: at for at, label in enumerate(labels) if label not in same}:
             model = self.model.method.fit(self._task(support, rules, detail), self._prepared)
@@ -96,8 +100,13 @@ class Fitter:
                 "There are too few images to tell the labels from. "
                 "Fit with more unlabelled --images, or add examples that lack a label."
             )
-        names = read_names(table.vocabulary, self.encoder, self._progress) if named else None
-        return replace(task, names=names)
+        return replace(task, names=self._read(table.vocabulary)) if named else task
+
+    def _read(self, vocabulary: Vocabulary) -> Names:
+        texts, last = vocabulary.texts(), self._last_read
+        if last is None or last[0] != texts:
+            self._last_read = last = texts, read_names(vocabulary, self.encoder, self._progress)
+        return last[1]
 
 
 def reads_names(model: Model, encoder: CachedEncoder) -> bool:

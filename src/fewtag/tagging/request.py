@@ -1,104 +1,157 @@
 """Fitting from files: all is read and checked before the long work of encoding."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.views import Pictures
 from fewtag.formats.reading import Reading
-from fewtag.images.collection import ImageCollection, Images, collect
-from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.images.collection import Images, collect
+from fewtag.labels.groups import with_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.background import encode, sample_folder
+from fewtag.tagging.decision import GroupsLike
 from fewtag.tagging.examples import Examples, ExamplesLike, read_examples, unreadable
 from fewtag.tagging.fitting import Fitter, check_detail, check_learnable, learnable, reads_names
 from fewtag.tagging.model import Model
+from fewtag.tagging.storing import Contents
 from fewtag.tagging.support import Support
 from fewtag.tagging.tagger import Tagger
-from fewtag.tagging.updating import check_updatable, merged
+from fewtag.tagging.updating import check_updatable, merged, split_names
 
 log = logging.getLogger(__name__)
+_Groups = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Request:
-    """What `Tagger.fit` or `Tagger.update` was asked for."""
+    """What `Tagger.fit` or `Tagger.update` was asked for. A group with no labels is a column."""
 
     examples: "ExamplesLike | None"
     images: Images | None
-    labels: Sequence[str]
-    only: Sequence[str]
-    groups: WrittenGroups
-    at_most_one: WrittenGroups
+    labels: list[str]
+    only: list[str]
+    drop: list[str]
+    groups: _Groups
+    at_most_one: _Groups
     cuts: Mapping[str, float]
     detail: int | None
     reading: Reading
     progress: Progress
-    base: Tagger | None = None
-    drop: Sequence[str] = ()
 
-    def fit(self, open_model: Callable[[], tuple[Model, CachedEncoder]]) -> Tagger:
+    @classmethod
+    def of(
+        cls,
+        examples: "ExamplesLike | None",
+        images: Images | None,
+        labels: Iterable[str],
+        only: Iterable[str],
+        drop: Iterable[str],
+        groups: GroupsLike | None,
+        at_most_one: GroupsLike | None,
+        cuts: Mapping[str, float] | None,
+        detail: int | None,
+        read: Mapping[str, str] | None,
+        progress: Progress,
+    ) -> "Request":
+        check_detail(detail)
+        names = split_names(labels), split_names(only), split_names(drop)
+        rules = _by_name(groups), _by_name(at_most_one), cuts or {}
+        return cls(examples, images, *names, *rules, detail, Reading.of(read), progress)
+
+    def fit(
+        self, open_model: Callable[[], tuple[Model, CachedEncoder]], base: Tagger | None = None
+    ) -> Tagger:
         """`open_model` may download an encoder, so it waits until the files are found sound."""
-        check_detail(self.detail)
-        if self.base:
-            check_updatable(self.base.contents)
+        old = base.contents if base else None
+        if old:
+            check_updatable(old)
         folder, given = collect([] if self.images is None else self.images), Examples()
         if self.examples is not None:
-            given = read_examples(
-                self.examples, folder.files(), self.reading, self.progress, self.only
-            )
-        given = replace(given, table=given.table.with_labels(self.labels))
-        if not (given.table.labels or self.base):
+            both = self.groups | self.at_most_one
+            columns = tuple(name for name in both if not both[name])
+            known = (*(name for name in both if both[name]), *(old.rules.groups if old else ()))
+            reading = replace(self.reading, groups=columns, known_groups=known)
+            given = read_examples(self.examples, folder.files(), reading, self.progress, self.only)
+        asked, table = self._completed(given.table.with_labels(self.labels), old)
+        if not (table.labels or old):
             raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
-        whole, needed = self._checked(given)
+        whole, needed = asked._checked(Support(table, given.digests), old)
 
         model, encoder = open_model()
         named = reads_names(model, encoder)
         able = zip(whole.labels, learnable(whole, named), strict=True)
-        idle = Vocabulary(label for label, can in able if not can and needed.find(label) is None)
-        table = given.table
-        if 0 < len(idle.names) < len(whole.labels):
-            log.warning("Left out %s, which no example shows.", listing(idle.names))
-            table, whole = (
-                one.only_labels([label for label in one.labels if idle.find(label) is None])
-                for one in (table, whole)
-            )
+        idle = [label for label, can in able if not can and needed.find(label) is None]
+        if 0 < len(idle) < len(whole.labels):
+            log.warning("Left out %s, which no example shows.", listing(idle))
+            table, whole = _without(table, idle), _without(whole, idle)
         check_learnable(whole, named)
 
         sources = given.sources()
         pictures, errors = encode(sources, encoder, "Encoding examples", self.progress)
         for source, reason in errors.items():
             raise unreadable(table.rows[sources.index(source)], reason)
-        fitter = Fitter(model, encoder, self._usual(folder, encoder), self.progress)
-        return fitter.fit(
+        usual = old.support.folder if old and self.images is None else None
+        if usual is None:
+            usual = sample_folder(folder, encoder, self.progress)
+        return Fitter(model, encoder, usual, self.progress).fit(
             table,
             pictures,
             given.digests,
-            groups=self.groups,
-            at_most_one=self.at_most_one,
-            cuts=self.cuts,
+            groups=asked.groups,
+            at_most_one=asked.at_most_one,
+            cuts=asked.cuts,
             detail=self.detail,
-            base=self.base,
-            drop=self.drop,
+            base=base,
+            drop=asked.drop,
         )
 
-    def _checked(self, given: Examples) -> tuple[LabelTable, Vocabulary]:
-        """All the answers, the base's too, and the labels that must not be left out."""
-        support, rules = merged(
-            self.base and self.base.contents,
-            Support(given.table, given.digests),
-            self.groups,
-            self.at_most_one,
-            self.drop,
+    def _completed(self, table: LabelTable, old: Contents | None) -> tuple["Request", LabelTable]:
+        """With the groups and cuts that the examples' file has, and without the dropped labels."""
+        earlier = old.rules.vocabulary if old else Vocabulary()
+        every = Vocabulary([*earlier.names, *table.labels])
+        table = _without(table, [every.names[every.column(label)] for label in self.drop])
+        written = {True: dict(self.groups), False: dict(self.at_most_one)}
+        for name, group in (old.rules.groups if old else {}).items():
+            if table.fields.get(name) and name not in self.groups | self.at_most_one:
+                written[group.required][name] = []
+        for groups in written.values():
+            for name in (name for name in groups if not groups[name]):
+                if name not in table.fields:
+                    raise FewtagError(
+                        f"The examples have no column {name!r}. List the group's labels, "
+                        f"as in {name}=A,B."
+                    )
+                groups[name] = table.fields[name]
+        taken = Vocabulary(
+            one for groups in written.values() for own in groups.values() for one in own
         )
+        for name, (labels, required) in table.groups.items():
+            free = [one for one in labels if taken.find(one) is None and one in table.labels]
+            if len(free) > 1 and name not in written[True] | written[False]:
+                written[required][name] = free
+        cuts = {label: cut for label, cut in table.cuts.items() if label in table.labels}
+        drop = [label for label in self.drop if earlier.find(label) is not None]
+        groups = {"groups": written[True], "at_most_one": written[False]}
+        return replace(self, cuts={**cuts, **self.cuts}, drop=drop, **groups), table
+
+    def _checked(self, new: Support, old: Contents | None) -> tuple[LabelTable, Vocabulary]:
+        """All the answers, the old ones too, and the labels that must not be left out."""
+        support, rules = merged(old, new, self.groups, self.at_most_one, self.drop)
         grouped = [label for group in rules.groups.values() for label in group.labels]
         needed = [*self.labels, *self.only, *grouped, *rules.with_cuts(self.cuts).cuts]
         return with_groups(support.table, rules.groups), Vocabulary(needed)
 
-    def _usual(self, folder: ImageCollection, encoder: CachedEncoder) -> Pictures:
-        kept = self.base.contents.support.folder if self.base and self.images is None else None
-        return sample_folder(folder, encoder, self.progress) if kept is None else kept
+
+def _by_name(groups: GroupsLike | None) -> _Groups:
+    if isinstance(groups, Mapping):
+        return {name: split_names(labels or ()) for name, labels in groups.items()}
+    return {name: [] for name in split_names(groups or ())}
+
+
+def _without(table: LabelTable, labels: list[str]) -> LabelTable:
+    gone = Vocabulary(labels)
+    return table.only_labels([label for label in table.labels if gone.find(label) is None])

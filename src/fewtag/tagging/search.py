@@ -1,22 +1,20 @@
-"""Finding pictures by what two examples share, have together, or do not share."""
+"""The vectors of pictures, and finding the pictures that are most like a text or a picture."""
 
 import heapq
 import logging
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from torch.nn.functional import normalize
+import numpy as np
 
+from fewtag._common.arrays import Floats, unit
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
-from fewtag.encoders.devices import choose_device
-from fewtag.images.collection import collect
+from fewtag.encoders.cached import Block, CachedEncoder
+from fewtag.images.collection import Images, stream
 from fewtag.images.pictures import name_of
-from fewtag.papers.methods.laso import Laso
-from fewtag.papers.methods.set_operations import RULES, Operation
-from fewtag.tagging.background import sample_folder, topped_up
 from fewtag.tagging.model import open_model
 
 log = logging.getLogger(__name__)
@@ -30,53 +28,78 @@ class Match:
     similarity: float
 
 
-@torch.no_grad()
+def embed(
+    images: Images,
+    *,
+    encoder: PathLike | None = None,
+    model: PathLike | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> tuple[list[Path], Floats]:
+    """The readable pictures, and their vectors (pictures, dim), each of length 1."""
+    _, cached = open_model(model, None, encoder, device)
+    names, parts = list[Path](), [np.zeros((0, cached.encoder.dim), np.float32)]
+    for block in _readable(images, cached, "Encoding", progress):
+        names += map(name_of, block.digests)
+        parts.append(unit(block.features.whole))
+    return names, np.concatenate(parts)
+
+
 def search(
-    images: PathLike,
-    operation: Operation,
-    first: PathLike,
-    second: PathLike,
+    images: Images,
+    wanted: str | Path,
     *,
     top: int = 20,
-    model: PathLike | None = None,
     encoder: PathLike | None = None,
+    model: PathLike | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Match]:
-    """The `top` images most like `operation` on two pictures, best first, without those two.
+    """The `top` images most like a text, or like the picture at a path but for itself."""
+    _, cached = open_model(model, None, encoder, device)
+    if isinstance(wanted, Path):
+        given = encoded([wanted], cached)
+        vector, known = given.features.whole[0], list(given.digests.values())
+    elif cached.encoder.reads_text:
+        vector, known = cached.texts([wanted.lower()], progress)[0], []
+    else:
+        raise FewtagError("This encoder reads no text. Search by a picture, or use the default.")
+    return best_matches(
+        images, cached, lambda whole: unit(whole) @ unit(vector), known, top, progress
+    )
 
-    `model` is a LaSO checkpoint. Without one, the analytic operations are used.
-    """
-    if operation not in RULES or top < 1:
-        raise FewtagError(f"Choose an operation from {', '.join(RULES)}, and a --top of 1 or more.")
-    paths, pair = collect(images), [Path(first), Path(second)]
-    network, cached = open_model(model, None if model else "laso", encoder, choose_device(device))
-    laso = network.method
-    if not isinstance(laso, Laso):
-        raise FewtagError(f"{model} holds no set operations. Train one with --method laso.")
-    (given,) = cached.blocks(pair)
+
+def encoded(paths: list[Path], encoder: CachedEncoder) -> Block:
+    """A few pictures, which must be readable."""
+    (given,) = encoder.blocks(paths)
     for path, reason in given.errors.items():
         raise FewtagError(f"Cannot use {path}: {reason}. Give another picture.")
-    if len(set(given.digests.values())) < 2:
-        raise FewtagError(f"{first} and {second} are the same picture. Give two different ones.")
+    return given
 
-    if model is None:
-        usual = topped_up(sample_folder(paths, cached, progress), given.features, cached.encoder)
-        laso.start_from(usual.whole)
-    x, y = laso.embed(given.features.whole).split(1)
-    wanted = normalize(laso.operate(operation, x, y))[0]
 
+def best_matches(
+    images: Images,
+    encoder: CachedEncoder,
+    similarity: Callable[[Floats], Floats],
+    known: Collection[str],
+    top: int,
+    progress: Progress,
+) -> list[Match]:
+    """Best first, without the `known` digests. `similarity` takes (images, dim) to (images,)."""
     best: list[Match] = []
-    unreadable = 0
-    for block in cached.blocks(paths, "Searching", progress):
-        unreadable += len(block.errors)
-        similarities = (normalize(laso.embed(block.features.whole)) @ wanted).tolist()
-        found = [
-            Match(name_of(path), similarity)
-            for (path, digest), similarity in zip(block.digests.items(), similarities, strict=True)
-            if digest not in given.digests.values()
-        ]
+    for block in _readable(images, encoder, "Searching", progress):
+        scored = zip(block.digests.items(), similarity(block.features.whole).tolist(), strict=True)
+        found = [Match(name_of(path), one) for (path, digest), one in scored if digest not in known]
         best = heapq.nlargest(top, best + found, key=lambda match: match.similarity)
+    return best
+
+
+def _readable(
+    images: Images, encoder: CachedEncoder, activity: str, progress: Progress
+) -> Iterator[Block]:
+    unreadable = 0
+    for block in encoder.blocks(stream(images), activity, progress):
+        unreadable += len(block.errors)
+        yield block
     if unreadable:
         log.warning("Left out %d unreadable images.", unreadable)
-    return best

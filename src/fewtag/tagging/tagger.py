@@ -18,17 +18,15 @@ from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.views import Pictures, View
 from fewtag.formats.grid import SCORE
-from fewtag.formats.reading import Reading
 from fewtag.images.collection import Images, stream
 from fewtag.images.pictures import name_of
-from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.labels.groups import with_groups
 from fewtag.labels.results import Result
-from fewtag.tagging.decision import Verdicts
+from fewtag.tagging.decision import GroupsLike, Verdicts
 from fewtag.tagging.examples import ExamplesLike
 from fewtag.tagging.model import open_model
 from fewtag.tagging.registry import MethodLike
 from fewtag.tagging.storing import TAGGER, Contents
-from fewtag.tagging.updating import split_names
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -89,8 +87,9 @@ class Tagger:
         *,
         labels: Iterable[str] = (),
         only: Iterable[str] = (),
-        groups: WrittenGroups | None = None,
-        at_most_one: WrittenGroups | None = None,
+        drop: Iterable[str] = (),
+        groups: GroupsLike | None = None,
+        at_most_one: GroupsLike | None = None,
         cuts: Mapping[str, float] | None = None,
         detail: int | None = None,
         read: Mapping[str, str] | None = None,
@@ -106,16 +105,17 @@ class Tagger:
         examples: label files or folders, a DataFrame, a dict, or (image, labels) pairs.
         images: the unlabelled pictures, or some like them. They show what is usual.
         labels: more labels, or descriptions, each `name` or `name = description`.
-        only: the labels to learn from `examples`, if not all.
+        only, drop: the labels to learn from `examples`, if not all, or those to leave out.
         groups, at_most_one: by name, labels of which exactly one applies, or one or none.
+            A name alone stands for that column of the examples.
         detail: how many tiles span a picture's longer side. By default, fitting decides.
         read: settles an ambiguous label file, as in `{"separator": "space"}`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
         """
         from fewtag.tagging.request import Request
 
-        asked = (split_names(labels), split_names(only), groups or {}, at_most_one or {})
-        request = Request(examples, images, *asked, cuts or {}, detail, Reading.of(read), progress)
+        asked = (labels, only, drop, groups, at_most_one, cuts, detail)
+        request = Request.of(examples, images, *asked, read, progress)
         fitted = request.fit(lambda: open_model(model, method, encoder, device, count))
         return cls(fitted.contents.settled(), fitted.encoder, device)
 
@@ -127,8 +127,8 @@ class Tagger:
         labels: Iterable[str] = (),
         only: Iterable[str] = (),
         drop: Iterable[str] = (),
-        groups: WrittenGroups | None = None,
-        at_most_one: WrittenGroups | None = None,
+        groups: GroupsLike | None = None,
+        at_most_one: GroupsLike | None = None,
         cuts: Mapping[str, float] | None = None,
         detail: int | None = None,
         read: Mapping[str, str] | None = None,
@@ -140,10 +140,9 @@ class Tagger:
         """
         from fewtag.tagging.request import Request
 
-        asked = (split_names(labels), split_names(only), groups or {}, at_most_one or {})
-        request = Request(examples, images, *asked, cuts or {}, detail, Reading.of(read), progress)
-        request = replace(request, base=self, drop=split_names(drop))
-        fitted = request.fit(lambda: (self.contents.model, self.encoder))
+        asked = (labels, only, drop, groups, at_most_one, cuts, detail)
+        request = Request.of(examples, images, *asked, read, progress)
+        fitted = request.fit(lambda: (self.contents.model, self.encoder), base=self)
         return type(self)(fitted.contents.settled(), self.encoder, self._device)
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
@@ -157,14 +156,16 @@ class Tagger:
             from pandas import DataFrame
         except ImportError as error:
             raise FewtagError("tag_frame needs an extra. Run: pip install pandas") from error
-        labels = self.labels
+        labels, groups = self.labels, list(self.contents.rules.groups)
         rows = [
-            [str(one.image), one.labels, one.source, one.error, one.doubts]
+            [str(one.image), one.labels, one.source, one.error]
+            + [*map(one.groups.get, groups), one.doubts, one.answered]
             + [one.scores.get(label, float("nan")) for label in labels]
             for one in self.tag(images, progress)
         ]
+        headings = ["image", "labels", "source", "error", *groups, "doubts", "answered"]
         scores = [f"{SCORE}{label}" for label in labels]
-        return DataFrame(rows, columns=["image", "labels", "source", "error", "doubts", *scores])
+        return DataFrame(rows, columns=headings + scores)
 
     def judge(self, pictures: Pictures, digests: Sequence[str] | None = None) -> Verdicts:
         """What `tag` says, as arrays. Examples are known by `digests`, and keep their answers."""
@@ -181,8 +182,9 @@ class Tagger:
                 answers[at] = self._given[digest]
         return contents.rules.decide(prediction, contents.cuts, answers)
 
-    def save(self, path: PathLike) -> None:
-        TAGGER.save(Path(path), *self.contents.pack())
+    def save(self, path: PathLike, force: bool = False) -> None:
+        """It replaces another tagger. Only with `force` does it replace any other file."""
+        TAGGER.save(TAGGER.output(Path(path), force), *self.contents.pack())
 
     @classmethod
     def load(
@@ -220,9 +222,10 @@ class Tagger:
             for path, reason in block.errors.items()
         }
         if block.digests:
-            verdicts, labels = self.judge(block.pictures, list(block.digests.values())), self.labels
+            verdicts = self.judge(block.pictures, list(block.digests.values()))
+            rules = self.contents.rules
             for at, path in enumerate(block.digests):
-                results[path] = verdicts.result(at, name_of(path), labels)
+                results[path] = verdicts.result(at, name_of(path), rules)
         return [results[path] for path in block.paths]
 
 

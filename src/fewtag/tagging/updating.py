@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fewtag._common.errors import FewtagError
-from fewtag.labels.groups import Groups, WrittenGroups, resolve_groups, with_groups
+from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
 from fewtag.labels.names import split_label_list
+from fewtag.labels.results import Box
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.tagging.decision import Rules
 from fewtag.tagging.examples import MAX_EXAMPLES
@@ -29,6 +30,7 @@ def merged(
     groups: WrittenGroups,
     at_most_one: WrittenGroups,
     drop: Iterable[str],
+    keep_rules: bool = True,
 ) -> tuple[Support, Rules]:
     """The examples and rules of both. A group with an old one's name adds to its labels."""
     if old is None:
@@ -37,7 +39,11 @@ def merged(
     check_updatable(old)
     known = old.support.table
     dropped = {known.labels[known.vocabulary.column(label)] for label in drop}
-    known = known.only_labels([label for label in known.labels if label not in dropped])
+
+    def is_kept(label: str) -> bool:
+        return label not in dropped
+
+    known = known.only_labels([*filter(is_kept, known.labels)])
     for label, description in new.table.vocabulary.descriptions.items():
         if (column := known.vocabulary.find(label)) is not None:
             known.vocabulary.descriptions[known.labels[column]] = description
@@ -45,59 +51,52 @@ def merged(
     if not vocabulary.names:
         raise FewtagError("That would drop every label. Keep at least one.")
 
+    rules = old.rules if keep_rules else Rules(vocabulary, {})
     written: dict[bool, dict[str, list[str]]] = {True: {}, False: {}}
-    added = {name: (labels, True) for name, labels in groups.items()}
-    added |= {name: (labels, False) for name, labels in at_most_one.items()}
-    for name, (labels, required) in old.rules.groups.items():
-        left = [label for label in labels if label not in dropped]
-        if name in added or len(left) > 1:
-            # Pictures of a dropped label show none of the others.
-            required = added[name][1] if name in added else required and left == labels
+    for required, added in ((True, groups), (False, at_most_one)):
+        for name, more in added.items():
+            earlier = rules.groups[name].labels if name in rules.groups else []
+            written[required][name] = [*filter(is_kept, earlier), *split_names(more)]
+    for name, (labels, required) in rules.groups.items():
+        if name not in {*groups, *at_most_one} and len(left := [*filter(is_kept, labels)]) > 1:
             written[required][name] = left
-    for name, (more, required) in added.items():
-        written[required].setdefault(name, []).extend(split_names(more))
     resolved = resolve_groups(written[True], vocabulary, written[False])
+    resolved = {name: resolved[name] for name in [*rules.groups, *resolved] if name in resolved}
 
     rivals = [group.labels for group in resolved.values()]
     support = extended(replace(old.support, table=known), new, rivals)
     if len(support.digests) > MAX_EXAMPLES:
         raise FewtagError(f"With the tagger's own, that is over {MAX_EXAMPLES:,} examples.")
-    cuts = {label: cut for label, cut in old.rules.cuts.items() if label not in dropped}
+    cuts = {label: cut for label, cut in rules.cuts.items() if is_kept(label)}
     return support, Rules(support.table.vocabulary, resolved, cuts)
 
 
-def unchanged_labels(old: Contents, support: Support, rules: Rules) -> set[str]:
-    """Those with the same wording, firm answers and boxes as before.
+def unchanged_labels(old: Contents, new: Support, rules: Rules) -> set[str]:
+    """Those that have the same wording as before, and no new firm answer or box.
 
     A group is fitted as one, because its labels' scores are compared.
     """
-    before = _taught(old.support.table, old.rules.groups)
-    same = {
-        label
-        for label, taught in _taught(support.table, rules.groups).items()
-        if before.get(label) == taught
-    }
+    before, after = old.support.table, new.table
+    earlier = with_groups(before, old.rules.groups).answers
+    # The old examples come first, in their order.
+    earlier = np.pad(earlier, [(0, len(after.rows) - len(earlier)), (0, 0)])
+    answers = with_groups(after, rules.groups).answers
+    boxed = {label for label, *_ in _boxes(after) - _boxes(before)}
+    texts, same = before.vocabulary.texts(), set()
+    for label, text, said in zip(after.labels, after.vocabulary.texts(), answers.T, strict=True):
+        column, firm = before.vocabulary.find(label), said >= Answer.NO
+        if column is None or texts[column] != text or label in boxed:
+            continue
+        if (said == earlier[:, column])[firm].all():
+            same.add(label)
     for group in rules.groups.values():
         if not same.issuperset(group.labels):
             same.difference_update(group.labels)
     return same
 
 
-def _taught(table: LabelTable, groups: Groups) -> dict[str, object]:
-    """By label, what decides its model. An update keeps the old examples in their rows."""
-    answers = with_groups(table, groups).answers
-    boxes: dict[str, set[object]] = {label: set() for label in table.labels}
-    for at, row in enumerate(table.rows):
-        for label, box in row.boxes:
-            boxes[label].add((at, box))
-    return {
-        label: (
-            text,
-            [np.flatnonzero(said == firm).tobytes() for firm in (Answer.YES, Answer.NO)],
-            boxes[label],
-        )
-        for label, text, said in zip(table.labels, table.vocabulary.texts(), answers.T, strict=True)
-    }
+def _boxes(table: LabelTable) -> set[tuple[str, int, Box]]:
+    return {(label, at, box) for at, row in enumerate(table.rows) for label, box in row.boxes}
 
 
 def split_names(labels: Iterable[str]) -> list[str]:
