@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from pictures import write_table
-from sklearn.metrics import average_precision_score, f1_score
+from PIL import Image
+from typer.main import get_command
 
-from fewtag.cli import console
-from fewtag.evaluation.metrics import evaluate
+from fewtag import FewShotClassifier, __version__
+from fewtag.cli import app, console
+from fewtag.cli.drawings import draw_set
 
 
 def records(path):
@@ -94,7 +97,21 @@ def test_out_never_replaces_an_input(run, shop, tiny, tmp_path):
     ("arguments", "cause"),
     [
         ("tag PHOTOS --out t.csv", "--examples, --labels or --tagger"),
-        ("tag PHOTOS --labels red", "--out FILE"),
+        ("tag PHOTOS --labels red --out - --to csv", "prints JSON Lines"),
+        ("tag PHOTOS nowhere --labels red", "nowhere does not exist"),
+        ("tag PHOTOS --labels red --out t.csv --out u.csv", "--out is given 2 times"),
+        ("tag PHOTOS --labels red --count --no-count", "--no-count is given 2 times"),
+        ("tag PHOTOS --labels red --cut red=.1 --cut Red=.2", "names 'red' 2 times"),
+        ("tag PHOTOS --labels red --read labels=a --read Labels=b", "names 'labels' 2 times"),
+        ("tag PHOTOS --labels red --group hue", "no column 'hue'"),
+        ("tag PHOTOS --labels red,blue --group a=red,blue --at-most-one b=red,blue", "two groups"),
+        ("tag PHOTOS --labels red --detail 0", "from 1 to"),
+        ("tag PHOTOS --labels red --drop pink", "no label 'pink'"),
+        ("evaluate t --truth t --precision 95", "between 0 and 1"),
+        ("evaluate t --truth t --out t.csv", "--precision and --tagger"),
+        ("search PHOTOS --text red --like PHOTOS", "one of --text"),
+        ("embed PHOTOS --out t.csv", ".npz"),
+        ("show t", "no tagger at t"),
         ("tag PHOTOS --labels red --out t.txt", ".csv or .jsonl"),
         ("tag nowhere --labels red --out t.csv", "nowhere does not exist"),
         ("tag PHOTOS --examples nothing.csv --out t.csv", "no file nothing.csv"),
@@ -117,39 +134,124 @@ def test_an_error_is_one_line(run, shop, tmp_path, monkeypatch, arguments, cause
     assert not (tmp_path / "t.csv").exists()
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
-def test_evaluate_agrees_with_scikit_learn(run, shop, tiny, tmp_path, suffix):
-    rows = [(path, ";".join(labels)) for path, labels in list(shop.truth.items())[:4]]
-    examples, out = write_table(tmp_path / "e.csv", rows), tmp_path / f"tags{suffix}"
-    for path in (out, tmp_path / "oracle.jsonl"):
-        run("tag", shop.photos, "--examples", examples, "--encoder", tiny, "--out", path)
-    found, predicted = evaluate(out, shop.truth_file), records(tmp_path / "oracle.jsonl")[4:]
-    for figures in found.labels:
-        truth = [figures.label in labels for labels in list(shop.truth.values())[4:]]
-        scores = [record["scores"][figures.label] for record in predicted]
-        assert figures.average_precision == pytest.approx(average_precision_score(truth, scores))
-        tags = [figures.label in record["labels"] for record in predicted]
-        assert figures.f1 == pytest.approx(f1_score(truth, tags))
-    said = run("evaluate", out, "--truth", shop.truth_file).out
-    assert "Compared 44 images. Left out: 4 given" in said
+def test_no_command_drops_a_repeated_option(run):
+    tried = 0
+    for name, command in get_command(app).commands.items():
+        for option in command.params:
+            if option.opts[0].startswith("--") and not (option.multiple or option.is_flag):
+                twice = [option.opts[0], *["1"] * option.nargs] * 2
+                assert "is given 2 times" in run(name, *twice, code=1).err
+                tried += 1
+    assert tried > 50
 
 
-def test_evaluate_matches_by_ending_and_refuses_ambiguity(run, tmp_path):
-    out = write_table(tmp_path / "tags.csv", [("/a/x/1.jpg", "cat"), ("/a/y/1.jpg", "cat")])
-    truth = write_table(tmp_path / "truth.csv", [("x/1.jpg", "Cat"), ("y/1.jpg", "")])
-    (cat,) = evaluate(out, truth).labels
-    assert (cat.precision, cat.recall, cat.average_precision) == (0.5, 1, None)
-    write_table(truth, [("1.jpg", "cat")])
-    assert "/a/x/1.jpg, /a/y/1.jpg" in run("evaluate", out, "--truth", truth, code=1).err
+def test_every_example_file_counts(run, shop, tiny, tmp_path):
+    photo = shop.photos.joinpath
+    reds = write_table(tmp_path / "a.csv", [(photo("001.png"), "red"), (photo("002.png"), "")])
+    blues = write_table(tmp_path / "b.csv", [(photo("003.png"), "blue"), (photo("009.png"), "")])
+    files = ["--examples", reds, "--examples", blues, "--encoder", tiny]
+    out = run("tag", shop.photos, *files, "--out", "-").out
+    results = {line["image"][-7:]: line for line in map(json.loads, out.splitlines())}
+    assert len(results) == 48
+    answered = {name: line["answered"] for name, line in results.items() if "answered" in line}
+    assert answered == {
+        "001.png": ["red"],
+        "002.png": ["red"],
+        "003.png": ["blue"],
+        "009.png": ["blue"],
+    }
+    assert results["009.png"]["labels"] == ["red"]
 
 
-def test_evaluate_against_a_folder_per_label_goes_by_content(shop, tmp_path):
-    for label, name in (("red", "004.png"), ("green", "004.png"), ("red", "001.png")):
-        (tmp_path / "truth" / label).mkdir(parents=True, exist_ok=True)
-        shutil.copy(shop.photos / name, tmp_path / "truth" / label)
-    rows = [(tmp_path / "truth/red/004.png", "red;green"), (shop.photos / "001.png", "red")]
-    found = evaluate(write_table(tmp_path / "tags.csv", rows), tmp_path / "truth")
-    assert (found.compared, found.mean("f1")) == (2, 1)
+def test_tag_prints_several_paths_and_counts_skipped_files(run, shop, tiny, tmp_path):
+    (more := tmp_path / "more").mkdir()
+    shutil.copy(shop.photos / "003.png", more / "a\x1b[2J.png")
+    (more / "bad.jpg").touch()
+    (more / "clip.mp4").touch()
+    run("fit", shop.examples, "--images", shop.photos, "--encoder", tiny, "--out", tmp_path / "t")
+    said = run("tag", shop.photos / "001.png", more, "--tagger", tmp_path / "t")
+    red, blue, bad = said.out.splitlines()
+    assert red.startswith(f"{shop.photos / '001.png'}: red ")
+    assert blue.startswith(f"{more}/a\\x1b[2J.png: blue ")
+    assert "cannot be read" in bad
+    assert said.err.count(".mp4") == 1
+
+
+def test_show_says_what_is_inside(run, shop, tiny, tmp_path):
+    rows = [
+        (shop.photos / f"00{at}.png", name) for at, name in enumerate(["red", "green", "K3"], 1)
+    ]
+    options = ["--at-most-one", "hue=red,green", "--cut", "red=0.7", "--labels", "K3=blue"]
+    examples, tagger = write_table(tmp_path / "e.csv", rows), tmp_path / "t"
+    run("fit", examples, "--images", shop.photos, *options, "--encoder", tiny, "--out", tagger)
+    out = run("show", tagger).out
+    for fact in (f"fewtag {__version__}", str(tiny), "hue: at most one of red, green", "0.7 (set)"):
+        assert fact in out
+    (row,) = (line for line in out.splitlines() if line.startswith("| K3"))
+    assert [cell.strip() for cell in row.split("|")][2::4] == ["1", "blue"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("tag PHOTOS --examples EXAMPLES --out", "t.csv"),
+        ("tag PHOTOS --examples EXAMPLES --report", "t.html"),
+        ("fit EXAMPLES --out", "t.fewtag"),
+        ("embed PHOTOS --out", "t.npz"),
+        ("search PHOTOS --text red --top 2 --sheet", "t.png"),
+    ],
+)
+def test_only_force_replaces_a_persons_file(run, shop, tiny, tmp_path, command, name):
+    places, path = {"PHOTOS": shop.photos, "EXAMPLES": shop.examples}, tmp_path / name
+    words = [*(places.get(word, word) for word in command.split()), path, "--encoder", tiny]
+    path.write_text("mine")
+    assert "--force" in run(*words, code=1).err
+    assert path.read_text() == "mine"
+    run(*words, "--force")
+    run(*words)
+    assert path.stat().st_size > 100
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_leaves_the_old_tagger(run, shop, tiny, tmp_path):
+    import resource
+
+    command = ["fit", shop.examples, "--encoder", tiny, "--out", (path := tmp_path / "t.fewtag")]
+    run(*command)
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        said = run(*command, "--cut", "red=0.1", code=1).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"File too large: {path}" in said
+    assert path.read_bytes() == before
+    assert not list(tmp_path.glob(".*.partial"))
+
+
+def test_embed_feeds_the_estimator_and_search_agrees_with_it(run, shop, tiny, tmp_path):
+    run("embed", shop.photos, "--encoder", tiny, "--out", tmp_path / "v.npz")
+    with np.load(tmp_path / "v.npz") as file:
+        images, vectors = file["images"].tolist(), file["vectors"]
+    assert images == list(map(str, sorted(shop.truth)))
+    truth = np.array([["red" in labels, "blue" in labels] for labels in shop.truth.values()])
+    model = FewShotClassifier().fit(vectors[:16], truth[:16], unlabelled=vectors)
+    assert (model.predict(vectors[16:]) == truth[16:]).mean() > 0.8
+
+    out = run("search", shop.photos, "--like", images[1], "--top", 5, "--encoder", tiny).out
+    found = [line.split("|")[3].strip() for line in out.splitlines()[2:]]
+    assert found == [images[at] for at in np.argsort(-vectors @ vectors[1])[1:6]]
+
+
+@pytest.mark.weights
+def test_the_demo_shows_its_result_and_a_text_finds_its_pictures(run, real, tmp_path):
+    out = run("demo", "--keep", (root := tmp_path / "demo")).out
+    assert int(out.split(" of 24 pictures")[0].split()[-1]) >= 18
+    with Image.open(root / "fewtag-demo.png") as picture:
+        assert min(picture.size) > 900
+    truth = draw_set(tmp_path / "again")
+    out = run("search", root / "pictures", "--text", "A small house", "--top", 3).out
+    assert all("house" in truth[line.strip("| ")[-6:]] for line in out.splitlines()[2:])
 
 
 def test_progress_gives_the_time_left(monkeypatch, capsys):

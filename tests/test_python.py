@@ -1,5 +1,8 @@
 """Objects in and out, groups of labels, and the scikit-learn estimator."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from PIL import Image
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewtag import FewShotClassifier, FewtagError, Tagger
@@ -36,7 +40,7 @@ def test_examples_as_objects_equal_the_table(shop, tiny_resnet, tmp_path):
     by_label = {"red": [Image.open(shop.photos / "001.png")], "green": shop.photos / "002.png"}
     assert Tagger.fit(by_label, shop.photos, encoder=tiny_resnet).labels == ["red", "green"]
     with pytest.raises(FewtagError, match="pairs"):
-        Tagger.fit([shop.photos / "001.png"], encoder=tiny_resnet)
+        Tagger.fit([Image.open(shop.photos / "001.png")], encoder=tiny_resnet)
 
 
 def test_pictures_in_memory_score_as_their_files(shop, tiny_resnet):
@@ -86,8 +90,9 @@ def test_a_group_gives_exactly_one_label_and_is_kept(run, shop, tiny_resnet, tmp
         (chosen,) = {"red", "green"} & set(result.labels)
         assert result.scores["red"] + result.scores["green"] == pytest.approx(1)
         assert chosen in (shop.truth[result.image] & {"red", "green"} or {chosen})
-    with pytest.raises(FewtagError, match="has no cut"):
-        tagger.set_cuts({"red": 0.2})
+    tagger.set_cuts({"red": 1})
+    chosen = [one.groups["hue"] for one in tagger.tag(shop.photos) if one.source == "predicted"]
+    assert set(chosen) == {"green", None}
     said = run("fit", shop.examples, "--group", "hue=red,green", *options, code=1).err
     assert "line 6 has red, green, but only one" in said
 
@@ -120,3 +125,30 @@ def test_the_estimator_learns_labels_with_unknowns_and_classes():
     assert (
         cross_val_score(pipeline, X[:90], np.where(truth[:90, 0], "yes", "no"), cv=3).mean() > 0.9
     )
+
+
+def test_the_estimator_says_that_it_takes_several_labels():
+    assert get_tags(FewShotClassifier()).classifier_tags.multi_label
+
+
+def test_a_tagger_is_pickled_and_shared_by_threads(shop, tiny, tmp_path, monkeypatch):
+    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny, cuts={"red": 0.3})
+    expected, copy = list(tagger.tag(shop.photos)), pickle.loads(pickle.dumps(tagger))
+    assert (copy.cuts, list(copy.tag(shop.photos))) == (tagger.cuts, expected)
+
+    monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / "empty"))
+    shared = pickle.loads(pickle.dumps(tagger))
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lambda one: next(shared.tag(one.image.read_bytes())), expected))
+    for one, other in zip(found, expected, strict=True):
+        assert one.scores == pytest.approx(other.scores, abs=1e-3)
+
+
+def test_save_replaces_only_a_tagger(shop, tiny, tmp_path):
+    tagger, path = Tagger.fit(shop.examples, encoder=tiny), tmp_path / "notes"
+    path.write_text("mine")
+    with pytest.raises(FewtagError, match="force"):
+        tagger.save(path)
+    tagger.save(path, force=True)
+    tagger.save(path)
+    assert Tagger.load(path).labels == tagger.labels

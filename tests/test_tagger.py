@@ -12,8 +12,7 @@ from safetensors.numpy import load_file, save_file
 from sklearn.metrics import roc_auc_score
 
 from fewtag import FewtagError, Tagger
-from fewtag.encoders.base import Encoder
-from fewtag.encoders.pretrained import PretrainedEncoder
+from fewtag.encoders.graphs.encoder import GraphEncoder, SiglipEncoder
 from fewtag.tagging import background
 from fewtag.tagging.registry import METHODS
 
@@ -30,9 +29,9 @@ def accuracy(tagger, shop, label):
 @pytest.fixture
 def encoded(monkeypatch):
     """The sizes of the batches that reach the network."""
-    sizes, encode = [], Encoder.encode_images
+    sizes, encode = [], GraphEncoder.encode_images
     monkeypatch.setattr(
-        Encoder,
+        GraphEncoder,
         "encode_images",
         lambda self, pixels: (sizes.append(len(pixels)), encode(self, pixels))[1],
     )
@@ -95,8 +94,10 @@ def test_a_photo_in_two_folders_is_one_example_and_keeps_its_answer(shop, tiny, 
         (tmp_path / "e" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(shop.photos / f"00{number}.png", tmp_path / f"e/{name}.png")
     tagger = Tagger.fit(tmp_path / "e", shop.photos, encoder=tiny)
-    given = {one.image.name: one.labels for one in tagger.tag(shop.photos) if one.source == "given"}
-    assert given == {"001.png": ["red"], "002.png": ["blue"], "004.png": ["green", "red"]}
+    given = {one.image.name: one for one in tagger.tag(shop.photos) if one.source == "given"}
+    answered = {name: one.answered for name, one in given.items()}
+    assert answered == {"001.png": ["red"], "002.png": ["blue"], "004.png": ["green", "red"]}
+    assert all(set(one.answered) <= set(one.labels) for one in given.values())
     assert tagger.checks["red"].examples == 2
 
 
@@ -130,8 +131,8 @@ def test_only_new_content_is_encoded(shop, tiny, tmp_path, encoded):
 
 def test_a_cached_run_loads_no_encoder(shop, tiny, monkeypatch):
     first = list(Tagger.fit(shop.examples, shop.photos, encoder=tiny).tag(shop.photos))
-    monkeypatch.setattr(PretrainedEncoder, "build_network", None)
-    monkeypatch.setattr(PretrainedEncoder, "encode_texts", None)
+    monkeypatch.setattr(GraphEncoder, "encode_images", None)
+    monkeypatch.setattr(SiglipEncoder, "encode_texts", None)
     assert list(Tagger.fit(shop.examples, shop.photos, encoder=tiny).tag(shop.photos)) == first
 
 

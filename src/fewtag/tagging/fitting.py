@@ -1,6 +1,6 @@
 """The one way to fit: from answers and their pictures to a tagger."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -12,7 +12,7 @@ from fewtag.core.task import Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.generic import generic_photos
 from fewtag.encoders.views import Pictures
-from fewtag.labels.groups import WrittenGroups, with_groups
+from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.decision import Rules
@@ -22,7 +22,7 @@ from fewtag.tagging.scorers import Scorer, Scorers, only_for
 from fewtag.tagging.storing import Contents
 from fewtag.tagging.support import Support
 from fewtag.tagging.tagger import Tagger
-from fewtag.tagging.updating import merged, unchanged_labels
+from fewtag.tagging.updating import unchanged_labels
 
 MAX_DETAIL = 4
 _FEWEST_BESIDE_EXAMPLES = 2
@@ -61,22 +61,18 @@ class Fitter:
         at_most_one: WrittenGroups | None = None,
         cuts: Mapping[str, float] | None = None,
         detail: int | None = None,
-        base: Tagger | None = None,
-        drop: Iterable[str] = (),
-        keep_rules: bool = True,
+        reuse: Tagger | None = None,
     ) -> Tagger:
         """Row i of `table` is `pictures[i]`, whose content has `digests[i]`.
 
-        `base` adds its examples, its labels but those to `drop`, and with `keep_rules` its groups
-        and cuts. Its labels that have no new firm answer keep their scores.
+        Labels that an earlier tagger, `reuse`, learned from the same firm answers keep its scores.
         """
-        old, drop = base.contents if base else None, list(drop)
         support = Support(table, digests, pictures, self._background.folder)
-        support, rules = merged(old, support, groups or {}, at_most_one or {}, drop, keep_rules)
-        rules, labels = rules.with_cuts(cuts or {}), support.table.labels
+        resolved = resolve_groups(groups or {}, table.vocabulary, at_most_one)
+        rules, labels = Rules(table.vocabulary, resolved).with_cuts(cuts or {}), table.labels
+        old = reuse.contents if reuse else None
         check_detail(detail := old.detail if old and detail is None else detail)
         same = unchanged_labels(old, support, rules) if old and old.detail == detail else set()
-        same -= {labels[at] for at in map(rules.vocabulary.find, drop) if at is not None}
         parts = only_for(old.scorers.parts, same) if old else []
         if columns := {label: at for at, label in enumerate(labels) if label not in same}:
             model = self.model.method.fit(self._task(support, rules, detail), self._prepared)

@@ -13,7 +13,7 @@ from fewtag.labels.groups import with_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.background import encode, sample_folder
-from fewtag.tagging.decision import GroupsLike
+from fewtag.tagging.decision import GroupsLike, Rules
 from fewtag.tagging.examples import Examples, ExamplesLike, read_examples, unreadable
 from fewtag.tagging.fitting import Fitter, check_detail, check_learnable, learnable, reads_names
 from fewtag.tagging.model import Model
@@ -79,7 +79,10 @@ class Request:
         asked, table = self._completed(given.table.with_labels(self.labels), old)
         if not (table.labels or old):
             raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
-        whole, needed = asked._checked(Support(table, given.digests), old)
+        support, rules = asked._merged(Support(table, given.digests), old)
+        whole = with_groups(support.table, rules.groups)
+        grouped = [label for group in rules.groups.values() for label in group.labels]
+        needed = Vocabulary([*self.labels, *self.only, *grouped, *self.cuts])
 
         model, encoder = open_model()
         named = reads_names(model, encoder)
@@ -88,6 +91,9 @@ class Request:
         if 0 < len(idle) < len(whole.labels):
             log.warning("Left out %s, which no example shows.", listing(idle))
             table, whole = _without(table, idle), _without(whole, idle)
+            earlier = old.rules.vocabulary.names if old else []
+            cuts = {label: cut for label, cut in asked.cuts.items() if label not in idle}
+            asked = replace(asked, cuts=cuts, drop=[*asked.drop, *set(idle).intersection(earlier)])
         check_learnable(whole, named)
 
         sources = given.sources()
@@ -97,16 +103,17 @@ class Request:
         usual = old.support.folder if old and self.images is None else None
         if usual is None:
             usual = sample_folder(folder, encoder, self.progress)
+        support, rules = asked._merged(Support(table, given.digests, pictures), old)
+        assert support.examples is not None
         return Fitter(model, encoder, usual, self.progress).fit(
-            table,
-            pictures,
-            given.digests,
-            groups=asked.groups,
-            at_most_one=asked.at_most_one,
-            cuts=asked.cuts,
+            support.table,
+            support.examples,
+            support.digests,
+            groups=rules.groups_where(required=True),
+            at_most_one=rules.groups_where(required=False),
+            cuts=rules.cuts,
             detail=self.detail,
-            base=base,
-            drop=asked.drop,
+            reuse=base,
         )
 
     def _completed(self, table: LabelTable, old: Contents | None) -> tuple["Request", LabelTable]:
@@ -138,12 +145,9 @@ class Request:
         groups = {"groups": written[True], "at_most_one": written[False]}
         return replace(self, cuts={**cuts, **self.cuts}, drop=drop, **groups), table
 
-    def _checked(self, new: Support, old: Contents | None) -> tuple[LabelTable, Vocabulary]:
-        """All the answers, the old ones too, and the labels that must not be left out."""
+    def _merged(self, new: Support, old: Contents | None) -> tuple[Support, Rules]:
         support, rules = merged(old, new, self.groups, self.at_most_one, self.drop)
-        grouped = [label for group in rules.groups.values() for label in group.labels]
-        needed = [*self.labels, *self.only, *grouped, *rules.with_cuts(self.cuts).cuts]
-        return with_groups(support.table, rules.groups), Vocabulary(needed)
+        return support, rules.with_cuts(self.cuts)
 
 
 def _by_name(groups: GroupsLike | None) -> _Groups:

@@ -14,7 +14,7 @@ from fewtag._common.arrays import Arrays, Floats, nest, unnest
 from fewtag._common.storage import Format, array_to_digests, digests_to_array
 from fewtag.core.checks import Check
 from fewtag.encoders.features import Features, Layout
-from fewtag.encoders.views import Encoded, Pictures, View
+from fewtag.encoders.views import Pictures, View
 from fewtag.labels.groups import resolve_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.results import Box
@@ -24,7 +24,7 @@ from fewtag.tagging.migrations import upgrade_tagger
 from fewtag.tagging.model import Model
 from fewtag.tagging.registry import MethodLike, method_class
 from fewtag.tagging.scorers import Scorer, Scorers
-from fewtag.tagging.support import Support
+from fewtag.tagging.support import Kept, Support
 
 TAGGER = Format("tagger", version=3, made_by="fewtag fit", checked_from=3)
 
@@ -74,7 +74,7 @@ class Contents:
                 for part in self.scorers.parts
             ],
             "marks": support.marks(),
-            "views": list(support.examples.held) if isinstance(support.examples, Encoded) else [],
+            "views": list(support.examples.held) if isinstance(support.examples, Kept) else [],
         }
         for number, part in enumerate(self.scorers.parts):
             arrays |= nest(f"scorers.{number}", part.model.state())
@@ -129,16 +129,16 @@ def _table(vocabulary: Vocabulary, header: Mapping[str, Any], arrays: Arrays) ->
 
 
 def _packed(pictures: Pictures, views: list[View]) -> Arrays:
-    arrays: Arrays = {}
+    arrays: Arrays = {"sizes": pictures.sizes().astype(np.int64)}
     for number, one in enumerate(pictures.views(views)):
         layout = {"boxes": one.layout.boxes, "scales": one.layout.scales.astype(np.int64)}
         arrays |= nest(str(number), {"whole": one.whole, "regions": one.regions, **layout})
     return arrays
 
 
-def _unpacked(arrays: Arrays, views: list[View]) -> Encoded:
+def _unpacked(arrays: Arrays, views: list[View]) -> Kept:
     held = {}
     for number, view in enumerate(views):
         own = unnest(str(number), arrays)
         held[view] = Features(own["whole"], own["regions"], Layout(own["boxes"], own["scales"]))
-    return Encoded(held)
+    return Kept(held, arrays["sizes"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,23 @@ from fewtag.labels.table import Answer, LabelTable
 KEPT_OF_FOLDER = 200
 _KEPT_OF_FOLDER_WITH_VIEWS = 100
 _MOST_BYTES_WITH_VIEWS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Kept(Encoded):
+    """`upright`: (pictures, 2), the sizes that the files had."""
+
+    upright: Indices
+
+    @classmethod
+    def made_of(cls, pictures: Pictures, views: Sequence[View]) -> "Kept":
+        return cls(dict(zip(views, pictures.views(views), strict=True)), pictures.sizes())
+
+    def __getitem__(self, rows: Rows) -> "Kept":
+        return Kept(super().__getitem__(rows).held, self.upright[rows])
+
+    def sizes(self) -> Indices:
+        return self.upright
 
 
 @dataclass(frozen=True)
@@ -54,7 +72,11 @@ class Support:
                 folder = fewer
             else:
                 views = [WHOLE]
-        return replace(self, examples=_held(self.examples, views), folder=_held(folder, views))
+        # The folder's are copied, since a slice would keep the features of all of it alive.
+        folder = folder[np.arange(len(folder))]
+        return replace(
+            self, examples=Kept.made_of(self.examples, views), folder=Kept.made_of(folder, views)
+        )
 
 
 def extended(old: Support, new: Support, rivals: Sequence[Sequence[str]]) -> Support:
@@ -101,11 +123,18 @@ class Joined(Pictures):
         return all(part.offers(view) for part in self._parts if len(part))
 
     def views(self, views: Sequence[View]) -> list[Features]:
-        each = [part.views(views) for part in self._chosen()]
-        return [Features.concat(parts)[self._order()] for parts in zip(*each, strict=True)]
+        return [self._whole] if list(views) == [WHOLE] else self._views(views)
 
     def sizes(self) -> Indices:
         return np.concatenate([part.sizes() for part in self._chosen()])[self._order()]
+
+    @cached_property
+    def _whole(self) -> Features:
+        return self._views([WHOLE])[0]
+
+    def _views(self, views: Sequence[View]) -> list[Features]:
+        each = [part.views(views) for part in self._chosen()]
+        return [Features.concat(parts)[self._order()] for parts in zip(*each, strict=True)]
 
     def _chosen(self) -> list[Pictures]:
         parts = zip(self._parts, self._starts, strict=False)
@@ -118,9 +147,3 @@ class Joined(Pictures):
     def _order(self) -> Indices:
         """Where each row is among the `_chosen`."""
         return self._owners.argsort(kind="stable").argsort()
-
-
-def _held(pictures: Pictures, views: Sequence[View]) -> Encoded:
-    """Copies, since a slice would keep the whole folder's features alive."""
-    copied = (Features.concat([features]) for features in pictures.views(views))
-    return Encoded(dict(zip(views, copied, strict=True)))

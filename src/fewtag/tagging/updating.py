@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
 from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
 from fewtag.labels.names import split_label_list
 from fewtag.labels.results import Box
-from fewtag.labels.table import Answer, LabelTable
+from fewtag.labels.table import Answer
 from fewtag.tagging.decision import Rules
 from fewtag.tagging.examples import MAX_EXAMPLES
 from fewtag.tagging.storing import Contents
@@ -30,7 +31,6 @@ def merged(
     groups: WrittenGroups,
     at_most_one: WrittenGroups,
     drop: Iterable[str],
-    keep_rules: bool = True,
 ) -> tuple[Support, Rules]:
     """The examples and rules of both. A group with an old one's name adds to its labels."""
     if old is None:
@@ -51,7 +51,7 @@ def merged(
     if not vocabulary.names:
         raise FewtagError("That would drop every label. Keep at least one.")
 
-    rules = old.rules if keep_rules else Rules(vocabulary, {})
+    rules = old.rules
     written: dict[bool, dict[str, list[str]]] = {True: {}, False: {}}
     for required, added in ((True, groups), (False, at_most_one)):
         for name, more in added.items():
@@ -72,31 +72,41 @@ def merged(
 
 
 def unchanged_labels(old: Contents, new: Support, rules: Rules) -> set[str]:
-    """Those that have the same wording as before, and no new firm answer or box.
+    """Those with the same wording, firm answers and boxes as before, and no newly implied no.
 
     A group is fitted as one, because its labels' scores are compared.
     """
-    before, after = old.support.table, new.table
-    earlier = with_groups(before, old.rules.groups).answers
-    # The old examples come first, in their order.
-    earlier = np.pad(earlier, [(0, len(after.rows) - len(earlier)), (0, 0)])
-    answers = with_groups(after, rules.groups).answers
-    boxed = {label for label, *_ in _boxes(after) - _boxes(before)}
-    texts, same = before.vocabulary.texts(), set()
-    for label, text, said in zip(after.labels, after.vocabulary.texts(), answers.T, strict=True):
-        column, firm = before.vocabulary.find(label), said >= Answer.NO
-        if column is None or texts[column] != text or label in boxed:
-            continue
-        if (said == earlier[:, column])[firm].all():
-            same.add(label)
+    every = {digest: at for at, digest in enumerate({*old.support.digests, *new.digests})}
+    was, was_implied = _firm(old.support, old.rules, every)
+    now, now_implied = _firm(new, rules, every)
+    boxed = {label for label, *_ in _boxes(old.support) ^ _boxes(new)}
+    before, after = old.rules.vocabulary, rules.vocabulary
+    earlier = {one: at for at, one in enumerate(zip(before.names, before.texts(), strict=True))}
+    same = {
+        label
+        for at, (label, text) in enumerate(zip(after.names, after.texts(), strict=True))
+        if (then := earlier.get((label, text))) is not None
+        and label not in boxed
+        and (now[at] == was[then]).all()
+        and (now_implied[at] <= was_implied[then]).all()
+    }
     for group in rules.groups.values():
         if not same.issuperset(group.labels):
             same.difference_update(group.labels)
     return same
 
 
-def _boxes(table: LabelTable) -> set[tuple[str, int, Box]]:
-    return {(label, at, box) for at, row in enumerate(table.rows) for label, box in row.boxes}
+def _firm(support: Support, rules: Rules, places: dict[str, int]) -> NDArray[np.uint8]:
+    """(2, labels, places): the firm answers as given, and with those that groups imply."""
+    table, rows = support.table, [places[digest] for digest in support.digests]
+    firm = np.zeros((2, len(table.labels), len(places)), np.uint8)
+    firm[:, :, rows] = [table.answers.T, with_groups(table, rules.groups).answers.T]
+    return firm * (firm >= Answer.NO)
+
+
+def _boxes(support: Support) -> set[tuple[str, str, Box]]:
+    rows = zip(support.digests, support.table.rows, strict=True)
+    return {(label, digest, box) for digest, row in rows for label, box in row.boxes}
 
 
 def split_names(labels: Iterable[str]) -> list[str]:

@@ -1,0 +1,140 @@
+"""Figures against the truth, and cuts for a precision."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from pictures import paint_all, write_table
+from scipy.stats import binomtest
+from sklearn.metrics import accuracy_score, average_precision_score, f1_score
+
+from fewtag import Tagger
+from fewtag.evaluation.metrics import evaluate
+from fewtag.evaluation.precision import answers_needed, lowest_cut
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_evaluate_agrees_with_scikit_learn(run, shop, tiny, tmp_path, suffix):
+    rows = [(path, ";".join(labels)) for path, labels in list(shop.truth.items())[:4]]
+    examples, out = write_table(tmp_path / "e.csv", rows), tmp_path / f"tags{suffix}"
+    for path in (out, tmp_path / "oracle.jsonl"):
+        run("tag", shop.photos, "--examples", examples, "--encoder", tiny, "--out", path)
+    every = list(zip(records(tmp_path / "oracle.jsonl"), shop.truth.values(), strict=True))
+    for figures in evaluate(out, shop.truth_file).labels:
+        # Left out: the picture with none of the labels, and this label's own example.
+        label = figures.label
+        pairs = [one for one in every[1:4] if label not in one[1]] + every[4:]
+        truth, scores = (
+            [label in one[1] for one in pairs],
+            [one[0]["scores"][label] for one in pairs],
+        )
+        assert len(figures.cases) == 46
+        assert figures.average_precision == pytest.approx(average_precision_score(truth, scores))
+        assert figures.f1 == pytest.approx(
+            f1_score(truth, [label in one[0]["labels"] for one in pairs])
+        )
+        assert figures.chance == pytest.approx(np.mean(truth))
+    said = run("evaluate", out, "--truth", shop.truth_file).out
+    assert "Compared 47 images. Left out: 6 given answers" in said
+
+
+def test_a_given_row_that_names_no_answers_is_left_out_whole(tmp_path):
+    rows = [("a.jpg", "cat", "given"), ("b.jpg", "dog", "predicted")]
+    out = write_table(tmp_path / "tags.csv", rows, ("image", "labels", "source"))
+    found = evaluate(out, write_table(tmp_path / "truth.csv", [("a.jpg", "cat"), ("b.jpg", "dog")]))
+    assert (found.compared, found.given) == (1, 2)
+
+
+def test_evaluate_matches_by_ending_and_refuses_ambiguity(run, tmp_path):
+    out = write_table(tmp_path / "tags.csv", [("/a/x/1.jpg", "cat"), ("/a/y/1.jpg", "cat")])
+    truth = write_table(tmp_path / "truth.csv", [("x/1.jpg", "Cat"), ("y/1.jpg", "")])
+    (cat,) = evaluate(out, truth).labels
+    assert (cat.precision, cat.recall, cat.average_precision) == (0.5, 1, None)
+    write_table(truth, [("1.jpg", "cat")])
+    assert "/a/x/1.jpg, /a/y/1.jpg" in run("evaluate", out, "--truth", truth, code=1).err
+
+
+def test_evaluate_against_a_folder_per_label_goes_by_content(shop, tmp_path):
+    for label, name in (("red", "004.png"), ("green", "004.png"), ("red", "001.png")):
+        (tmp_path / "truth" / label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(shop.photos / name, tmp_path / "truth" / label)
+    rows = [(tmp_path / "truth/red/004.png", "red;green"), (shop.photos / "001.png", "red")]
+    found = evaluate(write_table(tmp_path / "tags.csv", rows), tmp_path / "truth")
+    assert (found.compared, found.mean("f1")) == (2, 1)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_group_has_an_accuracy_and_one_cut(run, shop, tiny, tmp_path, suffix):
+    random, colours = np.random.default_rng(0), ["red", "green", "blue"]
+    rows = paint_all(tmp_path, "sheet", [[one] for one in colours * 12], random)
+    examples = write_table(tmp_path / "e.csv", rows[:3], ("image", "colour"))
+    rows[5] = (rows[5][0], "red")
+    truth = write_table(tmp_path / "truth.csv", rows, ("image", "colour"))
+    tagger, out, strict = tmp_path / "t", tmp_path / f"tags{suffix}", tmp_path / "strict"
+    run(
+        "fit",
+        examples,
+        "--group",
+        "colour",
+        "--images",
+        shop.photos,
+        "--encoder",
+        tiny,
+        "--out",
+        tagger,
+    )
+    run("tag", tmp_path / "sheet", "--tagger", tagger, "--out", out)
+    chosen = [one.groups["colour"] for one in Tagger.load(tagger).tag(tmp_path / "sheet")]
+    (group,) = evaluate(out, truth).groups
+    assert group.accuracy == pytest.approx(accuracy_score([one for _, one in rows[3:]], chosen[3:]))
+    assert (group.accuracy < 1, group.chance) == (True, pytest.approx(12 / 33))
+
+    command = [
+        "evaluate",
+        out,
+        "--truth",
+        truth,
+        "--tagger",
+        tagger,
+        "--out",
+        strict,
+        "--precision",
+    ]
+    said = run(*command, 0.95, code=1)
+    assert "more answers" in said.out
+    assert not strict.exists()
+    assert "reached" in run(*command, 0.6).out
+    (cut,) = set(Tagger.load(strict).cuts.values())
+    assert cut == pytest.approx(min(case.score for case in group.cases))
+
+
+def test_the_fewest_answers_are_those_of_the_exact_test():
+    fewest = next(n for n in range(1, 99) if binomtest(n, n, 0.95, "greater").pvalue <= 0.1)
+    scores, right = np.linspace(0.99, 0.6, fewest), np.ones(fewest, bool)
+    assert lowest_cut(scores, right, 0.95, 0.9) == 0.6
+    assert lowest_cut(scores[1:], right[1:], 0.95, 0.9) is None
+    assert answers_needed(scores[:20], right[:20], 0.95, 0.9) == pytest.approx(fewest - 20, abs=3)
+    assert answers_needed(scores, np.arange(fewest) % 2 > 0, 0.95, 0.9) is None
+    assert lowest_cut(scores[:0], right[:0], 0.95, 0.9) is None
+
+
+def test_tied_scores_stand_or_fall_together():
+    scores, right = np.repeat([0.9, 0.7], [60, 20]), np.arange(80) < 70
+    assert lowest_cut(scores, right, 0.95, 0.9) == 0.9
+
+
+@pytest.mark.parametrize(("top", "slope"), [(0.945, 0), (1, 0.3), (0.99, 0.1), (0.96, 0.05)])
+def test_a_cut_reaches_its_precision_as_often_as_the_confidence_says(top, slope):
+    """Scores are uniform, and the chance of being right falls evenly, so precision is known."""
+    random, cuts = np.random.default_rng(0), []
+    for _ in range(400):
+        scores = random.random(1500)
+        cuts.append(lowest_cut(scores, random.random(1500) < top - slope * (1 - scores), 0.95, 0.9))
+    found = np.array([cut for cut in cuts if cut is not None])
+    assert (top - slope * (1 - found) / 2 < 0.95).sum() <= 0.1 * len(cuts)
+    assert len(found) > len(cuts) / 2 or top < 0.99, "it must not be safe by finding no cut"

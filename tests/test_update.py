@@ -1,0 +1,108 @@
+"""Adding to a saved tagger, without its files."""
+
+import shutil
+
+import numpy as np
+import pytest
+from pictures import paint_all, write_table
+
+from fewtag import FewtagError, Tagger
+from fewtag.encoders.features import Features
+from fewtag.encoders.views import Encoded
+from fewtag.tagging.support import Joined
+
+
+def scores(tagger, images, labels):
+    return np.array([[one.scores[label] for label in labels] for one in tagger.tag(images)])
+
+
+def painted(root, name, sets):
+    rows = paint_all(root, name, sets, np.random.default_rng(len(name)))
+    return write_table(root / f"{name}.csv", rows)
+
+
+@pytest.fixture
+def old(run, shop, tiny, tmp_path):
+    """A tagger for red, green and blue, whose files are gone."""
+    root, path = shutil.copytree(shop.root, tmp_path / "gone"), tmp_path / "old.fewtag"
+    options = ["--images", root / "photos", "--cut", "red=0.4", "--encoder", tiny, "--out", path]
+    run("fit", root / "examples.csv", *options)
+    shutil.rmtree(root)
+    shutil.rmtree(tmp_path / ".cache")
+    return path
+
+
+def test_a_new_label_leaves_the_others_exactly_as_they_were(run, old, shop, tmp_path):
+    more, new = painted(tmp_path, "more", [["yellow"]] * 3), tmp_path / "new.fewtag"
+    said = run("fit", more, "--tagger", old, "--out", new).err
+    assert "Added: yellow.\nUnchanged: red, green, blue." in said
+    before, after = Tagger.load(old), Tagger.load(new)
+    assert after.cuts.items() >= before.cuts.items()
+    np.testing.assert_array_equal(
+        *(scores(one, shop.photos, before.labels) for one in (before, after))
+    )
+    painted(tmp_path, "unseen", [["yellow"], ["blue"]] * 4)
+    assert ["yellow" in one.labels for one in after.tag(tmp_path / "unseen")] == [True, False] * 4
+
+
+@pytest.mark.parametrize("method", ["regions", "protonet"])
+def test_an_update_of_every_label_equals_a_fit_from_all_the_files(method, shop, tiny, tmp_path):
+    more = painted(tmp_path, "more", [["red", "green", "blue"], ["red"], []])
+    Tagger.fit(shop.examples, shop.photos, encoder=tiny, method=method).save(tmp_path / "t")
+    updated = Tagger.load(tmp_path / "t").update(more)
+    whole = Tagger.fit([shop.examples, more], shop.photos, encoder=tiny, method=method)
+    assert len(updated.contents.scorers.parts) == 1
+    pair = (scores(one, shop.photos, whole.labels) for one in (updated, whole))
+    np.testing.assert_allclose(*pair, atol=1e-4)
+
+
+def test_a_new_answer_corrects_an_old_one_and_only_its_label_changes(old, shop):
+    before, picture = Tagger.load(old), shop.root / "examples/004.png"
+    assert next(before.tag(picture)).labels == ["red", "green"]
+    after = before.update({picture: {"green": False}})
+    assert next(after.tag(picture)).labels == ["red"]
+    assert after.checks["green"].examples == before.checks["green"].examples - 1
+    changes = np.subtract(*(scores(one, shop.photos, before.labels) for one in (before, after)))
+    assert changes.any(0).tolist() == [False, True, False]
+
+
+def test_labels_are_dropped_chosen_and_named(run, old, shop, tmp_path):
+    more = painted(tmp_path, "more", [["yellow", "violet"], ["yellow"]])
+    options = ["--only", "yellow", "--drop", "red", "--labels", "teal"]
+    before = scores(Tagger.load(old), shop.photos, ["green", "blue"])
+    run("fit", more, "--tagger", old, *options, "--out", old)
+    tagger = Tagger.load(old)
+    assert tagger.labels == ["green", "blue", "yellow", "teal"]
+    np.testing.assert_array_equal(scores(tagger, shop.photos, ["green", "blue"]), before)
+    assert len(tagger.update(drop="green,blue").contents.scorers.parts) == 1
+    with pytest.raises(FewtagError, match="every label"):
+        tagger.update(drop=tagger.labels)
+
+
+def test_a_sheets_groups_are_kept_and_grow(run, shop, tiny, tmp_path):
+    def sheet(name, colours):
+        rows = paint_all(
+            tmp_path, name, [[one] for one in colours], np.random.default_rng(len(name))
+        )
+        rows = [(*row, "odd" if at % 2 else "even") for at, row in enumerate(rows)]
+        return write_table(tmp_path / f"{name}.csv", rows, ("image", "colour", "kind"))
+
+    first, tagger = sheet("first", ["red", "green", "green", "red"]), tmp_path / "t"
+    groups = ["--group", "colour", "--at-most-one", "kind"]
+    run("fit", first, *groups, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
+    run("fit", sheet("more", ["blue", "blue"]), "--tagger", tagger, "--out", tagger)
+    updated = Tagger.load(tagger)
+    assert updated.groups == {"colour": ["red", "green", "blue"]}
+    assert updated.at_most_one == {"kind": ["even", "odd"]}
+    assert updated.tag_frame(sorted(shop.truth)[1:4])["colour"].tolist() == ["red", "green", "blue"]
+    moved = updated.update({tmp_path / "first/000.png": ["green"]})
+    assert next(moved.tag(tmp_path / "first/000.png")).groups["colour"] == "green"
+
+
+def test_joined_pictures_are_indexed_as_one_array():
+    random = np.random.default_rng(0)
+    whole = random.normal(size=(9, 4)).astype(np.float32)
+    joined = Joined([Encoded.of(Features.of_wholes(part)) for part in np.split(whole, [4, 4, 6])])
+    for rows in (slice(2, 7), slice(0), random.integers(9, size=20), whole[:, 0] > 0):
+        np.testing.assert_array_equal(joined[rows].features().whole, whole[rows])
+        assert joined[rows].sizes().shape == (len(whole[rows]), 2)
