@@ -2,7 +2,10 @@
 
 import csv
 import json
+import resource
+from contextlib import contextmanager
 from itertools import compress
+from xml.sax.saxutils import escape
 
 import numpy as np
 from PIL import Image
@@ -84,3 +87,43 @@ def snapshot(root):
     """Every file below `root` with its bytes."""
     files = (path for path in root.rglob("*") if path.is_file())
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
+
+
+def xmp_packet(subject=(), hierarchy=(), tags_list=()):
+    """A sidecar as darktable lays it out, with a rating."""
+    lists = {
+        "dc:subject": subject,
+        "lr:hierarchicalSubject": hierarchy,
+        "digiKam:TagsList": tags_list,
+    }
+    body = "".join(
+        f"   <{name}>\n    <rdf:Bag>\n"
+        + "".join(f"     <rdf:li>{escape(text)}</rdf:li>\n" for text in texts)
+        + f"    </rdf:Bag>\n   </{name}>\n"
+        for name, texts in lists.items()
+        if texts
+    )
+    return f"""<?xml version="1.0" encoding="UTF-8"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="XMP Core 4.4.0-Exiv2">
+ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+  <rdf:Description rdf:about=""
+    xmlns:xmp="http://ns.adobe.com/xap/1.0/"
+    xmlns:dc="http://purl.org/dc/elements/1.1/"
+    xmlns:lr="http://ns.adobe.com/lightroom/1.0/"
+    xmlns:digiKam="http://www.digikam.org/ns/1.0/"
+   xmp:Rating='3'>
+{body}  </rdf:Description>
+ </rdf:RDF>
+</x:xmpmeta>
+"""
+
+
+@contextmanager
+def full_disk(room=0):
+    """As `ulimit -f`: no file of this process can grow past `room` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

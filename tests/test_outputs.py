@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from pictures import put, write_table
+from pictures import full_disk, put, snapshot, write_table
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.outputs import Output
@@ -41,10 +41,6 @@ def test_a_strangers_file_is_kept(run, work, name):
     assert name in said
     assert "--force" in said
     assert snapshot(work) == before
-
-
-def snapshot(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
 
 def test_not_even_force_replaces_an_input_or_what_is_no_file(run, work):
@@ -100,3 +96,17 @@ def test_a_folder_of_links_is_replaced_only_as_it_was_written(run, work):
     before = snapshot(put(work, {"sorted/cat/notes.txt": "mine"}))
     run(*command, "--force", code=1)
     assert snapshot(work) == before
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("room", [0, 20])
+@pytest.mark.parametrize("table", ["t.csv", "scored.csv"])
+def test_a_full_disk_is_an_error_and_the_old_file_is_intact(run, work, name, room, table):
+    put(work, {"scored.csv": "image,labels,source,error,score:cat\na.jpg,cat,predicted,,0.9\n"})
+    run("convert", table, "--out", name)
+    before = snapshot(work)
+    with full_disk(room):
+        said = run("convert", table, "--out", name, code=1).err
+    assert f"too large: {name}" in said
+    assert snapshot(work) == before
+    run("convert", table, "--out", name)

@@ -3,10 +3,9 @@
 import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from pictures import contents, put, write_table
+from pictures import contents, put, snapshot, write_dng, write_table, xmp_packet
 from PIL import Image
 
 from fewtag.formats.registry import read_labels
@@ -40,10 +39,6 @@ def album(tmp_path):
     return root
 
 
-def snapshot(root):
-    return {path.name: path.read_bytes() for path in root.iterdir()}
-
-
 def test_xmp_is_merged_for_every_tool_and_undone(run, album, exiftool):
     put(album, {"a.xmp": THEIRS})
     exiftool("-XMP-dc:Subject=beach", album / "b.jpg")
@@ -64,7 +59,10 @@ def test_xmp_is_merged_for_every_tool_and_undone(run, album, exiftool):
 
     exiftool("-XMP-dc:Subject+=mine", album / "a.xmp")
     run("undo", album)
-    assert contents(read_labels(album)) == {"a.jpg": {"Zoë", "Dog", "mine"}, "b.jpg": {"beach"}}
+    assert contents(read_labels(album)) == {
+        "a.jpg": {"People|Zoë", "Dog", "mine"},
+        "b.jpg": {"beach"},
+    }
     assert snapshot(album) | {"a.xmp": b""} == before | {"a.xmp": b""}
 
 
@@ -110,22 +108,134 @@ def test_embedded_keywords(album, exiftool):
     exiftool("-XPKeywords=one;猫", album / "c.jpg")
     Image.new("RGB", (8, 8)).save(album / "untagged.png")
     assert contents(read_labels(album)) == {
-        "a.jpg": {"猫"},
+        "a.jpg": {"Pets|猫"},
         "b.jpg": {"café", "dog"},
         "c.jpg": {"one", "猫"},
     }
 
 
-def test_tag_writes_sidecars_and_leaves_the_pictures(run, shop, tiny_resnet, tmp_path):
-    photos = shutil.copytree(shop.photos, tmp_path / "photos")
-    before = snapshot(photos)
-    run("tag", photos, "--examples", shop.examples, "--encoder", tiny_resnet, "--to", "xmp")
-    assert contents(read_labels(photos))["001.png"] == {"red"}
-    run("undo", photos)
-    assert snapshot(photos) == before
+DARKTABLE = xmp_packet(
+    ["Animals", "Jaguar", "darktable", "format", "jpg"], ["Animals|Jaguar", "darktable|format|jpg"]
+)
 
 
-def test_a_stored_journal_of_version_1_is_undone(run, album):
-    shutil.copy(Path(__file__).parent / "stored/journal-1.jsonl", album / ".fewtag-added.jsonl")
-    run("undo", put(album, {"a.txt": "mine, cat\n"}))
-    assert (album / "a.txt").read_text() == "mine\n"
+def write(run, album, kind, **tags):
+    """Convert a table with these tags for these pictures."""
+    rows = [(next(album.glob(f"{stem}.[jJ]*")), cell) for stem, cell in tags.items()]
+    table = write_table(album.parent / "t.csv", rows)
+    return run("convert", table, "--to", kind, "--read", "separator=;").err
+
+
+def lists_of(exiftool, path):
+    found = exiftool("-j", "-struct", "-XMP:all", path)
+    return [found.get(name, []) for name in ("Subject", "HierarchicalSubject", "TagsList")]
+
+
+def test_only_the_new_tag_is_added_to_a_tree(run, album, exiftool):
+    before = snapshot(put(album, {"a.jpg.xmp": DARKTABLE}))
+    write(run, album, "xmp", a="grass")
+    assert lists_of(exiftool, album / "a.jpg.xmp") == [
+        ["Animals", "Jaguar", "darktable", "format", "jpg", "grass"],
+        ["Animals|Jaguar", "darktable|format|jpg", "grass"],
+        ["Animals/Jaguar", "grass"],
+    ]
+    assert exiftool("-j", "-validate", album / "a.jpg.xmp")["Validate"] == "OK"
+    run("undo", album)
+    assert snapshot(album) == before
+
+    write(run, album, "xmp", a="grass;jpg;Cars|Jaguar")
+    exiftool("-Rating=5", album / "a.jpg.xmp")
+    run("undo", album)
+    put(album.parent, {"theirs.xmp": DARKTABLE})
+    assert lists_of(exiftool, album / "a.jpg.xmp") == lists_of(exiftool, album / "../theirs.xmp")
+    assert exiftool("-j", album / "a.jpg.xmp")["Rating"] == 5
+
+
+def test_trees_are_read_by_their_whole_path_without_housekeeping(album):
+    cars = xmp_packet(["Jaguar", "AC/DC", "b/w"], ["Music|AC/DC"], ["Cars/Jaguar", "Music/AC/DC"])
+    old = xmp_packet(["darktable|format|jpg", "a;b", "Animals|Jaguar"], [], [])
+    put(album, {"a.jpg.xmp": DARKTABLE, "b.xmp": cars, "c.xmp": old})
+    assert contents(read_labels(album)) == {
+        "a.jpg": {"Animals|Jaguar"},
+        "b.jpg": {"Cars|Jaguar", "Music|AC/DC", "b/w"},
+        "c.jpg": {"Animals|Jaguar"},
+    }
+
+
+def test_a_tag_is_written_in_its_place_in_the_tree(run, album, exiftool):
+    write(run, album, "xmp", a="Animals|Dog", b="b/w")
+    assert lists_of(exiftool, album / "a.jpg.xmp") == [["Dog"], ["Animals|Dog"], ["Animals/Dog"]]
+    assert lists_of(exiftool, album / "b.jpg.xmp") == [["b/w"], ["b/w"], []]
+    assert contents(read_labels(album)) == {"a.jpg": {"Animals|Dog"}, "b.jpg": {"b/w"}}
+
+
+def test_undo_takes_the_parents_that_a_tool_added_and_leaves_a_tag_that_was_refiled(
+    run, album, exiftool
+):
+    write(run, album, "xmp", a="Animals|Dog", b="Cat")
+    exiftool("-Subject+=Animals", "-Rating=1", album / "a.jpg.xmp")
+    exiftool("-HierarchicalSubject=Pets|Cat", album / "b.jpg.xmp")
+    run("undo", album)
+    assert lists_of(exiftool, album / "a.jpg.xmp") == [[], [], []]
+    assert lists_of(exiftool, album / "b.jpg.xmp") == [["Cat"], ["Pets|Cat"], []]
+
+
+@pytest.mark.parametrize(
+    ("theirs", "written"),
+    [
+        ("cat\n    seen at dusk, dog nearby \n", "cat, dog\n    seen at dusk, dog nearby \n"),
+        ("  cat ,bird, \r\n\r\n\tnote, dog", "  cat ,bird, dog, \r\n\r\n\tnote, dog"),
+        ("cat; bird", "cat; bird; dog"),
+        ("\n  a note\n", "dog\n  a note\n"),
+        ("", "dog"),
+    ],
+)
+def test_txt_keeps_notes_and_spacing(run, album, theirs, written):
+    put(album, {"a.txt": theirs})
+    write(run, album, "txt", a="dog")
+    assert (album / "a.txt").read_bytes() == written.encode()
+    put(album, {"a.txt": written + "\n  later"})
+    run("undo", album)
+    assert (album / "a.txt").read_bytes() == (theirs + "\n  later").encode()
+
+
+def test_indented_lines_are_notes_unless_they_continue_the_list(album):
+    put(album, {"a.txt": "cat,\n  dog\n  seen at dusk, far off\nbird\n"})
+    assert contents(read_labels(album)) == {"a.jpg": {"cat", "dog", "bird"}}
+
+
+def test_one_bad_file_costs_only_its_own_tags(run, album, exiftool):
+    Image.new("RGB", (8, 8)).save(album / "a.tif")
+    for name in "de":
+        Image.new("RGB", (8, 8)).save(album / f"{name}.jpg", xmp=b"<x:xmpmeta><broken")
+    exiftool("-IPTC:Keywords=owl", "-m", album / "e.jpg")
+    put(album, {"a.xmp": xmp_packet(["cat"]), "b.xmp": xmp_packet(["dog"]), "c.xmp": "<x"})
+    said = run("convert", album).err
+    assert all(name in said for name in ("a.xmp could belong", "c.xmp", "d.jpg"))
+    assert contents(read_labels(album)) == {"b.jpg": {"dog"}, "e.jpg": {"owl"}}
+    assert "Added 1 tags" in write(run, album, "xmp", d="fox")
+
+
+def test_a_raw_file_and_its_jpeg_have_one_sidecar_under_lightrooms_name(run, album, exiftool):
+    for name in ("a.dng", "b.dng", "d.dng"):
+        write_dng(album / name, Image.new("RGB", (8, 8)))
+    Image.new("RGB", (8, 8)).save(album / "a.tif")
+    exiftool("-XMP-dc:Subject=owl", album / "b.jpg")
+    before = snapshot(album)
+    rows = [("a.dng", "dog"), ("a.jpg", "cat"), ("a.tif", "fox"), ("d.dng", "cat")]
+    run("convert", write_table(album.parent / "t.csv", rows), "--images", album, "--to", "xmp")
+    assert {one.name for one in album.glob("*.xmp")} == {"a.xmp", "a.tif.xmp", "d.xmp"}
+    assert contents(read_labels(album)) == {
+        **dict.fromkeys(["a.dng", "a.jpg"], frozenset({"cat", "dog"})),
+        **dict.fromkeys(["b.dng", "b.jpg"], frozenset({"owl"})),
+        "a.tif": {"fox"},
+        "d.dng": {"cat"},
+    }
+    run("undo", album)
+    assert snapshot(album) == before
+
+
+def test_a_read_only_sidecar_is_left_alone(run, album):
+    (put(album, {"a.txt": "cat"}) / "a.txt").chmod(0o444)
+    assert "read-only" in write(run, album, "txt", a="dog")
+    assert (album / "a.txt").read_text() == "cat"

@@ -1,11 +1,14 @@
 """Writing a file so that a failure never costs what was there."""
 
+import hashlib
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from platformdirs import user_state_path
 
 from fewtag._common.errors import FewtagError
 
@@ -56,6 +59,11 @@ def move_into_place(scratch: Path, path: Path) -> None:
 def real(path: Path) -> Path:
     """`path.resolve()`, which before Python 3.13 raises on a link to itself."""
     return Path(os.path.realpath(path))
+
+
+def state_file(topic: str, about: Path) -> Path:
+    """A file of fewtag's about one of the user's. Unlike the cache, its folder is never cleared."""
+    return user_state_path("fewtag") / topic / hashlib.sha256(os.fsencode(real(about))).hexdigest()
 
 
 def check_output(path: Path, inputs: Iterable[Path | None], flag: str = "--out") -> None:

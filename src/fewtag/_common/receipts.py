@@ -5,15 +5,12 @@ account runs fewtag. The other is in the user's state folder, by path, for the s
 that have no such attributes. Where both are lost, the file counts as somebody else's.
 """
 
-import hashlib
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_state_path
-
-from fewtag._common.files import real
+from fewtag._common.files import state_file
 
 _ATTRIBUTE = "user.fewtag.sha256"
 
@@ -23,7 +20,7 @@ def record(path: Path, digest: str) -> None:
         with suppress(OSError):
             os.setxattr(path, _ATTRIBUTE, digest.encode())
     with suppress(OSError):
-        (receipt := _receipt(path)).parent.mkdir(parents=True, exist_ok=True)
+        (receipt := state_file("written", path)).parent.mkdir(parents=True, exist_ok=True)
         receipt.write_bytes(digest.encode())
 
 
@@ -34,10 +31,5 @@ def recorded(path: Path) -> set[str]:
         with suppress(OSError):
             found.append(os.getxattr(path, _ATTRIBUTE))
     with suppress(OSError):
-        found.append(_receipt(path).read_bytes())
+        found.append(state_file("written", path).read_bytes())
     return {one.decode("ascii", "replace") for one in found}
-
-
-def _receipt(path: Path) -> Path:
-    name = hashlib.sha256(os.fsencode(real(path))).hexdigest()
-    return user_state_path("fewtag") / "written" / name

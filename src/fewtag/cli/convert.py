@@ -46,7 +46,7 @@ def convert(
         return
     results = scored_results(source, table)
     changes = destination.write(*results) if results else destination.write_table(table)
-    say(describe(changes, "Added", "to") if changes else f"Wrote {out}.")
+    say(str(changes) if changes else f"Wrote {out}.")
 
 
 def undo(
@@ -56,13 +56,11 @@ def undo(
     """Remove the tags that fewtag added to sidecars, and no others."""
     from fewtag.formats.sidecars import writer
 
-    say(describe(writer.undo(images, dry_run), "Removed", "from"))
+    say(str(writer.undo(images, dry_run)))
 
 
 def describe(changes: "Changes", verb: str, preposition: str) -> str:
-    start = f"Dry run. Would have {verb.lower()}" if changes.dry_run else verb
-    skipped = f", and left {changes.skipped:,} alone" if changes.skipped else ""
-    return f"{start} {changes.tags:,} tags {preposition} {changes.files:,} sidecars{skipped}."
+    return str(changes)
 
 
 def _show(table: "LabelTable") -> None:

@@ -10,7 +10,6 @@ from fewtag._common.errors import FewtagError
 from fewtag._common.outputs import LinkFolder, Output
 from fewtag.formats import cvat, folders, jsonl, label_studio, plain
 from fewtag.formats.sidecars.writer import Changes, add_tags
-from fewtag.labels.groups import Groups
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable
 
@@ -18,6 +17,7 @@ log = logging.getLogger(__name__)
 SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "label-studio": ".json", "cvat": ".xml"}
 KINDS = (*SUFFIXES, "links", "xmp", "txt")
 _WRITERS = {
+    "csv": plain.write_results,
     "jsonl": jsonl.write_results,
     "label-studio": label_studio.write_results,
     "cvat": cvat.write_results,
@@ -70,17 +70,12 @@ class Destination:
         paths = (out, label_studio.config_path(out)) if kind == "label-studio" else (out,)
         return cls(kind, out, False, [Output(path, force, inputs) for path in paths])
 
-    def write(
-        self, labels: Sequence[str], results: Iterable[Result], groups: Groups | None = None
-    ) -> Changes | None:
+    def write(self, labels: Sequence[str], results: Iterable[Result]) -> Changes | None:
         """Returns the changes to sidecars, if that is what it wrote."""
         if self.out is None:
             return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
         with self._outputs[0].writing() as scratch:
-            if self.kind == "csv":
-                plain.write_results(scratch, labels, results, groups)
-            else:
-                _WRITERS[self.kind](scratch, labels, results)
+            _WRITERS[self.kind](scratch, labels, results)
             if self.kind == "label-studio":
                 with self._outputs[1].writing() as config:
                     label_studio.config_path(scratch).replace(config)
@@ -105,10 +100,11 @@ class Destination:
                 row.image,
                 list(compress(table.labels, yes)),
                 source="predicted" if is_open else "given",
+                answered=list(compress(table.labels, known)),
             )
-            for row, yes, is_open, blank in zip(
-                table.rows, table.present, open_rows, unknown.all(1), strict=True
+            for row, yes, is_open, known in zip(
+                table.rows, table.present, open_rows, ~unknown, strict=True
             )
-            if not (blank and is_open)
+            if known.any() or not is_open
         )
         return self.write(table.labels, results)

@@ -1,51 +1,120 @@
-"""A folder of images with their tags, as a table. An image with no tags anywhere is unknown."""
+"""A folder of images with their tags, as a table. An image with no tags anywhere is unknown.
+
+fewtag's own guesses are left out, or it would learn from its mistakes.
+"""
 
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from fewtag._common.errors import ImageError
-from fewtag.formats.sidecars.base import Finder, Sidecar, load
+from fewtag._common.errors import FewtagError
+from fewtag.formats.sidecars.base import Finder
 from fewtag.formats.sidecars.embedded import embedded_keywords
-from fewtag.formats.sidecars.txt import TextSidecar
-from fewtag.formats.sidecars.xmp import XmpSidecar
-from fewtag.images.find import walk_images
+from fewtag.formats.sidecars.journal import Journal, Kind
+from fewtag.formats.sidecars.layers import KINDS as KINDS
+from fewtag.formats.sidecars.layers import Layers
+from fewtag.images.find import distinct_images
+from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable, Row
 
 log = logging.getLogger(__name__)
-KINDS: dict[str, type[Sidecar]] = {"txt": TextSidecar, "xmp": XmpSidecar}
+_MOST_NAMED = 10
 
 
-def read_table(root: Path, kind: str) -> LabelTable:
+def read_table(root: Path, kind: str, keep_guesses: bool = False) -> LabelTable:
     """`kind` is txt, xmp or embedded."""
-    found = list(_tagged(root, kind))
-    # Photo tools write a sidecar for any edit, so only an empty .txt file says "none".
+    reader = _Reader(kind, keep_guesses, warn=True)
+    found = list(reader.tagged(root))
+    reader.report(root)
     listed = [
         (Row(image.absolute(), str(image), str(image.relative_to(root))), tags)
         for image, tags in found
-        if tags or (tags is not None and kind == "txt")
+        if tags is not None
     ]
+    if not listed:
+        raise FewtagError(f"No picture in {root} has tags that a person gave it. Tag a few.")
     if untagged := len(found) - len(listed):
-        log.info("Left out %d images of %s that have no tags.", untagged, root)
+        log.info("Left out %d images of %s that have no tags from a person.", untagged, root)
     return LabelTable.from_lists(listed)
 
 
-def has_tags(root: Path, kind: str, among: int | None = None) -> bool:
+def has_tags(root: Path, kind: str, among: int | None = None, keep_guesses: bool = False) -> bool:
     """Whether any image has some, or any `among` the first ones."""
-    return any(tags for _, tags in islice(_tagged(root, kind), among))
+    reader = _Reader(kind, keep_guesses, warn=False)
+    if any(tags for _, tags in islice(reader.tagged(root), among)):
+        return True
+    if kind in KINDS:
+        reader.report(root)
+    return False
 
 
-def _tagged(root: Path, kind: str) -> Iterator[tuple[Path, list[str] | None]]:
-    """Each image with its tags, or with None if it has no place for any."""
-    finder = Finder(KINDS.get(kind, XmpSidecar))
-    for image in walk_images(root):
-        if kind in KINDS and (path := finder.existing(image)):
-            yield image, load(KINDS[kind], path, image).tags()
-        elif kind == "txt":
-            yield image, None
-        else:
+@dataclass
+class _Reader:
+    kind: str
+    keep_guesses: bool
+    warn: bool
+    faults: dict[str, None] = field(default_factory=dict)
+    guesses: dict[Path, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._sidecar_kind: Kind = "txt" if self.kind == "txt" else "xmp"
+        self._finder = Finder(KINDS[self._sidecar_kind])
+        self._journal = lru_cache(maxsize=8)(Journal)
+
+    def tagged(self, root: Path) -> Iterator[tuple[Path, list[str] | None]]:
+        """Each image with its tags, or with None if nobody has said."""
+        for image in distinct_images(root):
             try:
-                yield image, [path[-1] for path in embedded_keywords(image)]
-            except (ImageError, OSError):
-                yield image, None
+                said = [self._tags(one) for one in self._finder.shot(image)]
+            except (FewtagError, OSError) as error:
+                self.faults[str(error)], said = None, []
+            tags = dict.fromkeys(tag for one in said for tag in one or [])
+            usable = [tag for tag in tags if self._is_label(tag, image)]
+            # Photo tools write a sidecar for any edit, so only an empty .txt file says "none".
+            says_none = self.kind == "txt" and not tags and [] in said
+            yield image, usable if usable or says_none else None
+
+    def report(self, root: Path) -> None:
+        for fault in islice(self.faults, _MOST_NAMED):
+            log.warning("Not read: %s", fault)
+        if len(self.faults) > _MOST_NAMED:
+            log.warning("Not read: %d more.", len(self.faults) - _MOST_NAMED)
+        if count := sum(self.guesses.values()):
+            log.info(
+                "Left out %d tags in %s that fewtag guessed. --read guesses=keep takes them too.",
+                count,
+                root,
+            )
+
+    def _tags(self, image: Path) -> list[str] | None:
+        shot = self._finder.shot(image)
+        try:
+            path = self._finder.place(image)
+        except FewtagError:
+            if self.kind == "embedded":
+                return embedded_keywords(image, self.warn)
+            if self._finder.existing(image):
+                raise
+            return None
+        with self._journal(image.parent).locked() as lines:
+            line = None if self.keep_guesses else lines.get(path.name)
+            layers = Layers(self._sidecar_kind, path, shot, line, self.warn)
+        if self.kind == "embedded":
+            return layers.embedded()
+        self.guesses[path] = len(layers.ours) - len(layers.answers)
+        if self.kind == "txt" and layers.theirs is None and not layers.answers:
+            return None
+        # Lightroom keeps a JPEG's keywords inside it, whatever its raw file's sidecar says.
+        inside = layers.embedded() if self.kind == "xmp" and len(shot) > 1 else []
+        return [*layers.their_sidecar().tags(), *layers.answers, *inside]
+
+    def _is_label(self, tag: str, image: Path) -> bool:
+        try:
+            Vocabulary([tag])
+        except FewtagError as error:
+            self.faults[f"a tag of {image}. {error}"] = None
+            return False
+        return True

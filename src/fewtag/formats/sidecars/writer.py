@@ -1,147 +1,188 @@
-"""Adding tags to sidecars, and taking back exactly those.
+"""Putting fewtag's tags into sidecars in place of its earlier ones, and taking them back."""
 
-A hidden journal in each folder lists what was added. It is written before the sidecar is.
-"""
-
-import json
+import errno
 import logging
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-
-from fewtag._common.errors import FewtagError, first_line
-from fewtag._common.files import replacing
-from fewtag.formats.sidecars.base import Finder, load
-from fewtag.formats.sidecars.reader import KINDS
-from fewtag.formats.text import read_text
+from fewtag._common.errors import FewtagError
+from fewtag._common.files import real
+from fewtag.formats.sidecars.base import Finder
+from fewtag.formats.sidecars.journal import JOURNAL, Addition, Journal, Kind
+from fewtag.formats.sidecars.layers import KINDS, Layers
+from fewtag.images.find import walk_images
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result
 
 log = logging.getLogger(__name__)
-JOURNAL = ".fewtag-added.jsonl"
-JOURNAL_VERSION = 1
-
-
-@dataclass(frozen=True)
-class _Addition:
-    """One line of a journal. The names are of files in its folder."""
-
-    version: int
-    kind: Literal["txt", "xmp"]
-    sidecar: str
-    image: str
-    tags: list[str]
-    created: bool
 
 
 @dataclass
 class Changes:
-    """What was done, or in a dry run what would be. `skipped` sidecars were left alone."""
+    """What was done, or in a dry run what would be.
 
+    `files` gained `tags`. `skipped` sidecars were left alone, and `withheld` guesses not written.
+    """
+
+    dry_run: bool
+    is_undo: bool = False
     files: int = 0
     tags: int = 0
+    removed_from: int = 0
+    removed: int = 0
+    withheld: int = 0
     skipped: int = 0
-    dry_run: bool = field(default=False, kw_only=True)
 
-    def note(self, verb: str, tags: Sequence[str], path: Path) -> None:
-        self.files, self.tags = self.files + 1, self.tags + len(tags)
-        if self.dry_run:
-            log.info("Would %s %s: %s", verb, path, "; ".join(tags))
+    def __str__(self) -> str:
+        added = f"added {self.tags:,} tags to {self.files:,} sidecars"
+        removed = f"removed {self.removed:,} tags from {self.removed_from:,} sidecars"
+        parts = [removed] if self.is_undo else [added, *[removed] * bool(self.removed)]
+        text = ", and ".join([*parts, *[f"left {self.skipped:,} alone"] * bool(self.skipped)])
+        text = f"Dry run. Would have {text}." if self.dry_run else f"{text.capitalize()}."
+        if self.withheld:
+            text += f" {self.withheld:,} guesses stay out, since somebody deleted them before."
+        return text
 
-    def skip(self, error: Exception) -> None:
-        self.skipped += 1
-        log.warning("Left alone: %s", error)
+    def note(self, path: Path, old: Sequence[str], new: Sequence[str]) -> None:
+        added, removed = [one for one in new if one not in old], [x for x in old if x not in new]
+        self.files, self.tags = self.files + bool(added), self.tags + len(added)
+        self.removed_from += bool(removed)
+        self.removed += len(removed)
+        for verb, tags in (("add to", added), ("remove from", removed)):
+            if tags and self.dry_run:
+                log.info("Would %s %s: %s", verb, path, "; ".join(tags))
+
+    @contextmanager
+    def skipping(self) -> Iterator[None]:
+        """One sidecar's trouble does not stop the run. The disk's does."""
+        try:
+            yield
+        except (FewtagError, OSError, ValueError) as error:
+            of_one_file = (errno.EACCES, errno.EPERM, errno.ENAMETOOLONG, errno.ENOENT, errno.ELOOP)
+            if isinstance(error, OSError) and error.errno not in of_one_file:
+                raise
+            self.skipped += 1
+            log.warning("Left alone: %s", error)
 
 
-def add_tags(
-    kind: Literal["txt", "xmp"], labels: Sequence[str], results: Iterable[Result], dry_run: bool
-) -> Changes:
-    """Tags already there stay, and an image without new tags is not touched."""
+def check_labels(kind: Kind, labels: Sequence[str]) -> None:
     for label in labels:
         if marks := [mark for mark in KINDS[kind].forbidden if mark in label]:
             raise FewtagError(
                 f"In {kind} sidecars, {marks[0]!r} would split the label {label!r}. Rename it."
             )
-    finder, changes = Finder(KINDS[kind]), Changes(dry_run=dry_run)
-    for result in (one for one in results if one.labels):
-        try:
-            if not result.image.is_file():
-                raise FewtagError(f"there is no picture {result.image}.")
-            path = finder.existing(result.image) or finder.new(result.image)
-            sidecar = load(KINDS[kind], path, result.image)
-            present = set(map(label_key, sidecar.tags()))
-            if not (new := [tag for tag in result.labels if label_key(tag) not in present]):
+        if not label.strip("| "):
+            raise FewtagError(f"In sidecars, the label {label!r} would be empty. Rename it.")
+
+
+def add_tags(
+    kind: Kind, labels: Sequence[str], results: Iterable[Result], dry_run: bool
+) -> Changes:
+    """People's tags stay. A sidecar with nothing to change is not touched."""
+    check_labels(kind, labels)
+    finder, journal, changes = Finder(KINDS[kind]), lru_cache(8)(Journal), Changes(dry_run)
+    shared: dict[Path, Result] = {}
+    for result in (one for one in results if not one.error):
+        image = result.image
+        if not result.labels and not (image.parent / JOURNAL).exists():
+            continue
+        with changes.skipping():
+            if not image.is_file():
+                raise FewtagError(f"there is no picture {image}.")
+            if not result.labels and not finder.existing(image):
                 continue
-            if not os.access(path if path.exists() else path.parent, os.W_OK):
-                raise FewtagError(f"{path} is read-only.")
-            sidecar.add(new)
-            if not dry_run:
-                line = _Addition(
-                    JOURNAL_VERSION, kind, path.name, result.image.name, new, not path.exists()
-                )
-                with path.with_name(JOURNAL).open("a", encoding="ascii") as journal:
-                    journal.write(json.dumps(vars(line)) + "\n")
-                with replacing(path) as scratch:
-                    scratch.write_bytes(sidecar.to_bytes())
-            changes.note("add to", new, path)
-        except (FewtagError, PermissionError, ValueError) as error:
-            changes.skip(error)
+            path, shot = finder.place(image), finder.shot(image)
+            if len(shot) > 1:
+                if (first := shared.get(path)) and set(result.labels) <= set(first.labels):
+                    continue
+                result = shared[path] = _joined(first, result) if first else result
+            with journal(path.parent).locked() as lines:
+                layers = Layers(kind, path, shot, old := lines.get(path.name))
+                tags, answers, rejected = _next_layer(layers, labels, result)
+                changes.withheld += len(set(rejected).intersection(result.labels))
+                line, data = layers.with_tags(tags, answers, rejected)
+                is_same = (tags, answers) == (layers.ours, layers.answers)
+                is_same &= rejected == (old.rejected if old else [])
+                if is_same and (layers.is_edited or data == layers.current):
+                    continue
+                _check_writable(path)
+                if not dry_run:
+                    journal(path.parent).commit(line, layers.current, data)
+                changes.note(path, layers.ours, tags)
     return changes
+
+
+def _next_layer(
+    layers: Layers, labels: Sequence[str], result: Result
+) -> tuple[list[str], list[str], list[str]]:
+    """fewtag's tags after `result`, the answers among them, and the rejected ones.
+
+    A guess gives way to any verdict on its label, but a person's answer only to another.
+    """
+    judged = _keys([*result.scores, *result.answered] or labels)
+    answered = _keys(result.answered) or (judged if result.source == "given" else set())
+    answers = [tag for tag in layers.answers if label_key(tag) not in answered]
+    answers += [tag for tag in result.labels if label_key(tag) in answered]
+    rejected = [tag for tag in layers.rejected if label_key(tag) not in _keys(answers)]
+    guesses = [*(tag for tag in layers.ours if label_key(tag) not in judged), *result.labels]
+    wanted = {label_key(tag): tag for tag in (*guesses, *answers)}
+    # Those that stay keep their place and spelling, so that the same result changes nothing.
+    tags = [tag for tag in layers.ours if wanted.pop(label_key(tag), None)]
+    tags += [tag for key, tag in wanted.items() if key not in _keys(rejected)]
+    tags = layers.their_sidecar().lacking(tags) if tags else []
+    return tags, [tag for tag in tags if label_key(tag) in _keys(answers)], rejected
+
+
+def _joined(first: Result, second: Result) -> Result:
+    """For a raw file and its JPEG, which have one sidecar."""
+    return replace(second, labels=list(dict.fromkeys([*first.labels, *second.labels])))
 
 
 def undo(root: Path, dry_run: bool) -> Changes:
     """Remove what `add_tags` added below `root`, and its files if they hold nothing else."""
     if not root.is_dir():
         raise FewtagError(f"{root} is not a folder. Give the folder of the pictures.")
-    changes = Changes(dry_run=dry_run)
-    for journal in sorted(root.rglob(JOURNAL)):
-        by_sidecar: dict[str, list[_Addition]] = {}
-        for line in _read_journal(journal):
-            by_sidecar.setdefault(line.sidecar, []).append(line)
-        left = []
-        for lines in by_sidecar.values():
-            try:
-                _take_back(journal.parent, lines, changes)
-            except (FewtagError, PermissionError) as error:
-                changes.skip(error)
-                left += lines
-        if dry_run:
+    changes = Changes(dry_run, is_undo=True)
+    # Tagging follows links to folders, and a journal may have outlived its pictures.
+    folders = {one.parent for found in (root.rglob(JOURNAL), walk_images(root)) for one in found}
+    for folder in sorted({real(one): one for one in folders}.values()):
+        if not os.path.lexists((journal := Journal(folder)).path):
             continue
-        if not left:
-            journal.unlink()
-            continue
-        with replacing(journal) as scratch:
-            scratch.write_text("".join(json.dumps(vars(line)) + "\n" for line in left))
+        with journal.locked() as lines:
+            left = dict(lines)
+            for line in list(lines.values()):
+                with changes.skipping():
+                    _take_back(journal, line, changes)
+                    del left[line.sidecar]
+            if not dry_run:
+                journal.keep_only(list(left.values()))
     return changes
 
 
-def _take_back(folder: Path, lines: list[_Addition], changes: Changes) -> None:
-    kind, path = KINDS[lines[0].kind], folder / Path(lines[0].sidecar).name
-    if path.suffix.lower() != kind.suffix or not path.exists():
+def _take_back(journal: Journal, line: Addition, changes: Changes) -> None:
+    path = journal.path.with_name(line.sidecar)
+    layers = Layers(line.kind, path, [path.parent / Path(line.image).name], line)
+    if layers.theirs == layers.current:
         return
-    sidecar = load(kind, path, folder / Path(lines[0].image).name)
-    before = sidecar.tags()
-    sidecar.remove([tag for line in lines for tag in line.tags])
-    if not (removed := [tag for tag in before if tag not in sidecar.tags()]):
-        return
+    _check_writable(path)
     if not changes.dry_run:
-        if any(line.created for line in lines) and sidecar.says_nothing():
-            path.unlink()
+        if layers.theirs is None:
+            path.unlink()  # This needs no room on the disk, and the line says nothing without it.
         else:
-            with replacing(path) as scratch:
-                scratch.write_bytes(sidecar.to_bytes())
-    changes.note("remove from", removed, path)
+            journal.commit(layers.with_tags([], [], [])[0], layers.current, layers.theirs)
+    changes.note(path, layers.ours, [])
 
 
-def _read_journal(path: Path) -> list[_Addition]:
-    try:
-        records = [json.loads(line) for line in read_text(path).splitlines() if line.strip()]
-        if any(record["version"] > JOURNAL_VERSION for record in records):
-            raise FewtagError(f"{path} was written by a later release. Upgrade fewtag.")
-        return msgspec.convert(records, list[_Addition])
-    except (KeyError, RecursionError, TypeError, ValueError, msgspec.ValidationError) as error:
-        raise FewtagError(f"{path} is damaged ({first_line(error)}). Correct it.") from error
+def _check_writable(path: Path) -> None:
+    is_locked = path.exists() and not path.stat().st_mode & stat.S_IWUSR
+    if is_locked or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise FewtagError(f"{path} is read-only.")
+
+
+def _keys(tags: Iterable[str]) -> set[str]:
+    return set(map(label_key, tags))
