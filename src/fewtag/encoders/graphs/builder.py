@@ -1,5 +1,6 @@
 """Writing an ONNX graph whose linear layers run in 8 bits or in float32."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,6 +13,8 @@ from fewtag.encoders.graphs.runtime import NODES
 
 Input: TypeAlias = str | NDArray[Any] | np.generic
 _RUNTIME_OPERATORS = ("DynamicQuantizeMatMul", "FastGelu", "Gelu", "MatMulIntegerToFloat")
+# Standardised and rotated values are close to normal, so hardly one lies beyond this.
+_NORMAL_RANGE = 4.2
 # GELU never falls below -0.17, so an eighth of the 8-bit range is enough for its negative side.
 _GELU_FLOOR = 0.17
 _GELU_ZERO = 32
@@ -65,6 +68,12 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
+    def split(self, x: str, parts: int) -> list[str]:
+        """(rows, columns) in `parts` runs of columns."""
+        outputs = [f"value{len(self._nodes)}.{part}" for part in range(parts)]
+        self._nodes.append(helper.make_node("Split", [x], outputs, axis=1))
+        return outputs
+
     def rearrange(self, x: str, shape: tuple[int, ...], order: tuple[int, ...]) -> str:
         return self.op("Transpose", self.op("Reshape", x, np.array(shape, np.int64)), perm=order)
 
@@ -77,19 +86,27 @@ class Graph:
             return self.exact(x, layer)
         return self.op("DynamicQuantizeMatMul", x, *quantise(layer.weight), "", layer.bias)
 
+    def linears_after_norm(self, x: str, layers: Sequence[Linear]) -> list[str]:
+        """Each of `layers` on a standardised, rotated `x`, whose scale is known ahead."""
+        if not self.int8:
+            return [self.exact(x, layer) for layer in layers]
+        scale, zero = np.float32(_NORMAL_RANGE / 127), np.uint8(128)
+        integers = self.op("QuantizeLinear", x, scale, zero)
+        return [self._product(integers, scale, zero, layer.weight, layer.bias) for layer in layers]
+
     def linear_after_gelu(self, x: str, layer: Linear) -> str:
         """In 8 bits, with a scale for each token: a few tokens hold huge values here."""
         if not self.int8:
             return self.exact(x, layer)
-        scales = self.op(
-            "Mul", self.op("ReduceMax", x, axes=[1]), np.float32(1 / (255 - _GELU_ZERO))
-        )
+        largest = self.op("ReduceMax", x, axes=[1], keepdims=0)
+        scales = self.op("Mul", largest, np.float32(1 / (255 - _GELU_ZERO)))
         scales = self.op("Max", scales, np.float32(_GELU_FLOOR / _GELU_ZERO))
-        one, zero = np.float32(1), np.uint8(_GELU_ZERO)
-        integers = self.op("QuantizeLinear", self.op("Div", x, scales), one, zero)
-        weight, weight_scales = quantise(layer.weight)
-        product = self.op("MatMulIntegerToFloat", integers, weight, one, weight_scales, zero)
-        return self.op("Add", self.op("Mul", product, scales), layer.bias)
+        zero = np.uint8(_GELU_ZERO)
+        zeros = self.op("Expand", zero, self.op("Shape", scales))
+        integers = self.op("QuantizeLinear", x, scales, zeros, axis=0)
+        product = self._product(integers, np.float32(1), zero, layer.weight, "")
+        product = self.op("Mul", product, self.op("Unsqueeze", scales, np.array([1], np.int64)))
+        return self.op("Add", product, layer.bias)
 
     def finish(self, input_type: type, input_shape: tuple[int, ...], output: str) -> Arrays:
         """What `load_graph` takes: the nodes, and the large constants by name."""
@@ -104,6 +121,10 @@ class Graph:
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=8)
         return self._outside | {NODES: np.frombuffer(model.SerializeToString(), np.uint8)}
+
+    def _product(self, x: str, scale: Input, zero: Input, weight: Floats, bias: Input) -> str:
+        integers, scales = quantise(weight)
+        return self.op("MatMulIntegerToFloat", x, integers, scale, scales, zero, "", bias)
 
     def _constant(self, value: NDArray[Any] | np.generic) -> str:
         name = f"constant{len(self._constants)}"

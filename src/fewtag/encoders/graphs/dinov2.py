@@ -20,7 +20,7 @@ def patch_graph(
     weights: Weights, config: Mapping[str, Any], preprocessing: Preprocessing, int8: bool
 ) -> Arrays:
     """From pixels (3, side, side) in uint8 to (1 + patches, dim): the class token comes first."""
-    net, side = Transformer(weights, config, int8), preprocessing.side
+    net, side = Transformer(weights, config, int8, head_by_head=True), preprocessing.side
     graph, grid = net.graph, side // config["patch_size"]
     positions = weights["embeddings.position_embeddings"][0]
     x = net.embed_patches(net.layer("embeddings.patch_embeddings.projection"), preprocessing)
@@ -32,9 +32,9 @@ def patch_graph(
         block = f"encoder.layer.{depth}"
         gains = [weights[f"{block}.layer_scale{number}.lambda1"] for number in (1, 2)]
         *projections, out = (net.layer(f"{block}.attention.{part}") for part in _ATTENTION)
-        x = net.attention(x, f"{block}.norm1", [*projections, out.times(gains[0])])
+        x = net.attention(x, f"{block}.norm1", [*projections, out.times(gains[0])], not depth)
         widen, narrow = net.layer(f"{block}.mlp.fc1"), net.layer(f"{block}.mlp.fc2")
-        x = net.mlp(x, f"{block}.norm2", widen, narrow.times(gains[1]), first=not depth)
+        x = net.mlp(x, f"{block}.norm2", widen, narrow.times(gains[1]), not depth)
     x = net.standardise(graph.op("Slice", x, *np.array([[0], [1 + grid**2]], np.int64)))
     x = graph.exact(x, net.after_norm("layernorm", Linear.of(np.eye(net.width, dtype=np.float32))))
     return graph.finish(np.uint8, (3, side, side), x)

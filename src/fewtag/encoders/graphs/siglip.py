@@ -46,9 +46,9 @@ def _blocks(net: Transformer, x: str, tower: str) -> str:
     for depth in range(net.config["num_hidden_layers"]):
         block = f"{tower}.encoder.layers.{depth}"
         layers = [net.layer(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")]
-        x = net.attention(x, f"{block}.layer_norm1", layers)
+        x = net.attention(x, f"{block}.layer_norm1", layers, not depth)
         widen, narrow = net.layer(f"{block}.mlp.fc1"), net.layer(f"{block}.mlp.fc2")
-        x = net.mlp(x, f"{block}.layer_norm2", widen, narrow, first=not depth)
+        x = net.mlp(x, f"{block}.layer_norm2", widen, narrow, not depth)
     return x
 
 
@@ -67,8 +67,8 @@ def _pool(net: Transformer, x: str, inside: Mask) -> str:
     x = net.standardise(x)
     logits = graph.exact(x, net.after_norm(norm, to_logits))
     logits = graph.rearrange(logits, (-1, 1, net.heads), (2, 1, 0))
-    shares = graph.op("Softmax", graph.op("Add", logits, ~inside * _OUTSIDE_WINDOW))
-    x = net.mix(shares, graph.exact(x, net.after_norm(norm, value)))
-    x = graph.exact(x, net.writing(net.layer(f"{head}.attention.out_proj")))
+    (values,) = graph.linears_after_norm(x, [net.after_norm(norm, value)])
+    x = net.mix(graph.op("Add", logits, ~inside * _OUTSIDE_WINDOW), values)
+    x = graph.linear(x, net.writing(net.layer(f"{head}.attention.out_proj")))
     x = net.mlp(x, f"{head}.layernorm", net.layer(f"{head}.mlp.fc1"), net.layer(f"{head}.mlp.fc2"))
     return graph.exact(x, net.reading(Linear.of(np.eye(net.width, dtype=np.float32))))

@@ -19,9 +19,15 @@ _ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
 
 
 class Transformer:
-    """Its values are (tokens, width), and rotated if the graph is in 8 bits."""
+    """Its values are (tokens, width), and rotated if the graph is in 8 bits.
 
-    def __init__(self, weights: Weights, config: Mapping[str, Any], int8: bool) -> None:
+    `head_by_head` suits many tokens, for which all heads' logits overflow the processor's cache.
+    """
+
+    def __init__(
+        self, weights: Weights, config: Mapping[str, Any], int8: bool, head_by_head: bool = False
+    ) -> None:
+        self._head_by_head = head_by_head
         self.graph, self.weights, self.config = Graph(int8), weights, config
         self.width, self.heads = config["hidden_size"], config["num_attention_heads"]
         random = np.random.default_rng(0)
@@ -46,8 +52,7 @@ class Transformer:
 
     def after_norm(self, norm: str, layer: Linear) -> Linear:
         """What completes the layer norm called `norm` after `standardise`, then does `layer`."""
-        gain, shift = self.weights[f"{norm}.weight"], self.weights[f"{norm}.bias"]
-        return self.reading(Linear(gain[:, None] * layer.weight, shift @ layer.weight + layer.bias))
+        return self.reading(self._with_norm(norm, layer))
 
     def standardise(self, x: str) -> str:
         ones, epsilon = np.ones(self.width), self.config["layer_norm_eps"]
@@ -64,37 +69,57 @@ class Transformer:
         x = graph.op("Sub", x, 255 * mean)
         return graph.exact(x, self.writing(Linear(layer.weight / (255 * std[:, None]), layer.bias)))
 
-    def attention(self, x: str, norm: str, layers: list[Linear]) -> str:
+    def attention(self, x: str, norm: str, layers: list[Linear], first: bool) -> str:
         """`x` plus its self-attention. `layers`: the query, key, value and output layers."""
         graph, turn = self.graph, self._head_rotation
         query, key, value, out = layers
         query = query.times((self.width // self.heads) ** -0.5)
         value = Linear(_turned(value.weight, turn), _turned(value.bias, turn))
         out = Linear(_turned(out.weight.T, turn).T, out.bias)
-        normed = self.standardise(x)
-        queries, keys, values = (
-            graph.linear(normed, self.after_norm(norm, layer)) for layer in (query, key, value)
-        )
-        logits = graph.op("MatMul", self._by_head(queries), self._by_head(keys, (1, 2, 0)))
-        mixed = self.mix(graph.op("Softmax", logits), values)
-        return graph.op("Add", x, graph.linear(mixed, self.writing(out)))
+        projections = [self.after_norm(norm, layer) for layer in (query, key, value)]
+        projected = graph.linears_after_norm(self.standardise(x), projections)
+        if self._head_by_head:
+            heads = zip(*(graph.split(one, self.heads) for one in projected), strict=True)
+            mixed = graph.op("Concat", *(self._one_head(*parts) for parts in heads), axis=1)
+        else:
+            queries, keys, values = projected
+            logits = graph.op("MatMul", self._by_head(queries), self._by_head(keys, (1, 2, 0)))
+            mixed = self.mix(logits, values)
+        # Noise added here, the first block's MLP would magnify.
+        linear = graph.exact if first else graph.linear
+        return graph.op("Add", x, linear(mixed, self.writing(out)))
 
     def mlp(self, x: str, norm: str, widen: Linear, narrow: Linear, first: bool = False) -> str:
-        """`x` plus its MLP."""
-        graph = self.graph
-        # In 8 bits, the first block's widening layer alone causes most of the error.
-        linear = graph.exact if first else graph.linear
-        hidden = linear(self.standardise(x), self.after_norm(norm, widen))
+        """`x` plus its MLP. `first`: whether this is the first block."""
+        graph, normed = self.graph, self.standardise(x)
+        if first and graph.int8:
+            # The first block all but ignores the stream's largest channels, and reads its
+            # faintest. So it pays for a rotation of its own, of channels sized by their weights.
+            layer = self._with_norm(norm, widen)
+            sizes = np.linalg.norm(layer.weight, axis=1).clip(1e-12)
+            normed = graph.exact(normed, self.reading(self.writing(Linear.of(np.diag(sizes)))))
+            levelled = Linear(layer.weight / sizes[:, None], layer.bias)
+            hidden = graph.linear(normed, self.reading(levelled))
+        else:
+            (hidden,) = graph.linears_after_norm(normed, [self.after_norm(norm, widen)])
         hidden = graph.op(_ACTIVATIONS[self.config["hidden_act"]], hidden)
         return graph.op("Add", x, graph.linear_after_gelu(hidden, self.writing(narrow)))
 
-    def mix(self, weights: str, values: str) -> str:
+    def mix(self, logits: str, values: str) -> str:
         """(heads, outputs, tokens) and (tokens, width) to (outputs, width)."""
-        mixed = self.graph.op("MatMul", weights, self._by_head(values))
+        mixed = self.graph.op("MatMul", self.graph.op("Softmax", logits), self._by_head(values))
         return self.graph.op("Flatten", self.graph.op("Transpose", mixed, perm=(1, 0, 2)))
+
+    def _one_head(self, queries: str, keys: str, values: str) -> str:
+        logits = self.graph.op("Gemm", queries, keys, transB=1)
+        return self.graph.op("MatMul", self.graph.op("Softmax", logits), values)
 
     def _by_head(self, x: str, order: tuple[int, ...] = (1, 0, 2)) -> str:
         return self.graph.rearrange(x, (0, self.heads, -1), order)
+
+    def _with_norm(self, norm: str, layer: Linear) -> Linear:
+        gain, shift = self.weights[f"{norm}.weight"], self.weights[f"{norm}.bias"]
+        return Linear(gain[:, None] * layer.weight, shift @ layer.weight + layer.bias)
 
 
 def _turned(vectors: Floats, rotation: Floats | None) -> Floats:
