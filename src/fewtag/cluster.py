@@ -1,16 +1,18 @@
 """Tagging on a Ray cluster: the same tagger, loaded once by each worker."""
 
-import json
 import logging
 import os
+import pickle
 import socket
 import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.extras import require
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag._common.streams import batched
@@ -41,9 +43,9 @@ def tag_on_ray(
     files, ray = collect(images), connect(address)
     import pyarrow as pa
 
-    resources = ray.cluster_resources()
-    gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
-    cores = max(int(resources.get("CPU", 1)), 1)
+    # Only PyTorch can use a GPU, and the nodes are installed as this machine is.
+    wants_gpus = device.startswith("cuda") or (device == "auto" and bool(find_spec("torch")))
+    workers, cores, gpus = _worker_plan(ray.nodes(), wants_gpus)
     # Paths go to Ray's object store as bytes, since a file's name need not be UTF-8.
     tasks = [
         ray.put(pa.table({"path": [os.fsencode(path) for path in part]}))
@@ -62,20 +64,19 @@ def tag_on_ray(
             saved,
             encoder and _anywhere(encoder),
             Path.cwd(),
-            "cuda" if gpus else "cpu",
+            ("auto" if device == "auto" else "cuda") if gpus else "cpu",
             _SETTINGS | chosen,
         ),
         batch_size=None,
         batch_format="pyarrow",
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=gpus or cores),
-        num_cpus=min(max(cores // gpus, 1), _CORES_PER_GPU) if gpus else 1,
-        num_gpus=1 if gpus else 0,
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),
+        num_cpus=cores,
+        num_gpus=gpus,
     )
     try:
         for done, row in enumerate(tagged.iter_rows()):
             progress("Tagging", done, len(files))
-            fields = json.loads(row["result"])
-            yield Result(**fields | {"image": Path(fields["image"])})
+            yield pickle.loads(row["result"])
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise FewtagError(f"The Ray cluster failed ({cause}). See its workers' logs.") from error
@@ -88,11 +89,9 @@ def connect(address: str) -> Any:
     if address.strip() in ("", "local") or "://" in address:
         raise FewtagError("Give --ray the HOST:PORT that `ray start --head` prints, or auto.")
     os.environ.update(_SETTINGS)
-    try:
-        import ray
-        import ray.data
-    except ImportError as error:
-        raise FewtagError("--ray needs an extra. Run: pip install 'ray[data]'") from error
+    require("ray", "--ray", "ray.data")
+    import ray
+
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     try:
         if address != "auto":
@@ -104,6 +103,16 @@ def connect(address: str) -> Any:
     except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise FewtagError(f"Cannot join Ray at {address} ({first_line(error)}).") from error
     return ray
+
+
+def _worker_plan(nodes: list[dict[str, Any]], wants_gpus: bool) -> tuple[int, float, int]:
+    """The number of workers, and the cores and GPUs of each. A worker must fit on one node."""
+    owned = [node["Resources"] for node in nodes if node["Alive"]]
+    with_gpus = [one for one in owned if one.get("GPU", 0) >= 1]
+    if not (wants_gpus and with_gpus):
+        return max(sum(int(one.get("CPU", 0)) for one in owned), 1), 1, 0
+    shares = (one.get("CPU", 0) // one["GPU"] for one in with_gpus)
+    return sum(int(one["GPU"]) for one in with_gpus), min(*shares, _CORES_PER_GPU), 1
 
 
 def _anywhere(encoder: PathLike) -> str:
@@ -121,12 +130,12 @@ class _Worker:
             Path(scratch, "tagger").write_bytes(saved)
             self._tagger = Tagger.load(Path(scratch, "tagger"), encoder=encoder, device=device)
 
-    def __call__(self, batch: Any) -> dict[str, list[str]]:
+    def __call__(self, batch: Any) -> dict[str, list[bytes]]:
         paths = [os.fsdecode(path) for path in batch["path"].to_pylist()]
         results = self._tagger.tag([self._folder / path for path in paths])
         return {
             "result": [
-                json.dumps(asdict(result) | {"image": path})
+                pickle.dumps(replace(result, image=Path(path)))
                 for path, result in zip(paths, results, strict=True)
             ]
         }

@@ -4,7 +4,6 @@ import logging
 import os
 import platform
 from collections.abc import Callable
-from importlib.metadata import version
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.graphs.encoder import GraphEncoder, SiglipEncoder
+from fewtag.encoders.graphs.runtime import onnx_runtime
 from fewtag.encoders.pretrained import PretrainedEncoder
 
 log = logging.getLogger(__name__)
@@ -38,17 +38,15 @@ def in_best_precision(make: Callable[[bool], GraphEncoder], cache: Cache) -> Gra
     fast, exact = make(True), make(False)
     if _float32_wanted() or fast.dim < _NARROWEST_FOR_INT8 or not (processor := int8_processor()):
         return exact
-    key = cache_key(fast.cache_tag, "check", processor, version("onnxruntime"))
-    if not (verdict := cache.get([key]).get(key)):
-        try:
-            verdict = b"good" if _agrees(fast, exact) else b"bad"
-        except FewtagError:
-            raise
-        except Exception as error:  # The runtime's errors share no base.
-            # The cause may pass, as a lack of memory does, so the next run tries again.
-            log.warning("8 bits failed (%s). Using float32 for this run.", first_line(error))
-            return exact
-        cache.put({key: verdict})
+    key = cache_key(fast.cache_tag, "check", processor, onnx_runtime().__version__)
+    try:
+        verdict = cache.once(key, lambda: b"good" if _agrees(fast, exact) else b"bad", "check")
+    except FewtagError:
+        raise
+    except Exception as error:  # The runtime's errors share no base.
+        # The cause may pass, as a lack of memory does, so the next run tries again.
+        log.warning("8 bits failed (%s). Using float32 for this run.", first_line(error))
+        return exact
     return fast if verdict == b"good" else exact
 
 

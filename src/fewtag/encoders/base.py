@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fewtag._common.arrays import Floats
+from fewtag._common.errors import FewtagError
 from fewtag._common.extras import require
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.preprocessing import Pixels, Preprocessing
@@ -60,6 +63,15 @@ class Encoder(ABC):
         """A new module from normalised (images, 3, side, side) to (images, 1, dim)."""
         raise TypeError(f"{self.identity.name} cannot be trained")
 
+    def checked(self, vectors: Floats) -> Floats:
+        """Its own `vectors`, unless they would make a score that is not a number."""
+        if not np.isfinite(vectors).all():
+            raise FewtagError(
+                f"The encoder {self.identity.name} gives values that are not numbers. "
+                "Its weights are damaged: fetch or train it again."
+            )
+        return vectors
+
 
 class TorchEncoder(Encoder):
     """An encoder that runs `build_network` on PyTorch, which is imported only then."""
@@ -76,7 +88,7 @@ class TorchEncoder(Encoder):
         require("torch", f"The encoder {self.identity.name}")
         from fewtag.encoders.forward import forward
 
-        return Features.of(forward(self, pixels), self.layout)
+        return Features.of(self.checked(forward(self, pixels)), self.layout)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "network"}

@@ -21,10 +21,13 @@ _PATIENCE = 120
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
+_CHECKSUM_BYTES = 4
+_FIND = "SELECT rowid FROM entries WHERE key = ? AND typeof(value) = 'blob'"
+# Nothing waits for the disk, since whatever a power cut damages is made again.
 # Times of use have their own table: updating a row rewrites all of it, value included.
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
-PRAGMA synchronous = NORMAL;
+PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, run INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_run ON uses (run, key);
@@ -47,7 +50,6 @@ class Cache:
         self._given = (folder, max_bytes)
         folder = folder or Path(os.environ.get("FEWTAG_CACHE") or user_cache_path("fewtag", False))
         self.path = folder.expanduser() / "features-1.sqlite"
-        self._lock_file = self.path.with_suffix(".lock")
         self.max_bytes = _configured_bytes() if max_bytes is None else max_bytes
         self._run = time.time_ns()
 
@@ -65,10 +67,11 @@ class Cache:
             # A process may have made the file, and not yet its tables.
             tables = database.execute("SELECT name FROM sqlite_master").fetchall()
             for key in keys if ("entries",) in tables else ():
-                query = "SELECT CAST(value AS BLOB) FROM entries WHERE key = ?"
-                for (sealed,) in database.execute(query, (key,)):
-                    if sealed and _checksum(key, value := sealed[:-4]) == sealed[-4:]:
-                        found[key] = value
+                for (row,) in database.execute(_FIND, (key,)):
+                    with database.blobopen("entries", "value", row, readonly=True) as sealed:
+                        value = sealed.read(max(len(sealed) - _CHECKSUM_BYTES, 0))
+                        if sealed.read() == _checksum(key, value):
+                            found[key] = value
         if found:
             with suppress(sqlite3.Error, OSError), self._transaction() as database:
                 database.executemany(
@@ -90,8 +93,8 @@ class Cache:
                     database.execute("REPLACE INTO entries VALUES (?, ?)", (key, sealed))
                     database.execute("REPLACE INTO uses VALUES (?, ?)", (key, self._run))
 
-    def once(self, key: bytes, make: Callable[[], bytes]) -> bytes:
-        """The value of `key`. If it is missing, one process makes it while the others wait."""
+    def once(self, key: bytes, make: Callable[[], bytes], lock: str) -> bytes:
+        """The value of `key`. If missing, one process makes it, and others wait at `lock`."""
         if value := self.get([key]).get(key):
             return value
         from filelock import FileLock
@@ -99,7 +102,7 @@ class Cache:
         with ExitStack() as locked:
             with suppress(OSError):  # Where nothing can be stored, there is nothing to wait for.
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                locked.enter_context(FileLock(self._lock_file, is_singleton=True))
+                locked.enter_context(FileLock(self.path.with_name(f"{lock}.lock")))
             if not (value := self.get([key]).get(key)):
                 self.put({key: (value := make())})
         return value
@@ -157,7 +160,7 @@ class Cache:
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4)
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
 
 
 def _bytes_in_use(database: sqlite3.Connection, spare_pages: int) -> int:

@@ -3,19 +3,15 @@
 from collections.abc import Mapping
 from typing import BinaryIO
 
-from PIL import ExifTags, Image
+from PIL import Image
 
-from fewtag._common.errors import ImageError
 from fewtag.encoders.preprocessing import Pixels, Preprocessing
 from fewtag.encoders.views import WHOLE, View
-from fewtag.images.content import open_image_file
-from fewtag.images.decode import decode, opened
-from fewtag.images.pictures import Source
+from fewtag.images.decode import decode
 
 # `decode` keeps twice this, which fills 224 pixels from a sixth of the picture's side.
 _CLOSER_SIDE = 672
 _FULL_SIDE = 1 << 15
-_QUARTER_TURNS = (5, 6, 7, 8)
 
 
 def crops_of(file: BinaryIO, views: Mapping[View, Preprocessing]) -> dict[View, Pixels]:
@@ -28,16 +24,6 @@ def crops_of(file: BinaryIO, views: Mapping[View, Preprocessing]) -> dict[View, 
             decoded[side] = decode(file, side)
         crops[view] = preprocessing.resize(decoded[side], view.frame)
     return crops
-
-
-def upright_size(source: Source) -> tuple[int, int]:
-    """The width and height, or zeros for a file that cannot be read."""
-    try:
-        with open_image_file(source) as (file, _), opened(file) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-            return (image.height, image.width) if turned else image.size
-    except ImageError:
-        return 0, 0
 
 
 def _side_to_decode(view: View, preprocessing: Preprocessing) -> int:

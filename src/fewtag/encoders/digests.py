@@ -12,6 +12,7 @@ from fewtag._common.streams import batched
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.devices import cores
 from fewtag.images.content import content_digest
+from fewtag.images.find import stand_in
 from fewtag.images.pictures import Source
 
 # A file this young could change again without its times moving: some disks count in 2 s.
@@ -64,7 +65,7 @@ def _key(source: Source) -> bytes:
     """Changes whenever the file does. It is empty where that cannot be relied on."""
     if isinstance(source, Path):
         with suppress(OSError, ValueError):
-            status = source.stat()
+            status = (source := stand_in(source)).stat()
             times = (status.st_mtime_ns, status.st_ctime_ns)
             if abs(time.time_ns() - max(times)) > SETTLED_NANOSECONDS:
                 return cache_key("digest", source.absolute(), status.st_ino, status.st_size, times)

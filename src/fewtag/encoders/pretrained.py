@@ -86,7 +86,7 @@ class PretrainedEncoder(TorchEncoder):
         return (networks.SiglipImages if self.reads_text else networks.GridImages)(self.folder)
 
     def encode_texts(self, texts: list[str]) -> Floats:
-        return self._text_side(texts)
+        return self.checked(self._text_side(texts))
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: one for key, one in super().__getstate__().items() if key != "_text_side"}

@@ -7,8 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
-
 from fewtag._common.errors import FewtagError, first_line
 from fewtag.encoders.base import DEFAULT_ENCODER, PATCH_ENCODER
 from fewtag.encoders.cache import Cache, cache_key
@@ -66,12 +64,12 @@ def file_digest(path: Path, cache: Cache) -> str:
     key = cache_key(
         "weights", path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns
     )
-    digest = cache.get([key]).get(key)
-    if digest is None:
+
+    def hashed() -> bytes:
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").digest()
-        cache.put({key: digest})
-    return digest.hex()
+            return hashlib.file_digest(file, "sha256").digest()
+
+    return cache.once(key, hashed, "weights").hex()
 
 
 def _missing_files(folder: Path) -> list[str]:
@@ -86,10 +84,14 @@ def _missing_files(folder: Path) -> list[str]:
 
 
 def _downloaded(name: str, revision: str | None) -> Path | None:
-    with suppress(ValueError):  # Not a hub name: the download says so.
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str) and not _missing_files(Path(config).parent):
-            return Path(config).parent
+    """Read from the hub's documented layout, since its client takes 0.3 s to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    model = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    with suppress(OSError):
+        folder = model / "snapshots" / (revision or (model / "refs/main").read_text())
+        if not _missing_files(folder):
+            return folder
     return None
 
 

@@ -4,8 +4,6 @@ import logging
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,11 +13,11 @@ from safetensors.numpy import load, save
 from fewtag._common.arrays import Arrays, Floats
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.encoders.devices import cores
+from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
 from fewtag.encoders.graphs.runtime import Function, load_graph
 from fewtag.encoders.graphs.tensors import Weights
-from fewtag.encoders.graphs.tokens import Tokens
+from fewtag.encoders.graphs.tokens import tokenise
 from fewtag.encoders.preprocessing import Pixels
 from fewtag.encoders.pretrained import PretrainedEncoder
 
@@ -55,9 +53,8 @@ class GraphEncoder(Encoder):
 
     def encode_images(self, pixels: Pixels) -> Features:
         run = self._graph("images")
-        return Features.of(
-            np.stack([run(np.ascontiguousarray(one)) for one in pixels]), self.layout
-        )
+        vectors = np.stack([run(np.ascontiguousarray(one)) for one in pixels])
+        return Features.of(self.checked(vectors), self.layout)
 
     def test_vectors(self) -> Iterator[Floats]:
         """Its answers to made-up inputs. Each graph is let go after use, to spare memory."""
@@ -89,7 +86,7 @@ class GraphEncoder(Encoder):
             log.info("Converting the encoder for %s to 8 bits. The cache keeps the result.", side)
             return save(self.convert(side))
 
-        return load(self._cache.once(cache_key(self.cache_tag, "graph", side), made))
+        return load(self._cache.once(cache_key(self.cache_tag, "graph", side), made, "graph"))
 
 
 class SiglipEncoder(GraphEncoder):
@@ -101,11 +98,10 @@ class SiglipEncoder(GraphEncoder):
         return base.reads_text and activations <= {"gelu", "gelu_pytorch_tanh"}
 
     def encode_texts(self, texts: list[str]) -> Floats:
-        with ThreadPoolExecutor(cores()) as pool:
-            loading = pool.submit(self._graph, "texts")
-            weights = Weights(self.base.folder)
-            embedded = [weights.rows(_TOKENS, ids) for ids in self._tokens(texts)]
-            return np.concatenate(list(pool.map(loading.result(), embedded)))
+        with threads() as pool:
+            embedding = pool.submit(self._embedded, texts)
+            vectors = pool.map(self._graph("texts"), embedding.result())
+            return self.checked(np.concatenate(list(vectors)))
 
     def convert(self, side: Side) -> Arrays:
         from fewtag.encoders.graphs.siglip import image_graph, text_graph
@@ -116,6 +112,8 @@ class SiglipEncoder(GraphEncoder):
         config = base.siglip_config("vision")
         return image_graph(weights, config, self.preprocessing, base.windows_across, self.int8)
 
-    @cached_property
-    def _tokens(self) -> Tokens:
-        return Tokens(self.base.folder, self.base.siglip_config("text")["max_position_embeddings"])
+    def _embedded(self, texts: list[str]) -> list[Floats]:
+        """(tokens, width) for each text."""
+        weights, config = Weights(self.base.folder), self.base.siglip_config("text")
+        tokens = tokenise(texts, self.base.folder, config["max_position_embeddings"])
+        return [weights.rows(_TOKENS, ids) for ids in tokens]

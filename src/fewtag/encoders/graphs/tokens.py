@@ -1,53 +1,48 @@
 """Tokenising a few texts without loading a whole vocabulary, which takes seconds."""
 
-import gc
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from tokenizers import Tokenizer
 
 from fewtag.encoders.weights import read_json
 
 
-class Tokens:
-    """Gives the ids that transformers does for SigLIP: lower case, and padded to `length`."""
+def tokenise(texts: list[str], folder: Path, length: int) -> list[list[int]]:
+    """The ids that transformers gives for SigLIP: of lower case, and padded to `length`."""
+    from tokenizers import Tokenizer
 
-    def __init__(self, folder: Path, length: int) -> None:
-        data, collecting = (folder / "tokenizer.json").read_bytes(), gc.isenabled()
-        # Half a million new lists would set the collector off again and again.
-        gc.disable()
-        try:
-            self._whole: dict[str, Any] = msgspec.json.decode(data)
-        finally:
-            if collecting:
-                gc.enable()
-        self._pad, self._length = read_json(folder / "tokenizer_config.json")["pad_token"], length
+    texts = [text.lower() for text in texts]
+    tokenizer = Tokenizer.from_buffer(_pruned((folder / "tokenizer.json").read_bytes(), texts))
+    pad = read_json(folder / "tokenizer_config.json")["pad_token"]
+    tokenizer.enable_truncation(length)
+    tokenizer.enable_padding(length=length, pad_id=tokenizer.token_to_id(pad))
+    return [tokenizer.encode(text).ids for text in texts]
 
-    def __call__(self, texts: list[str]) -> list[list[int]]:
-        texts = [text.lower() for text in texts]
-        model = self._whole["model"]
-        # Gemma's kind of byte-pair model: its normaliser only marks spaces.
-        tokenizer = self._built(
-            self._pruned(texts) if model.get("byte_fallback") and "merges" in model else model
-        )
-        tokenizer.enable_truncation(self._length)
-        tokenizer.enable_padding(length=self._length, pad_id=tokenizer.token_to_id(self._pad))
-        return [one.ids for one in tokenizer.encode_batch(texts)]
 
-    def _pruned(self, texts: list[str]) -> dict[str, Any]:
-        """The model with only the tokens and merges that can occur in `texts`."""
-        model = self._whole["model"]
-        pieces = {one["content"] for one in self._whole["added_tokens"]}
-        pieces |= {f"<0x{byte:02X}>" for byte in range(256)}
-        for text in (f"▁{text}".replace(" ", "▁") for text in texts):
-            pieces |= {text[start:end] for end in range(len(text) + 1) for start in range(end)}
-        vocabulary = {piece: model["vocab"][piece] for piece in pieces if piece in model["vocab"]}
-        pairs = (one.split(" ") if isinstance(one, str) else one for one in model["merges"])
-        merges = [
-            [a, b] for a, b in pairs if a in vocabulary and b in vocabulary and a + b in vocabulary
-        ]
-        return model | {"vocab": vocabulary, "merges": merges}
+class _Merge(msgspec.Struct, array_like=True, gc=False):
+    """Unlike half a million lists, these do not set the garbage collector off."""
 
-    def _built(self, model: dict[str, Any]) -> Tokenizer:
-        return Tokenizer.from_buffer(msgspec.json.encode(self._whole | {"model": model}))
+    left: str
+    right: str
+
+
+def _pruned(data: bytes, texts: list[str]) -> bytes:
+    """The tokenizer with only the tokens and merges that can occur in `texts`."""
+    whole = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+    model = msgspec.json.decode(whole["model"], type=dict[str, msgspec.Raw])
+    # Only Gemma's kind of byte-pair model is pruned: its normaliser does no more than mark spaces.
+    if "merges" not in model or model.get("byte_fallback") != msgspec.Raw(b"true"):
+        return data
+    pieces = {one["content"] for one in msgspec.json.decode(whole["added_tokens"])}
+    pieces |= {f"<0x{byte:02X}>" for byte in range(256)}
+    vocabulary = msgspec.json.decode(model["vocab"])
+    longest = max(map(len, vocabulary))
+    for text in (f"▁{text}".replace(" ", "▁") for text in texts):
+        pieces |= {
+            text[at : at + size] for at in range(len(text)) for size in range(1, longest + 1)
+        }
+    kept = {piece: vocabulary[piece] for piece in pieces if piece in vocabulary}
+    merges = msgspec.json.decode(model["merges"], type=list[_Merge | str])
+    pairs = (one.split(" ") if isinstance(one, str) else (one.left, one.right) for one in merges)
+    needed = [(a, b) for a, b in pairs if a in kept and b in kept and a + b in kept]
+    return msgspec.json.encode(whole | {"model": model | {"vocab": kept, "merges": needed}})
