@@ -36,8 +36,9 @@ class Format:
         return Output(path, force, inputs, is_own=self.holds)
 
     def holds(self, path: Path) -> bool:
-        with suppress(SafetensorError, AttributeError, ValueError), safe_open(path, "np") as file:
-            return bool(_header(file).get("format") == self.kind)
+        """Whether it is a sound file of this kind, which this release can read."""
+        with suppress(FewtagError), self.open(path):
+            return True
         return False
 
     def save(self, place: Path | Output, header: Mapping[str, Any], arrays: Arrays) -> None:

@@ -22,12 +22,12 @@ cautions: list[str] = []
 
 
 def say(message: str) -> None:
-    _errors.print(message)
+    _errors.print("\n".join(map(printable, message.split("\n"))))
 
 
 def printable(text: str) -> str:
-    """A file's name may hold line breaks, or codes that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+    """A file's name may hold line breaks, codes that a terminal would obey, or no Unicode."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: repr(found[0])[1:-1], text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

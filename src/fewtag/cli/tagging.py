@@ -12,7 +12,6 @@ from typer import Argument, Option
 from fewtag._common.errors import FewtagError, listing
 from fewtag.cli import options
 from fewtag.cli.console import cautions, printable, say, show_progress
-from fewtag.cli.convert import describe
 from fewtag.cli.force import Force
 from fewtag.labels.results import Result
 
@@ -117,7 +116,7 @@ def tag(
     if destination is None:
         _print(results, streaming)
     elif changes := destination.write(fitted.labels, results):
-        say(describe(changes, "Added", "to"))
+        say(str(changes))
     say(
         (f"Wrote {out}: " if out and destination else "Tagged: ")
         + f"{tally['tagged']:,} images with tags, {tally['bare']:,} with none, "
@@ -162,15 +161,15 @@ def fit(
     if tagger and (model or not count):
         raise FewtagError("A tagger keeps its model. Leave out --model and --no-count.")
     output = TAGGER.output(out, force, [*(images or []), *_label_files(examples, read), model])
-    given = examples or None, options.existing(images) if images else None
+    examples, pictures = examples or None, options.existing(images) if images else None
     engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
     if tagger:
         old = Tagger.load(tagger, **engine)
-        fitted = old.update(*given, **asked, progress=show_progress)
+        fitted = old.update(examples, pictures, **asked, progress=show_progress)
         _say_changes(old, fitted)
     else:
         fitted = Tagger.fit(
-            *given, **asked, **engine, model=model, count=count, progress=show_progress
+            examples, pictures, **asked, **engine, model=model, count=count, progress=show_progress
         )
     _say_how_it_went(fitted)
     TAGGER.save(output, *fitted.contents.pack())

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from fewtag._common.arrays import Floats
 from fewtag.core.exclusive import MARGIN, compete
 from fewtag.core.method import Space
 from fewtag.core.task import FOLDER_SAMPLE, Background, Group, Task
@@ -47,7 +48,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = method.fit(task, method.prepare(Background(Encoded.of(usual), usual[:0])))
         return self
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         """(samples, labels). With one class per sample, each row sums to 1."""
         check_is_fitted(self)
         # In float64, or the last digits of a score would depend on the order of the rows.

@@ -111,7 +111,7 @@ def reads_names(model: Model, encoder: CachedEncoder) -> bool:
 
 def learnable(table: LabelTable, named: bool) -> list[bool]:
     """Which labels have an example or, if names are read, a name that means something."""
-    pairs = zip(table.vocabulary.texts(), table.present.any(0), strict=True)
+    pairs = zip(table.vocabulary.texts(), table.present.sum(0), strict=True)
     return [bool(shown) or (named and is_wording(text)) for text, shown in pairs]
 
 

@@ -142,8 +142,8 @@ class Request:
                 written[required][name] = free
         cuts = {label: cut for label, cut in table.cuts.items() if label in table.labels}
         drop = [label for label in self.drop if earlier.find(label) is not None]
-        groups = {"groups": written[True], "at_most_one": written[False]}
-        return replace(self, cuts={**cuts, **self.cuts}, drop=drop, **groups), table
+        asked = replace(self, groups=written[True], at_most_one=written[False])
+        return replace(asked, cuts={**cuts, **self.cuts}, drop=drop), table
 
     def _merged(self, new: Support, old: Contents | None) -> tuple[Support, Rules]:
         support, rules = merged(old, new, self.groups, self.at_most_one, self.drop)
