@@ -111,6 +111,7 @@ def test_out_never_replaces_an_input(run, shop, tiny, tmp_path):
         ("evaluate t --truth t --out t.csv", "--precision and --tagger"),
         ("search PHOTOS --text red --like PHOTOS", "one of --text"),
         ("embed PHOTOS --out t.csv", ".npz"),
+        ("export t --out t.csv", ".onnx"),
         ("show t", "no tagger at t"),
         ("tag PHOTOS --labels red --out t.txt", ".csv or .jsonl"),
         ("tag nowhere --labels red --out t.csv", "nowhere does not exist"),

@@ -18,8 +18,8 @@ from fewtag.cli.console import reporting, say
 from fewtag.cli.convert import convert, undo
 from fewtag.cli.demo import demo
 from fewtag.cli.evaluate import evaluate
-from fewtag.cli.inspecting import show
 from fewtag.cli.review import review
+from fewtag.cli.saved import export, show
 from fewtag.cli.search import embed, search
 from fewtag.cli.tagging import fit, tag
 from fewtag.cli.train import train
@@ -41,7 +41,7 @@ class _Command(TyperCommand):
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
-    *(tag, fit, review, evaluate, show, convert, undo, search, embed),
+    *(tag, fit, review, evaluate, show, export, convert, undo, search, embed),
     *(demo, train, benchmark, cache),
 ):
     app.command(cls=_Command)(command)

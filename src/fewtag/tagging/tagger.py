@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
+from fewtag._common.outputs import Output
 from fewtag._common.progress import Progress, silent
 from fewtag.core.checks import Check
 from fewtag.core.method import Prediction
@@ -185,6 +186,15 @@ class Tagger:
     def save(self, path: PathLike, force: bool = False) -> None:
         """It replaces another tagger. Only with `force` does it replace any other file."""
         TAGGER.save(TAGGER.output(Path(path), force), *self.contents.pack())
+
+    def export(self, path: PathLike, force: bool = False) -> None:
+        """Write one ONNX file that gives the scores and tags with no fewtag."""
+        from fewtag.tagging.export import to_onnx
+
+        output, encoder = Output(Path(path), force), self.encoder
+        if encoder.encoder.device != "cpu":
+            encoder = self.contents.model.open_encoder(encoder.encoder.identity.name, "cpu")
+        output.write_bytes(to_onnx(self.contents, encoder))
 
     @classmethod
     def load(

@@ -1,14 +1,17 @@
-"""`fewtag show`."""
+"""`fewtag show` and `fewtag export`."""
 
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
+from fewtag._common.errors import FewtagError
+from fewtag._common.outputs import Output
 from fewtag.cli import options
-from fewtag.cli.console import print_table, printable
+from fewtag.cli.console import print_table, printable, say
+from fewtag.cli.force import Force
 
 if TYPE_CHECKING:
     from fewtag.core.checks import Check
@@ -42,6 +45,22 @@ def show(tagger: TaggerFile, method: options.Method = None) -> None:
     }
     filled = {heading: cells for heading, cells in columns.items() if any(cells)}
     print_table(list(filled), zip(*filled.values(), strict=True))
+
+
+def export(
+    tagger: TaggerFile,
+    out: Annotated[Path, Option(help="The .onnx file to write.")],
+    encoder: options.Encoder = None,
+    force: Force = False,
+) -> None:
+    """Write a tagger, with its encoder, as one file that ONNX Runtime runs."""
+    from fewtag.tagging.tagger import Tagger
+
+    if out.suffix.lower() != ".onnx":
+        raise FewtagError(f"Cannot export to {out}. End its name in .onnx.")
+    Output(out, force, [tagger])
+    Tagger.load(tagger, encoder=encoder, device="cpu").export(out, force)
+    say(f"Wrote {out}, {out.stat().st_size / 1e6:,.0f} MB.")
 
 
 def _facts(contents: "Contents") -> list[str]:

@@ -1,0 +1,75 @@
+"""The ONNX file gives what the tagger gives."""
+
+import json
+
+import numpy as np
+import pytest
+from pictures import paint_all, write_table
+from PIL import Image
+
+from fewtag import FewtagError, Tagger
+from fewtag.encoders.graphs.runtime import onnx_runtime
+
+
+def exported(tagger, folder):
+    tagger.export(folder / "t.onnx")
+    session = onnx_runtime().InferenceSession(folder / "t.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == tagger.labels
+    return lambda pixels: session.run(["scores", "tags"], {"image": pixels})
+
+
+def differences(tagger, folder, paths):
+    """How far the scores are apart, and where the tags are, each (images, labels)."""
+    run, results = exported(tagger, folder), list(tagger.tag(paths))
+    scores, tags = zip(
+        *(run(np.array(Image.open(one).convert("RGB"))) for one in paths), strict=True
+    )
+    wanted = [[label in one.labels for label in tagger.labels] for one in results]
+    apart = np.abs(np.array(scores) - [list(one.scores.values()) for one in results])
+    return apart, np.not_equal(tags, wanted)
+
+
+@pytest.mark.parametrize("detail", [1, 2])
+def test_scores_tags_groups_cuts_and_updates_are_inside(shop, tiny, tmp_path, detail):
+    random, sets = np.random.default_rng(0), [["red"], ["green"], ["blue"], ["black"]] * 2
+    first = write_table(tmp_path / "e.csv", paint_all(tmp_path, "e", sets, random))
+    more = write_table(tmp_path / "m.csv", paint_all(tmp_path, "m", [["yellow"]] * 2, random))
+    rules = {"groups": {"a": "red,green"}, "at_most_one": {"b": "blue,black"}, "cuts": {"red": 0.9}}
+    tagger = Tagger.fit(first, shop.photos, labels=["teal"], encoder=tiny, detail=detail, **rules)
+    apart, changed = differences(tagger.update(more, drop=["teal"]), tmp_path, sorted(shop.truth))
+    assert apart.mean() < 0.005
+    assert changed.mean() < 0.01
+
+
+def test_any_size_is_taken_and_nothing_of_the_examples_is_kept(shop, tiny, tmp_path):
+    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny, detail=2)
+    run = exported(tagger, tmp_path)
+    for size in ((1, 1), (2, 900), (1500, 1000)):
+        scores, tags = run(np.full((*size, 3), 200, np.uint8))
+        assert (scores.shape, tags.dtype, ((scores >= 0) & (scores <= 1)).all()) == (
+            (3,),
+            bool,
+            True,
+        )
+    data, digests = (tmp_path / "t.onnx").read_bytes(), tagger.contents.support.digests
+    private = [*map(bytes.fromhex, digests), *map(str.encode, digests), b"000.png"]
+    assert not [one for one in [*private, bytes(tiny.parent), bytes(shop.root)] if one in data]
+
+
+def test_what_cannot_be_exported_is_named(shop, tiny, tiny_resnet, tmp_path):
+    for options, cause in (
+        ({"encoder": tiny, "method": "protonet"}, "method protonet"),
+        ({"encoder": tiny_resnet}, f"encoder {tiny_resnet}"),
+    ):
+        with pytest.raises(FewtagError, match=cause):
+            Tagger.fit(shop.examples, **options).export(tmp_path / "t.onnx")
+    assert not (tmp_path / "t.onnx").exists()
+
+
+@pytest.mark.weights
+def test_real_photos_score_alike(real, data, tmp_path):
+    photos = sorted((data / "formats").glob("coco/**/*.jpg"))[:16]
+    tagger = Tagger.fit(images=photos, labels="person,car,dog,pizza,table,tree")
+    apart, changed = differences(tagger, tmp_path, photos)
+    assert apart.mean() < 0.02
+    assert changed.mean() < 0.05
