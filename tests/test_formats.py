@@ -35,6 +35,9 @@ AWKWARD = [
     "a",
     "b",
     "[]",
+    "['a' 'b']",
+    "(1)",
+    "Käfer",
 ]
 PUBLISHED = Path(os.environ.get("FEWTAG_TEST_FORMATS", "no such folder"))
 
@@ -199,17 +202,148 @@ def test_a_file_past_the_size_limit_is_not_opened(tmp_path):
             read_labels(tmp_path / name)
 
 
-def test_a_folder_per_label_stays_one_beside_a_stray_table(tmp_path):
-    put(tmp_path, {"cat/a.jpg": "", "train/b.jpg": "", "tags.csv": "image,labels\nx.jpg,y\n"})
-    assert contents(located(tmp_path)) == {"a.jpg": {"cat"}, "b.jpg": {"train"}}
-    with pytest.raises(FewtagError, match="format=txt or --read format=folders"):
-        located(put(tmp_path, {"cat/a.txt": "tabby"}))
-    assert contents(located(tmp_path, format="txt")) == {"a.jpg": {"tabby"}}
+@pytest.mark.parametrize(
+    ("name", "split"),
+    {
+        "instances_trainval": "train",
+        "festival": "train",
+        "contest": "train",
+        "instances_valminusminival2014": "train",
+        "instances_val2017": "test",
+        "instances_minival2014": "test",
+        "pets-Test": "test",
+    }.items(),
+)
+def test_a_files_name_gives_its_split_by_whole_words(tmp_path, name, split):
+    coco = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [{"image_id": 1, "category_id": 1}],
+    }
+    for document in (coco, {"annotations": [{"imageId": 1, "labelId": [1]}]}):
+        file = put(tmp_path, {f"{name}.json": document}) / f"{name}.json"
+        assert read_labels(file).rows[0].split == split
 
 
-def test_folders_that_are_not_labels_are_not_taken_for_them(tmp_path):
-    with pytest.raises(FewtagError, match="train, valid seem not to be labels"):
-        located(put(tmp_path, {"train/cat/a.jpg": "", "valid/cat/b.jpg": ""}))
+@pytest.mark.parametrize(
+    ("place", "settings"),
+    [
+        ("pets.yaml", "path: pets\ntrain: images/train\nval: images/val"),
+        ("pets.yaml", "Path: Pets\nTrain: IMAGES/Train\nVAL: [Images\\val]"),
+        ("pets.yaml", "train: pets/images/train\nval: pets/val.txt"),
+        ("pets.yaml", "path: pets"),
+        ("pets.yaml", "path: /content/drive/pets\ntrain: images/train\nval: images/val\ntest:"),
+        ("pets/data.yaml", "path: ../datasets/pets\ntrain: images/train\nval: images/val"),
+        ("pets/data.yaml", "train: ../images/train\nval: ../images/val\ntest: ../images/test"),
+        ("pets/data.yaml", "train: /content/x/images/train\nval: C:\\x\\images\\val"),
+    ],
+)
+def test_yolo_follows_its_settings_and_leaves_other_sets_alone(tmp_path, place, settings):
+    box = " .5 .5 .2 .2"
+    files = {"pets/Images/train/a.jpg": "", "pets/Labels/train/a.TXT": "0" + box}
+    files |= {"pets/Images/val/b.jpg": "", "pets/Labels/val/b.txt": "1" + box}
+    files |= {"pets/val.txt": "./Images/val/b.jpg\n", place: f"{settings}\nnames: [cat, dog]\n"}
+    for other in ("cars/", ""):
+        files |= {f"{other}images/train/c.jpg": "", f"{other}labels/train/c.txt": "0" + box}
+    table = located(put(tmp_path, files) / place)
+    assert contents(table) == {"a.jpg": {"cat"}, "b.jpg": {"dog"}}
+    assert {row.image.name: row.split for row in table.rows}["b.jpg"] == "validation"
+
+
+def test_yolo_never_takes_another_set_for_one_that_is_missing(tmp_path):
+    put(tmp_path, {"images/train/c.jpg": "", "labels/train/c.txt": "0 .5 .5 .2 .2"})
+    for settings in ("path: pets\ntrain: images/train", "train: pets/images/train"):
+        with pytest.raises(FewtagError, match=r"has '(path|train): pets"):
+            located(put(tmp_path, {"pets.yaml": f"{settings}\nnames: [cat]"}))
+    other = {"cars/classes.txt": "car", "cars/d.jpg": "", "cars/d.txt": "0 .5 .5 .2 .2"}
+    assert contents(located(put(tmp_path, other | {"pets.yaml": "names: [cat]"}))) == {
+        "c.jpg": {"cat"}
+    }
+
+
+def test_label_studio_keeps_each_answer_with_its_question(tmp_path):
+    said = {
+        "a.jpg": {"blurry": "Yes", "damaged": "No", "front": "ok", "back": "dent", "pet": "cat"},
+        "b.jpg": {"blurry": "No", "front": "dent"},
+    }
+    full = [
+        {
+            "data": {"image": name},
+            "annotations": [
+                {"result": [{"from_name": key, "value": {"choices": [one[key]]}} for key in one]}
+            ],
+        }
+        for name, one in said.items()
+    ]
+    short = [{"image": name, "annotation_id": 1, **one} for name, one in said.items()]
+    put(tmp_path, {"full.json": full, "min.json": short, "a.jpg": "", "b.jpg": ""})
+    for name, hints in (("full.json", {}), ("min.json", {"labels": ",".join(said["a.jpg"])})):
+        table = located(tmp_path / name, **hints)
+        assert contents(table) == {
+            "a.jpg": {"blurry", "front: ok", "back: dent", "cat"},
+            "b.jpg": {"front: dent"},
+        }
+        assert answers(table)["a.jpg", "damaged"] == answers(table)["b.jpg", "blurry"] == Answer.NO
+        assert answers(table)["b.jpg", "damaged"] == Answer.UNKNOWN
+    short = [{"image": "a.jpg", "annotation_id": 1, "blurry": "Ja", "damaged": "Nein"}]
+    assert located(put(tmp_path, {"min.json": short}) / "min.json").labels == ["blurry", "damaged"]
+
+
+def test_cvat_keeps_each_answer_with_its_question(tmp_path):
+    def tag(label, name, value):
+        return f'<tag label="{label}"><attribute name="{name}">{value}</attribute></tag>'
+
+    images = f'<image name="a.jpg">{tag("damaged", "answer", "no")}{tag("cat", "wet", "true")}'
+    images += f'</image><image name="b.jpg">{tag("damaged", "answer", "yes")}</image>'
+    table = read_labels(put(tmp_path, {"t.xml": f"<annotations>{images}</annotations>"}) / "t.xml")
+    assert contents(table) == {"a.jpg": {"cat", "wet"}, "b.jpg": {"damaged"}}
+
+
+def test_labelme_in_a_folder_with_renamed_pairs_and_flags(tmp_path):
+    shape = {"label": "cat", "points": [[1, 1], [5, 5]], "shape_type": "rectangle"}
+    flags = {"__ignore__": False, "blurry": True, "dark": False}
+    files = {
+        "set/a.json": {"flags": {}, "shapes": [shape], "imagePath": "old.jpg", "imageData": None},
+        "set/notes/b.json": {"flags": flags, "shapes": [], "imagePath": "..\\b.jpg"},
+    }
+    put(tmp_path, files | {f"set/{name}.jpg": "" for name in ("a", "b", "open")})
+    for source in (tmp_path, tmp_path / "set"):
+        assert contents(located(source)) == {"a.jpg": {"cat"}, "b.jpg": {"blurry"}}
+    assert contents(located(tmp_path / "set/a.json")) == {"a.jpg": {"cat"}}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        # As FiftyOne 1.22's exporters wrote them.
+        '{"classes": ["cat","dog"],"labels": {"a": [0,1],"b": 1,"c": null}}',
+        '{"classes": null,"labels": {"a": ["cat","dog"],"b": ["dog"],"c": null}}',
+        '{"classes": null,"labels": {"a": [{"label": "cat"},{"label": "dog","confidence": 0.9}],'
+        '"b": {"label": "dog"},"c": null}}',
+    ],
+)
+def test_fiftyone(tmp_path, written):
+    put(tmp_path, {"labels.json": written} | {f"data/{name}.jpg": "" for name in "abc"})
+    assert contents(table := located(tmp_path)) == {
+        "a.jpg": {"cat", "dog"},
+        "b.jpg": {"dog"},
+        "c.jpg": set(),
+    }
+    assert answers(table)["c.jpg", "cat"] == Answer.UNKNOWN
+
+
+def test_cvat_gets_the_names_of_its_task_and_no_frame_number_to_fall_back_on(tmp_path):
+    names = ["a.jpg", "deep/a.jpg"]
+    put(tmp_path, {f"photos/{name}": name for name in names} | {"out/a.jpg": "another"})
+    results = [Result(tmp_path / "photos" / name, ["cat"], {"cat": 0.9}) for name in names]
+    (destination := Destination.choose(tmp_path / "out/t.xml", None)).write(["cat"], results)
+    images = ElementTree.parse(tmp_path / "out/t.xml").findall("image")
+    assert [one.get("name") for one in images] == names
+    numbers = {int(one.get("id")) for one in images}
+    assert (len(numbers), min(numbers) >= 10**9) == (2, True)
+    assert [row.image.read_text() for row in located(tmp_path / "out/t.xml").rows] == names
+    with pytest.raises(FewtagError, match=r"cannot tell .*a\.jpg from a\.png"):
+        destination.write(["cat"], [*results, Result(tmp_path / "photos/a.png")])
 
 
 def test_a_data_set_may_list_more_than_it_holds(run, shop, tiny, tmp_path):
@@ -246,9 +380,7 @@ def test_what_is_written_reads_back(tmp_path, kind, seed):
         assert contents(back) == {name: tags for name, tags in contents(table).items() if tags}
 
 
-@pytest.mark.parametrize(
-    ("kind", "label"), [("links", "../x"), ("links", ".."), ("xmp", "a|b"), ("txt", "a,b")]
-)
+@pytest.mark.parametrize(("kind", "label"), [("links", "../x"), ("links", ".."), ("txt", "a,b")])
 def test_a_label_that_a_format_cannot_hold_is_refused_by_name(tmp_path, kind, label):
     destination = Destination.choose(tmp_path / "out" if kind == "links" else None, kind)
     with pytest.raises(FewtagError, match=repr(label).replace("|", r"\|")):
@@ -264,7 +396,6 @@ def test_links_keep_pictures_of_one_name_apart(run, tmp_path):
     command = ("convert", tmp_path / "t.csv", "--to", "links", "--out", tmp_path / "out")
     run(*command)
     assert sorted(one.read_text() for one in (tmp_path / "out/cat").iterdir()) == ["x", "y"]
-    assert "not an empty folder" in run(*command, code=1).err
 
 
 def test_label_studio_output_is_valid_for_its_sdk(run, shop, tiny, tmp_path):

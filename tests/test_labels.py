@@ -45,7 +45,7 @@ def test_a_table_reads_alike_however_it_was_saved(read, text):
     ("text", "cause"),
     [
         ("", "no header"),
-        ("a.jpg,cat\n", "no header"),
+        ("a.jpg\nb.jpg\n", "no header"),
         ("image,labels\n", "lists no images"),
         ("image,labels\na.jpg,cat,dog\n", "line 2 has more cells"),
         ("title\nimage,labels\na.jpg,cat\n,dog\n", "line 4 names no image"),
@@ -70,9 +70,11 @@ def test_commas_separate_labels_that_also_stand_alone(read):
     ]
 
 
-def test_another_encoding_is_refused(read):
-    with pytest.raises(FewtagError, match="not UTF-8"):
-        read("image,labels\na.jpg,café\n", "cp1252")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_short_tables_keep_their_accents(read, encoding):
+    names = ["café", "ÄÖÜ", "maçã", "blåbær", "œuf", "10 €", "Å"]
+    for name in names:
+        assert read(f"image,labels\na.jpg,{name}\n", encoding).labels == [name]
 
 
 def test_labels_stay_exact_strings(read):
@@ -102,6 +104,13 @@ def test_descriptions_stand_in_for_names():
     assert Vocabulary(split_label_list("K1 = old, rusty;cat")).texts() == ["old, rusty", "cat"]
 
 
+def test_a_leaf_finds_its_label_unless_two_have_it():
+    vocabulary = Vocabulary(["Animals|Dog", "Animals|Jaguar", "Cars|Jaguar"])
+    assert vocabulary.column("dog") == 0
+    with pytest.raises(FewtagError, match="no label 'Jaguar'"):
+        vocabulary.column("Jaguar")
+
+
 def test_codes_are_told_from_words():
     assert not any(map(is_wording, ["K0417", "type B", "007", "class_3", "A", "SKU-12-x"]))
     assert all(map(is_wording, ["cat", "猫", "t-shirt", "tv", "boeing 747", "3d printer"]))
@@ -129,23 +138,37 @@ def test_references_are_found_or_refused(read, tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_results_read_back_unchanged(tmp_path, suffix, seed):
     generator = random.Random(seed)
-    labels = ["=1+1", "'=x", "-5", "@a", "<b>", "a,b", "a|b", 'say "hi"', "猫", "007", "a", "b"]
-    results = [
-        Result(
+    labels = ["=1+1", "'=x", "-5", "@a", "<b>", "a,b", "a|b", 'say "hi"', "猫", "007", "[x]"]
+    labels += ["a", "b", "side: a", "side: b"]
+
+    def some():
+        return generator.sample(labels, generator.randint(0, 3))
+
+    def result(number):
+        groups = {"side": generator.choice([*labels[-2:], None]), "source": generator.choice("ab")}
+        tags = [*(one for one in some() if one in labels[:-4]), *filter(None, groups.values())]
+        return Result(
             tmp_path / f"{generator.choice(labels)}{number}.jpg",
-            generator.sample(labels, generator.randint(0, 3)),
+            tags,
             {label: generator.random() for label in labels},
             generator.choice(["given", "predicted"]),
+            boxes={tag: (0.0, 0.25, 0.5, generator.random()) for tag in tags if suffix != ".csv"},
+            doubts=some(),
+            answered=some(),
+            groups=groups if seed % 2 else {},
         )
-        for number in range(12)
-    ]
+
+    results = [result(number) for number in range(12)]
     results.append(Result(tmp_path.parent / "bad.jpg", source="error", error="the file is empty"))
     out = tmp_path / f"tags{suffix}"
     Destination.choose(out, None).write(labels, results)
     assert [result for _, result in read_results(out)] == results
     assert contents(read_labels(out)) == {one.image.name: set(one.labels) for one in results[:-1]}
+    assert not any(row.boxes for row in read_labels(out).rows)
     if suffix == ".csv":
-        cells = [cell for row in csv.reader(out.read_text().splitlines()) for cell in row]
+        cells = [
+            cell for row in csv.reader(out.read_text("utf-8-sig").splitlines()) for cell in row
+        ]
         assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
 
 
@@ -156,5 +179,5 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
     (out := tmp_path / "tags.csv").write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        Destination.choose(out, None).write([], failing())
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+        Destination.choose(out, None, force=True).write([], failing())
+    assert [path.read_text() for path in tmp_path.iterdir() if path.is_file()] == ["old"]

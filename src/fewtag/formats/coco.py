@@ -1,25 +1,29 @@
 """COCO annotation files."""
 
+import os
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
 
-from fewtag._common.errors import FewtagError
+from fewtag._common.errors import FewtagError, first_line
+from fewtag._common.files import real
+from fewtag.formats.boxes import around, size_of, with_pixels
 from fewtag.formats.grid import cell_of
 from fewtag.formats.reading import Reading
-from fewtag.formats.text import read_json, row_at, split_of_folder
-from fewtag.labels.table import Answer, LabelTable
+from fewtag.formats.splits import split_of_folder, split_of_published
+from fewtag.formats.text import read_json, row_at
+from fewtag.labels.table import Answer, LabelTable, Row
 
 _Id = int | float | str
+_Numbers = tuple[float | str, ...] | None
 
 
 class _Image(Struct):
     id: _Id
     file_name: str
-    width: float | None = None
-    height: float | None = None
+    width: float | str | None = None
+    height: float | str | None = None
 
 
 class _Category(Struct):
@@ -28,11 +32,11 @@ class _Category(Struct):
     supercategory: str | None = None
 
 
-class _Annotation(Struct):
+class _Annotation(Struct, gc=False):
     image_id: _Id
     category_id: _Id
     iscrowd: float | bool | None = 0
-    bbox: tuple[float, ...] | None = None
+    bbox: _Numbers = None
 
 
 class _Document(Struct):
@@ -50,43 +54,44 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
             "export 'CVAT for images 1.1'."
         )
     names = {cell_of(one.id): str(one.name) for one in document.categories}
-    found, boxes = defaultdict(set), defaultdict(list)
+    found = defaultdict(list)
     for one in document.annotations:
         if (category := cell_of(one.category_id)) not in names:
             raise FewtagError(f"{path} uses the category {category} but does not list it. Add it.")
         if reading.crowds or not one.iscrowd:
-            found[cell_of(one.image_id)].add(names[category])
-        if one.bbox:
-            boxes[cell_of(one.image_id)].append((names[category], one.bbox))
+            found[cell_of(one.image_id)].append((names[category], one.bbox))
+    document.annotations.clear()
     # Roboflow adds a parent category that nothing is annotated with.
     parents = {one.supercategory for one in document.categories if one.supercategory != one.name}
-    unused_parents = parents.difference(*found.values())
+    unused_parents = parents.difference(name for said in found.values() for name, _ in said)
 
-    here, part = path.resolve().parent, path.stem.removeprefix("instances_")
+    here, part = real(path.parent), path.stem.removeprefix("instances_")
     places = (here.parent / part, here.parent / "images" / part, here / part, here / "data")
     first = document.images[0].file_name if document.images else ""
     folder = next(
         (one for one in (*places, here.parent / "images") if (one / first).exists()), here
     )
     folder = here if first and (here / first).exists() else folder
-    # COCO keeps its test labels back, so its validation file is what is tested on.
-    split = split_of_folder(here) or ("test" if "val" in path.stem.casefold() else "train")
-    listed = (
-        (
-            replace(
-                row_at(folder, f"{path}, image {one.id}", one.file_name, split),
-                boxes=tuple(
-                    (
-                        name,
-                        (x / one.width, y / one.height, (x + w) / one.width, (y + h) / one.height),
-                    )
-                    for name, (x, y, w, h) in boxes[cell_of(one.id)]
-                    if one.width and one.height
-                ),
-            ),
-            list(found[cell_of(one.id)]),
-        )
-        for one in document.images
-    )
+    split = split_of_folder(here) or split_of_published(path)
+    # Some exporters list a picture again for each of its annotations.
+    listed: dict[str, tuple[Row, list[str]]] = {}
+    for image in document.images:
+        row = row_at(folder, f"{path}, image {image.id}", image.file_name, split)
+        row, earlier = listed.get(os.path.normpath(row.image), (row, []))
+        said = found[cell_of(image.id)]
+        shown = list(dict.fromkeys([*earlier, *(name for name, _ in said)]))
+        listed[os.path.normpath(row.image)] = _with_boxes(row, image, said), shown
     labels = [name for name in names.values() if name not in unused_parents]
-    return LabelTable.from_lists(listed, others=Answer.NO, labels=labels)
+    return LabelTable.from_lists(listed.values(), others=Answer.NO, labels=labels)
+
+
+def _with_boxes(row: Row, image: _Image, said: list[tuple[str, _Numbers]]) -> Row:
+    """A tool that has only tags writes a box of zeros."""
+    try:
+        numbers = [(name, tuple(map(float, bbox[:4]))) for name, bbox in said if bbox and any(bbox)]
+        boxes = [(name, around((x, y, x + w, y + h))) for name, (x, y, w, h) in numbers]
+        return with_pixels(row, boxes, size_of(image.width, image.height))
+    except ValueError as error:
+        raise FewtagError(
+            f"{row.origin} has a size or a 'bbox' that is not of numbers ({first_line(error)})."
+        ) from error

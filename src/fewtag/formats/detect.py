@@ -4,22 +4,22 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-from msgspec import Raw
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats import answers, celeba, label_studio, voc, yolo
+from fewtag.formats import answers, celeba, labelme, voc, yolo
+from fewtag.formats.folders import Folder
+from fewtag.formats.json_shapes import format_of_json
 from fewtag.formats.markup import read_xml
 from fewtag.formats.reading import Reading
+from fewtag.formats.sheets import read_grid
 from fewtag.formats.sidecars.base import Finder
 from fewtag.formats.sidecars.reader import KINDS, has_tags
-from fewtag.formats.text import read_json, split_of_folder
+from fewtag.formats.splits import split_of_folder
+from fewtag.formats.text import read_text
 from fewtag.images.find import SUFFIXES, is_clutter, walk_images
 
 Found = tuple[str, list[Path]]
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".json")
-_PLAIN_FOLDERS = ("image", "images", "img", "imgs", "jpegimages", "photos", "pictures", "data")
 # Below a data set's folder, or below a folder for each of its splits.
 _PUBLISHED = (
     *("annotations/instances_*.json", "_annotations.coco.json", "annotations.xml"),
@@ -38,11 +38,11 @@ def detect(path: Path, reading: Reading) -> Found:
         return reading.format, [path]
     if not path.is_dir():
         return "answers" if answers.is_answers(path) else reading.format or _of_file(path), [path]
-    searches: list[Callable[[Path], Found | None]] = [_published, _yolo, _voc]
-    searches += [_only_label_file] if reading.format else [_by_contents]
-    for search in searches:
-        if (found := search(path)) and reading.format in (None, found[0]):
-            return found
+    if found := _annotated(path, reading):
+        return found
+    found = _only_label_file(path) if reading.format else _by_contents(path, reading)
+    if found and reading.format in (None, found[0]):
+        return found
     raise FewtagError(f"{path} holds no labels in the format {reading.format}. Give their file.")
 
 
@@ -63,11 +63,29 @@ def _of_file(path: Path) -> str:
         return "voc" if read_xml(path).tag == "annotation" else "cvat"
     if suffix != ".json":
         return "jsonl" if suffix in (".jsonl", ".ndjson") else "table"
-    shape: Any = dict[str, Raw] | list[dict[str, Any]]
-    document = read_json(path, shape, "a label file")
-    if isinstance(document, list):
-        return "label-studio" if label_studio.is_export(document) else "jsonl"
-    return "imaterialist" if "annotations" in document and "categories" not in document else "coco"
+    return format_of_json(path)
+
+
+def _annotated(root: Path, reading: Reading) -> Found | None:
+    """A data set in its publisher's or its tool's layout, perhaps inside one more folder."""
+    searches: list[Callable[[Path], Found | None]] = [
+        _published,
+        _fiftyone,
+        _shards,
+        _yolo,
+        _voc,
+        _labelme,
+    ]
+    for search in searches:
+        if (found := search(root)) and reading.format in (None, found[0]):
+            return found
+    entries = [one for one in _entries(root) if not _is_about(one)]
+    is_wrapper = len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink()
+    return _annotated(entries[0], reading) if is_wrapper else None
+
+
+def _is_about(path: Path) -> bool:
+    return path.name.lower().startswith(("readme", "licen"))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -88,6 +106,26 @@ def _published(root: Path) -> Found | None:
             raise _several(root, files)
         return kinds.pop(), files
     return None
+
+
+def _fiftyone(root: Path) -> Found | None:
+    """`labels.json` beside `data/`, which is also how FiftyOne exports COCO."""
+    places = [
+        one for one in _with_splits(root) if any(one.glob("data")) or any(one.glob("data.json"))
+    ]
+    files = [one / "labels.json" for one in places if (one / "labels.json").is_file()]
+    kinds = {_of_file(file) for file in files}
+    return (kinds.pop(), files) if len(kinds) == 1 else None
+
+
+def _shards(root: Path) -> Found | None:
+    """As a Hugging Face repository has them: `data/train-00000-of-00002.parquet`."""
+    files = [one for place in (root, root / "data") for one in place.glob("*-*-of-*.parquet")]
+    return ("table", sorted(files)) if files else None
+
+
+def _labelme(root: Path) -> Found | None:
+    return ("labelme", [root]) if labelme.annotation_files(root) else None
 
 
 def _yolo(root: Path) -> Found | None:
@@ -114,26 +152,27 @@ def _voc(root: Path) -> Found | None:
     return ("voc", folders) if folders else None
 
 
-def _only_label_file(root: Path) -> Found | None:
-    files = [
-        one for one in _entries(root) if one.suffix.lower() in (*_TABLES, ".xml") and one.is_file()
-    ]
-    files = [one for one in files if not one.name.lower().startswith(("readme", "licen"))]
+def _only_label_file(root: Path, fits: Callable[[Path], bool] = Path.is_file) -> Found | None:
+    files = [one for one in _entries(root) if one.suffix.lower() in (*_TABLES, ".xml")]
+    sidecars = {one for _, one in _sidecars(root)}
+    files = [one for one in files if not _is_about(one) and one not in sidecars and fits(one)]
     if len(files) > 1:
         raise _several(root, files)
     return (_of_file(files[0]), files) if files else None
 
 
-def _by_contents(root: Path) -> Found:
+def _by_contents(root: Path, reading: Reading) -> Found:
     """Sidecars, a lone label file, keywords in the photos, or a folder per label."""
-    folders = [one for one in _entries(root) if one.is_dir() and any(walk_images(one))]
-    by_label = any(
-        one.name.lower() not in _PLAIN_FOLDERS and not split_of_folder(one) for one in folders
-    )
+    top = Folder.walked(root)
+    named = [one for one in top.inner.values() if not one.is_plain()]
+    nested = any(one.may_hold_labels() for one in top.inner.values())
     present = {kind for kind, _ in _sidecars(root)}
-    kinds = [kind for kind in KINDS if kind in present and has_tags(root, kind)]
-    loose = any(one.suffix.lower() in SUFFIXES for one in _entries(root))
-    if len(rivals := kinds + ["folders"] * (by_label and not (kinds and loose))) > 1:
+    keep = reading.guesses == "keep"
+    kinds = [kind for kind in KINDS if kind in present and has_tags(root, kind, keep_guesses=keep)]
+    if (
+        len(rivals := kinds + ["folders"] * bool((named or nested) and not (kinds and top.loose)))
+        > 1
+    ):
         raise FewtagError(
             f"{root} can be read in several ways. Add "
             + " or ".join(f"--read format={kind}" for kind in rivals)
@@ -141,18 +180,30 @@ def _by_contents(root: Path) -> Found:
         )
     if kinds:
         return kinds[0], [root]
-    if by_label:
+    if reading.level or (named and len(top.inner) > 1):
         return "folders", [root]
+    if named or nested:
+        return _only_label_file(root, _is_peoples) or ("folders", [root])
     if found := _only_label_file(root):
         return found
     if has_tags(root, "embedded"):
         return "embedded", [root]
-    if {one.name.lower() for one in folders} - {"train"}:
+    if {name.lower() for name in top.inner} - {"train"}:
         raise FewtagError(
-            f"{root} has no label file, and {listing(one.name for one in folders)} seem not to be "
-            "labels. Give the label file, or add --read format=folders if they are."
+            f"{root} has no label file, and {listing(top.inner)} seem not to be labels. "
+            "Give the label file, or add --read format=folders if they are."
         )
     return "folders", [root]
+
+
+def _is_peoples(path: Path) -> bool:
+    """Whether a file outranks folders that could be labels, unlike notes and results."""
+    try:
+        if (kind := _of_file(path)) == "jsonl":
+            return not answers.is_answers(path) and '"scores"' not in read_text(path)
+        return not read_grid(path).has_scores if kind == "table" else kind != "yolo"
+    except (FewtagError, OSError):
+        return False
 
 
 def _sidecars(root: Path, boxes: bool = False) -> Iterator[tuple[str, Path]]:

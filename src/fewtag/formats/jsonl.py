@@ -6,31 +6,41 @@ from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import Grid, role_of
+from fewtag._common.files import real
+from fewtag.formats.grid import Grid, is_file_name
+from fewtag.formats.headings import role_of
 from fewtag.formats.reading import Reading
 from fewtag.formats.shapes import table_from
-from fewtag.formats.text import read_json, read_text, reference_to, row_at, split_of_folder, writing
-from fewtag.labels.names import Vocabulary
+from fewtag.formats.splits import split_of_folder
+from fewtag.formats.structure import literal
+from fewtag.formats.text import read_json, read_text, reference_to, row_at, writing
 from fewtag.labels.results import Result
-from fewtag.labels.table import LabelTable, Row
+from fewtag.labels.table import Answer, LabelTable, Row
 
-ANSWERS_VERSION = 1
-_HEADER = {"fewtag": "answers"}
+_LONGEST_FIRST_LINE = 1_000_000
+_RECORDS: Any = list[dict[str, Any]] | dict[str, Any]
+
+
+def is_lines(path: Path) -> bool:
+    """pandas and Hugging Face write JSON Lines under the suffix .json too."""
+    if path.suffix.lower() != ".json":
+        return True
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first, rest = file.readline(_LONGEST_FIRST_LINE), file.read(100)
+    return rest.lstrip().startswith("{") and isinstance(literal(first), dict)
 
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
-    header = read_header(path)
-    if path.suffix.lower() == ".json":
-        unit, objects = (
-            "record",
-            list(enumerate(read_json(path, list[dict[str, Any]], "a list of records"), 1)),
-        )
+    folder = real(path.parent)
+    if is_lines(path):
+        unit, objects = "line", [one for one in read_objects(path) if not _failed(one[1])]
     else:
-        unit, objects = (
-            "line",
-            [(line, one) for line, one in read_objects(path) if not _failed(one)][bool(header) :],
-        )
-    folder = path.resolve().parent
+        records = read_json(path, _RECORDS, "a list of records")
+        if isinstance(records, dict):
+            if not any(map(is_file_name, records)) and _only_lists(records):
+                return _by_label(path, records)
+            records = [{"image": key} | _fields(value) for key, value in records.items()]
+        unit, objects = "record", list(enumerate(records, 1))
     split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
     grid = Grid.of_objects(str(path), folder, ((line, split | one) for line, one in objects), unit)
     keys = [
@@ -41,26 +51,27 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
     for line, one in objects:
         if len(keys) == 1 and keys[0] not in one and keys[0].partition(".")[0] not in one:
             raise FewtagError(f"{grid.origin(line)} has no {keys[0]!r}. For none, write [].")
-    table = table_from(grid, reading)
-    if not header:
-        return table
-    try:
-        names = Vocabulary(one["name"] for one in header["labels"])
-    except (KeyError, TypeError) as error:
-        raise FewtagError(f"Line 1 of {path} is damaged: it lists no labels.") from error
-    table = table.with_labels(names.written())
-    return table.only_labels(list(Vocabulary([*names.names, *table.labels]).names))
+    return table_from(grid, reading)
 
 
-def read_header(path: Path) -> dict[str, Any] | None:
-    """The first line of a review's answers, which lists its labels. Other files have none."""
-    with path.open("rb") as file:
-        if json.dumps(_HEADER)[:-1].encode() not in file.read(40):
-            return None
-    _, header = next(read_objects(path))
-    if header.get("version") != ANSWERS_VERSION:
-        raise FewtagError(f"{path} was written by a later release. Upgrade fewtag.")
-    return header
+def _fields(value: Any) -> dict[str, Any]:
+    """The record for what {"a.jpg": value} says."""
+    return value if isinstance(value, dict) else {"labels": value}
+
+
+def _only_lists(records: dict[str, Any]) -> bool:
+    lists = records.values()
+    return all(isinstance(one, list) and all(map(is_file_name, one)) for one in lists)
+
+
+def _by_label(path: Path, images: dict[str, list[str]]) -> LabelTable:
+    """{"cat": ["a.jpg"]} says as much as a folder per label does."""
+    listed = (
+        (row_at(real(path.parent), f"{path}, label {label!r}", name), [label])
+        for label, names in images.items()
+        for name in names
+    )
+    return LabelTable.from_lists(listed, Answer.UNFILED, images)
 
 
 def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -76,7 +87,7 @@ def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
-    folder = path.resolve().parent
+    folder = real(path.parent)
     for number, record in read_objects(path):
         if not _is_result(record):
             raise _malformed(path, number)
@@ -84,12 +95,14 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
         if _failed(record):
             yield row, Result(row.image, source="error", error=str(record["error"]))
         else:
+            # Without scores it is a label table, where a label has a list of boxes.
+            boxes = record.get("boxes", {}) if "scores" in record else {}
             result = Result(
                 row.image,
                 record["labels"],
                 record.get("scores", {}),
                 "given" if record.get("source") == "given" else "predicted",
-                boxes={name: tuple(box) for name, box in record.get("boxes", {}).items()},
+                boxes={name: tuple(box) for name, box in boxes.items()},
                 doubts=record.get("doubts", []),
                 answered=record.get("answered", []),
                 groups=record.get("groups", {}),
@@ -98,7 +111,7 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    folder = path.resolve().parent
+    folder = real(path).parent
     with writing(path) as file:
         file.writelines(result_line(one, folder) + "\n" for one in results)
 
@@ -113,7 +126,7 @@ def result_line(result: Result, folder: Path) -> str:
 
 
 def write_table(path: Path, table: LabelTable) -> None:
-    folder = path.resolve().parent
+    folder = real(path).parent
     with writing(path) as file:
         file.writelines(_line(one.row.image, folder, one.cells()) + "\n" for one in table.entries())
 
@@ -137,9 +150,12 @@ def _is_result(record: Any) -> bool:
     if not isinstance(record, dict) or not isinstance(record.get("image"), str):
         return False
     labels, scores = record.get("labels"), record.get("scores", {})
+    boxes = record.get("boxes", {})
     return _failed(record) or (
         isinstance(labels, list)
         and all(isinstance(label, str) for label in labels)
         and isinstance(scores, dict)
         and all(isinstance(score, int | float) for score in scores.values())
+        and isinstance(boxes, dict)
+        and all(isinstance(box, list) for box in boxes.values())
     )

@@ -1,25 +1,38 @@
 """Label Studio: its JSON and JSON-MIN exports in, and tasks with predictions out."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from lxml import etree
 
 from fewtag._common.errors import FewtagError, first_line, listing
-from fewtag._common.files import replacing
-from fewtag.formats.grid import is_file_name, role_of
+from fewtag._common.files import real
+from fewtag.formats.boxes import around, turned, with_fractions
+from fewtag.formats.grid import is_file_name
+from fewtag.formats.handover import Item, items_of_results, items_of_table
+from fewtag.formats.headings import role_of
+from fewtag.formats.marks import are_answers
 from fewtag.formats.markup import xml_text
+from fewtag.formats.questions import Form
 from fewtag.formats.reading import Reading
 from fewtag.formats.text import read_json, reference_to, row_at, writing
 from fewtag.labels.names import label_key
-from fewtag.labels.results import Result
-from fewtag.labels.table import Answer, Entry, LabelTable
+from fewtag.labels.results import Box, Result
+from fewtag.labels.table import Answer, Entry, LabelTable, Row
 
 _EXPORT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
-_CONTROL = "tags"
+_CONTROLS = {"Choices": "tags", "RectangleLabels": "box_labels", "KeyPointLabels": "point_labels"}
+
+
+class _Reply(NamedTuple):
+    """One answer to one control. `box` is in per cent."""
+
+    question: str
+    answer: str
+    box: Box | None = None
 
 
 def is_export(tasks: list[dict[str, Any]]) -> bool:
@@ -29,33 +42,25 @@ def is_export(tasks: list[dict[str, Any]]) -> bool:
 def read_table(path: Path, reading: Reading) -> LabelTable:
     """Predictions are not truth. Where annotations of a task differ, the label is unknown."""
     tasks = read_json(path, list[dict[str, Any]], "a Label Studio export")
-    entries, folder = [], path.resolve().parent
-    try:
-        fields = _label_fields(tasks, path, reading)
-        for number, task in enumerate(tasks, 1):
-            origin = f"{path}, task {task.get('id', number)}"
-            data = task["data"] if isinstance(task.get("data"), dict) else task
-            if data is task:
-                opinions = [[name for key in fields for name in _minimal(task.get(key))]]
-                opinions = opinions if task.get("annotation_id") else []
-            else:
-                done = [
-                    one for one in task.get("annotations") or [] if not one.get("was_cancelled")
-                ]
-                opinions = [
-                    [name for part in one["result"] for name in _chosen(part.get("value", {}))]
-                    for one in done
-                ]
-            if opinions:
-                entries.append((row_at(folder, origin, _image(data, origin, reading)), opinions))
-    except (AttributeError, KeyError, TypeError) as error:
-        raise FewtagError(f"{path} is no Label Studio export (at {first_line(error)}).") from error
-    if not entries:
+    by_image: dict[Path, tuple[Row, list[list[_Reply]]]] = {}
+    folder, fields = real(path.parent), _label_fields(tasks, path, reading)
+    for number, task in enumerate(tasks, 1):
+        origin = f"{path}, task {task.get('id', number)}"
+        data = task["data"] if isinstance(task.get("data"), dict) else task
+        try:
+            opinions = _minimal(task, fields) if data is task else _full(task, fields)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise FewtagError(
+                f"{origin} is no Label Studio task (at {first_line(error)})."
+            ) from error
+        if opinions:
+            row = row_at(folder, origin, _image(data, origin, reading))
+            by_image.setdefault(row.image, (row, []))[1].extend(opinions)
+    if not by_image:
         raise FewtagError(f"{path} has no annotations, and predictions are not truth. Submit some.")
-    by_image: dict[Path, Any] = {}
-    for row, opinions in entries:
-        by_image.setdefault(row.image, (row, []))[1].extend(opinions)
-    return LabelTable.from_entries(_agreed(*one) for one in by_image.values())
+    replies = (one[:2] for _, opinions in by_image.values() for said in opinions for one in said)
+    form = Form(replies, reading)
+    return LabelTable.from_entries(_agreed(form, *one) for one in by_image.values())
 
 
 def config_path(path: Path) -> Path:
@@ -63,46 +68,71 @@ def config_path(path: Path) -> Path:
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    """Converted labels become annotations. Whatever has scores becomes a prediction."""
+    _write(path, labels, items_of_results(results), ["Choices"])
+
+
+def write_table(path: Path, table: LabelTable) -> None:
+    shapes = {_control_of(box) for row in table.rows for _, box in row.boxes}
+    _write(path, table.labels, items_of_table(table), ["Choices", *sorted(shapes)])
+
+
+def _write(path: Path, labels: Sequence[str], items: Iterable[Item], controls: list[str]) -> None:
+    if variables := [name for name in labels if name.startswith("$")]:
+        raise FewtagError(
+            f"Label Studio would take the label {variables[0]!r} for a variable. Rename it."
+        )
     view = etree.Element("View")
     etree.SubElement(view, "Image", name="image", value="$image")
-    choices = etree.SubElement(view, "Choices", name=_CONTROL, toName="image", choice="multiple")
-    for name in labels:
-        if name.startswith("$"):
-            raise FewtagError(
-                f"Label Studio would take the label {name!r} for a variable. Rename it."
+    for kind in controls:
+        control = etree.SubElement(view, kind, name=_CONTROLS[kind], toName="image")
+        control.set("choice", "multiple" if kind == "Choices" else "single")
+        for name in labels:
+            etree.SubElement(
+                control, "Choice" if kind == "Choices" else "Label", value=xml_text(name)
             )
-        etree.SubElement(choices, "Choice", value=xml_text(name))
-    folder = path.resolve().parent
+    folder = real(path).parent
     with writing(path) as file:
         file.write("[")
-        for number, result in enumerate(one for one in results if not one.error):
+        for number, item in enumerate(items):
             file.write(",\n" if number else "\n")
-            file.write(json.dumps(_task(result, folder), ensure_ascii=False))
+            file.write(json.dumps(_task(item, folder), ensure_ascii=False))
         file.write("\n]\n")
-    with replacing(config_path(path)) as scratch:
-        scratch.write_bytes(etree.tostring(view, encoding="utf-8", pretty_print=True))
+    config_path(path).write_bytes(etree.tostring(view, encoding="utf-8", pretty_print=True))
 
 
-def _task(result: Result, folder: Path) -> dict[str, Any]:
-    place = quote(reference_to(result.image, folder).lstrip("/"), errors="surrogateescape")
-    choice = {"from_name": _CONTROL, "to_name": "image", "type": "choices"}
-    answer: dict[str, Any] = {
-        "result": [choice | {"value": {"choices": result.labels}}] * bool(result.labels)
-    }
-    task = {"data": {"image": f"/data/local-files/?d={place}"}}
-    if result.source == "given" and not result.scores:
-        return task | {"annotations": [answer]}
+def _control_of(box: Box) -> str:
+    return "KeyPointLabels" if box[:2] == box[2:] else "RectangleLabels"
+
+
+def _task(item: Item, folder: Path) -> dict[str, Any]:
+    """What people finished becomes an annotation, and all else a prediction."""
+    values: list[tuple[str, dict[str, Any]]] = [("Choices", {"choices": item.labels})]
+    values *= bool(item.labels)
+    for name, box in item.boxes:
+        kind, (x0, y0, x1, y1) = _control_of(box), (100 * number for number in box)
+        place = {"width": x1 - x0, "height": y1 - y0} if box[:2] != box[2:] else {"width": 1}
+        values.append((kind, {"x": x0, "y": y0, **place, kind.lower(): [name]}))
+    parts = [
+        {"from_name": _CONTROLS[kind], "to_name": "image", "type": kind.lower(), "value": value}
+        for kind, value in values
+    ]
+    path = quote(reference_to(item.image, folder).lstrip("/"), errors="surrogateescape")
+    task = {"data": {"image": f"/data/local-files/?d={path}"}}
+    if item.is_final:
+        return task | {"annotations": [{"result": parts}]}
     # Sorting by this score puts the least certain images first.
-    certainty = min((max(score, 1 - score) for score in result.scores.values()), default=1.0)
-    return task | {"predictions": [answer | {"model_version": "fewtag", "score": certainty}]}
+    prediction = {"result": parts, "model_version": "fewtag", "score": item.certainty}
+    return task | {"predictions": [prediction]}
 
 
-def _agreed(row: Any, opinions: list[list[str]]) -> Entry:
-    shared = set.intersection(*({label_key(name) for name in names} for names in opinions))
-    named = [name for names in opinions for name in names]
-    yes = [name for name in named if label_key(name) in shared]
-    return Entry(row, yes, unknown=named, others=Answer.NO)
+def _agreed(form: Form, row: Row, opinions: list[list[_Reply]]) -> Entry:
+    boxes = [(form.label(*one[:2]), one.box) for said in opinions for one in said if one.box]
+    row = with_fractions(row, boxes, (100, 100))
+    first, *rest = entries = [form.entry(row, [one[:2] for one in said]) for said in opinions]
+    yes = [x for x in first.yes if all(label_key(x) in map(label_key, one.yes) for one in rest)]
+    no = [name for name in first.no if all(name in one.no for one in rest)]
+    unknown = [name for one in entries for name in (*one.yes, *one.unknown)]
+    return Entry(row, yes, no, unknown, Answer.NO)
 
 
 def _image(data: dict[str, Any], origin: str, reading: Reading) -> str:
@@ -110,46 +140,80 @@ def _image(data: dict[str, Any], origin: str, reading: Reading) -> str:
     keys = [key for key in texts if key == reading.image] or [
         key for key in texts if role_of(key) == "image"
     ]
-    keys = keys or [
-        key for key in texts if is_file_name(urlsplit(texts[key]).path) or is_file_name(texts[key])
-    ]
+    keys = keys or [key for key in texts if is_file_name(texts[key])]
     if len(keys) != 1:
         raise FewtagError(f"{origin}: which field is the image? Add --read image=FIELD.")
     return texts[keys[0]]
 
 
-def _chosen(value: dict[str, Any]) -> list[str]:
-    """Choices, the labels of shapes, and the leaves of a taxonomy."""
-    names = [
-        one for key in value if key == "choices" or key.endswith("labels") for one in value[key]
-    ]
-    return [*map(str, names), *(str(branch[-1]) for branch in value.get("taxonomy", []))]
-
-
-def _minimal(value: Any) -> list[str]:
-    """JSON-MIN writes one choice as a text, several as an object, and shapes as a list."""
-    parts = value if isinstance(value, list) else [] if value is None else [value]
+def _full(task: dict[str, Any], fields: list[str]) -> list[list[_Reply]]:
     return [
-        name for one in parts for name in (_chosen(one) if isinstance(one, dict) else [str(one)])
+        [
+            reply
+            for part in one["result"]
+            if not fields or part.get("from_name") in fields
+            for reply in _replies(part.get("from_name", "labels"), part.get("value", {}), part)
+        ]
+        for one in task.get("annotations") or []
+        if not one.get("was_cancelled")
     ]
+
+
+def _minimal(task: dict[str, Any], fields: list[str]) -> list[list[_Reply]]:
+    """JSON-MIN writes one choice as a text, several as an object, and shapes as a list."""
+    replies: list[_Reply] = []
+    for key in fields:
+        value = task.get(key)
+        for one in value if isinstance(value, list) else [] if value is None else [value]:
+            replies += _replies(key, one, one) if isinstance(one, dict) else [_Reply(key, str(one))]
+    return [replies] if task.get("annotation_id") else []
+
+
+def _replies(question: str, value: dict[str, Any], sizes: dict[str, Any]) -> Iterator[_Reply]:
+    """Choices, the labels of shapes, and the leaves of a taxonomy."""
+    box = _box(value, sizes)
+    yield from (_Reply(question, str(one), box) for one in value.get("choices", []))
+    yield from (_Reply(question, str(branch[-1]), box) for branch in value.get("taxonomy", []))
+    for key in value:
+        if key.endswith("labels"):
+            yield from (_Reply("labels", str(one), box) for one in value[key])
+
+
+def _box(value: dict[str, Any], sizes: dict[str, Any]) -> Box | None:
+    if "points" in value:
+        return around(number for point in value["points"] for number in point)
+    if "x" not in value:
+        return None
+    x, y, across, down = (float(value.get(key, 0)) for key in ("x", "y", "radiusX", "radiusY"))
+    box = x - across, y - down, x + across, y + down
+    if "height" in value:  # A point has a width too, which is only that of its dot.
+        box = x, y, x + value["width"], y + value["height"]
+    # A shape turns about (x, y), and in pixels, where a per cent is not as long each way.
+    stretch = sizes.get("original_width", 1) / (sizes.get("original_height") or 1) or 1
+    x0, y0, x1, y1 = turned(
+        (box[0] * stretch, box[1], box[2] * stretch, box[3]),
+        value.get("rotation") or 0,
+        (x * stretch, y),
+    )
+    return x0 / stretch, y0, x1 / stretch, y1
 
 
 def _label_fields(tasks: list[dict[str, Any]], path: Path, reading: Reading) -> list[str]:
     """In JSON-MIN, answers stand beside the task's own data with nothing to tell them apart."""
     if reading.labels:
-        return reading.labels.split(",")
+        return [field.strip() for field in reading.labels.split(",")]
     flat = [task for task in tasks if "annotation_id" in task]
-    fields = dict.fromkeys(key for task in flat for key in task if key not in _EXPORT_FIELDS)
-    rest = [key for key in fields if key != reading.image and role_of(key) != "image"]
-    rest = [key for key in rest if not any(is_file_name(str(task.get(key))) for task in flat)]
-    certain = [key for key in rest if any(isinstance(task.get(key), dict | list) for task in flat)]
-    rest = [
-        key
-        for key in rest
-        if key in certain or any(isinstance(task.get(key), str) for task in flat)
-    ]
-    if len(rest) > 1 and rest != certain:
+    keys = dict.fromkeys(key for task in flat for key in task if key not in _EXPORT_FIELDS)
+    fields, doubtful = [], False
+    for key in keys:
+        values = [task[key] for task in flat if isinstance(task.get(key), str | dict | list)]
+        texts = [value for value in values if isinstance(value, str)]
+        is_image = key == reading.image or role_of(key) == "image" or any(map(is_file_name, texts))
+        if values and not is_image:
+            fields.append(key)
+            doubtful |= texts == values and not are_answers(texts, reading)
+    if len(fields) > 1 and doubtful:
         raise FewtagError(
-            f"Which of {listing(rest)} in {path} hold labels? Add --read labels=FIELD,FIELD."
+            f"Which of {listing(fields)} in {path} hold labels? Add --read labels=FIELD,FIELD."
         )
-    return rest
+    return fields

@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
+from fewtag._common.files import real
 from fewtag.images.find import walk_images
+from fewtag.images.packed import is_packed
 from fewtag.images.references import PathIndex
 from fewtag.labels.table import LabelTable, Row
 
@@ -35,12 +37,13 @@ def locate_images(
     @functools.cache
     def index() -> PathIndex:
         nearby = islice(walk_images(folder) if folder else (), _MOST_SEARCHED)
-        return PathIndex(path.parent.resolve() / path.name for path in chain(others, nearby))
+        return PathIndex(real(path.parent) / path.name for path in chain(others, nearby))
 
     rows, lost = list(table.rows), []
     moved: dict[Path, Row] = {}
     for at, row in enumerate(table.rows):
-        if row.image in in_memory or (os.path.lexists(row.image) and not row.image.is_dir()):
+        is_file = os.path.lexists(row.image) and not os.path.isdir(row.image)  # noqa: PTH112
+        if is_file or row.image in in_memory or is_packed(row.image):
             continue
         if (found := only_match(row, index())) is None:
             lost.append(at)
@@ -78,7 +81,7 @@ def locate_images(
 
 def folder_of(source: Path) -> Path:
     """Where the images of a label file, or of a data set's folder, are looked for."""
-    return source.resolve() if source.is_dir() else source.resolve().parent
+    return real(source if source.is_dir() else source.parent)
 
 
 def only_match(row: Row, index: PathIndex) -> Path | None:
@@ -86,7 +89,10 @@ def only_match(row: Row, index: PathIndex) -> Path | None:
     spellings = (str(row.image), row.reference, *row.endings)
     found = next(filter(None, map(index.ending_in, spellings)), [])
     if len(found) > 1:
+        found = list(dict.fromkeys(map(real, found)))  # Links to one picture are that picture.
+    if len(found) > 1:
         raise FewtagError(
-            f"{row.origin}: {row.reference} could be {listing(found)}. Write more of its path."
+            f"{row.origin}: {row.reference} could be {listing(found)}. Write more of its path, or "
+            "add --read folder=COLUMN if a column has its folder."
         )
     return found[0] if found else None

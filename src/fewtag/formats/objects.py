@@ -1,41 +1,59 @@
-"""Labels given as Python objects: a dict, pairs, or a DataFrame."""
+"""Labels given as Python objects: a dict, pairs, a DataFrame or a Hugging Face `Dataset`."""
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 from fewtag._common.errors import FewtagError
+from fewtag.formats import arrow
+from fewtag.formats.boxes import Size, listed_boxes, with_either, with_pixels
 from fewtag.formats.grid import Grid, is_file_name
 from fewtag.formats.reading import Reading
 from fewtag.formats.shapes import table_from
+from fewtag.formats.structure import by_names, unpacked
 from fewtag.formats.text import row_at
 from fewtag.images.find import walk_images
+from fewtag.images.headers import orientation
+from fewtag.images.packed import holds_pictures
 from fewtag.images.pictures import Picture, as_source, is_one_image, name_of
+from fewtag.labels.names import split_label_list
 from fewtag.labels.table import Answer, Entry, LabelTable, Row
 
 _NAME = "the examples"
+_BOXES = "{'cat': (x0, y0, x1, y1), 'dog': (x, y)}"
 
 
 def read_objects(examples: Any, reading: Reading) -> tuple[LabelTable, dict[Path, Picture]]:
     """The table, and the pictures in memory under the names that its rows give them."""
     pictures: dict[Path, Picture] = {}
+    sizes: dict[Path, Size | None] = {}
 
     def reference(image: Any) -> str:
         if isinstance(source := as_source(image, len(pictures)), Picture):
             pictures[Path.cwd() / source.name] = source
+            sizes[Path.cwd() / source.name] = _size(image)
         return str(name_of(source))
 
     def row(image: Any, place: object) -> Row:
         return row_at(Path.cwd(), f"{_NAME}, {place}", reference(image))
 
-    if hasattr(examples, "to_dict") and hasattr(examples, "columns"):
+    if holds_pictures(examples):
+        table = table_from(arrow.grid_of(examples, Path.cwd(), reference), reading)
+    elif hasattr(examples, "to_dict") and hasattr(examples, "columns"):
         numbered = examples.index.dtype.kind in "iu" and examples.index.name is None
         frame = (
             examples if numbered else examples.reset_index(names=examples.index.name or "image")
         ).astype(object)
         records = [
-            {key: reference(one) if _in_memory(one) else one for key, one in record.items()}
+            {
+                key: reference(one) if _in_memory(one := _bare(cell)) else one
+                for key, cell in record.items()
+            }
             for record in frame.where(frame.notna(), None).to_dict("records")
         ]
         table = table_from(Grid.of_objects(_NAME, Path.cwd(), enumerate(records), "row"), reading)
@@ -54,11 +72,34 @@ def read_objects(examples: Any, reading: Reading) -> tuple[LabelTable, dict[Path
             ]
         except (TypeError, ValueError) as error:
             raise FewtagError(
-                "Give the examples as a path, a DataFrame, {image: labels}, {label: images} "
-                "or (image, labels) pairs."
+                "Give the examples as paths of label files, a DataFrame, {image: labels}, "
+                "{label: images} or (image, labels) pairs."
             ) from error
-        table = LabelTable.from_entries(entries)
-    return table, pictures
+        lists = [list(entry.yes) for entry in entries]
+        lists = by_names(
+            lists, lambda at: entries[at].row.origin, split_label_list(reading.names or "")
+        )
+        table = LabelTable.from_entries(
+            replace(entry, yes=yes) for entry, yes in zip(entries, lists, strict=True)
+        )
+    # A large picture in memory is kept smaller than it was, so it cannot be measured later.
+    rows = [
+        with_pixels(replace(one, pixel_boxes=()), one.pixel_boxes, sizes.get(one.image))
+        for one in table.rows
+    ]
+    return replace(table, rows=rows), pictures
+
+
+def _size(image: Any) -> Size | None:
+    if isinstance(image, Image.Image):
+        return (image.height, image.width) if orientation(image) >= 5 else image.size
+    return (image.shape[1], image.shape[0]) if isinstance(image, np.ndarray) else None
+
+
+def _bare(cell: Any) -> Any:
+    """pandas keeps a Hugging Face picture as an object with its bytes or its path."""
+    is_packed = isinstance(cell, dict) and {"bytes", "path"} <= set(cell)
+    return cell["bytes"] or cell["path"] if is_packed else cell
 
 
 def _in_memory(value: Any) -> bool:
@@ -76,15 +117,28 @@ def _images(images: Any) -> Iterable[Any]:
 
 
 def _entry(row: Row, said: Any) -> Entry:
-    """`said` is a label, several, or {label: True, False or None} with the rest unknown."""
-    if isinstance(said, Mapping):
-        if strange := [one for one in said.values() if one not in (True, False, None)]:
-            raise FewtagError(
-                f"{row.origin} has the answer {strange[0]!r}. Give True, False or None."
-            )
-        yes, no, unknown = (
-            [str(key) for key in said if said[key] == one] for one in (True, False, None)
+    """`said` is a label, several, or {label: True, False, None or boxes} with the rest unknown."""
+    if not isinstance(said, Mapping):
+        said = unpacked(said, row.origin) if isinstance(said, str) else said
+        said = said.tolist() if hasattr(said, "tolist") else said
+        names = (
+            said.split(";") if isinstance(said, str) else [said] if isinstance(said, int) else said
         )
-        return Entry(row, yes, no, unknown, Answer.UNKNOWN)
-    names = said.split(";") if isinstance(said, str) else [said] if isinstance(said, int) else said
-    return Entry(row, [str(name) for name in names if str(name).strip()])
+        if not all(isinstance(name, str | int | float | np.generic) for name in names):
+            raise FewtagError(f"{row.origin} has labels that are no names. Give boxes as {_BOXES}.")
+        return Entry(row, [str(name) for name in names if str(name).strip()])
+    answers: dict[bool | None, list[str]] = {True: [], False: [], None: []}
+    for label, answer in said.items():
+        try:
+            if np.ndim(answer := np.array(answer, object)) == 0:
+                answers[answer.item()].append(str(label))
+                continue
+            boxes = [(str(label), box) for box in listed_boxes(answer)] if len(answer) else []
+        except (KeyError, TypeError, ValueError) as error:
+            raise FewtagError(
+                f"{row.origin} has the answer {said[label]!r}. Give True, False or None, or a "
+                f"place as in {_BOXES}."
+            ) from error
+        row = with_either(row, boxes)
+        answers[bool(boxes)].append(str(label))
+    return Entry(row, answers[True], answers[False], answers[None], Answer.UNKNOWN)

@@ -1,18 +1,24 @@
 """Writing the plain table, `image,labels`, and reading it back as results."""
 
+import codecs
 import csv
+import json
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from itertools import chain, tee
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import SCORE
+from fewtag._common.files import real
+from fewtag.formats.columns import image_column, rows_of
+from fewtag.formats.corrections import corrected, is_error, scored_columns
+from fewtag.formats.grid import Cell, number_of
+from fewtag.formats.headings import CHOSEN, SCORE
+from fewtag.formats.questions import with_question
 from fewtag.formats.reading import AUTOMATIC
 from fewtag.formats.separators import joined, label_lists
-from fewtag.formats.shapes import image_column, is_error
 from fewtag.formats.sheets import guarded, read_grid
-from fewtag.formats.text import reference_to, writing
-from fewtag.labels.groups import Groups
+from fewtag.formats.text import reference_to
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result
 from fewtag.labels.table import LabelTable, Row
@@ -20,73 +26,92 @@ from fewtag.labels.table import LabelTable, Row
 
 def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
     grid = read_grid(path)
-    image = image_column(grid, AUTOMATIC)
-    labels, source, error = map(grid.column, ("labels", "source", "error"))
-    if labels is None:
+    rows, scored = rows_of(grid, image_column(grid, AUTOMATIC)), scored_columns(grid)
+    if (column := grid.column("labels")) is None:
         raise FewtagError(f"{path} has no 'labels' column. Give a result of `fewtag tag`.")
-    rows = [grid.row(number, cells, image) for number, cells in grid.records]
-
-    def lists(column: int | None, separator: str | None) -> list[list[str]]:
-        cells = [""] * len(rows) if column is None else grid.cells(column)
-        return label_lists(cells, lambda at: rows[at].origin, separator, spaces_possible=False)[0]
-
-    tags = lists(labels, None)
-    doubts, answered = (lists(grid.column(role), ";") for role in ("doubts", "answered"))
-    scored = {
-        at: one[len(SCORE) :]
-        for at, one in enumerate(grid.headings)
-        if one.lower().startswith(SCORE)
-    }
-    for number, (row, (_, cells)) in enumerate(zip(rows, grid.records, strict=True)):
+    labels, choices = corrected(grid, column, AUTOMATIC)
+    sources, errors = (grid.cells(grid.column(role)) for role in ("source", "error"))
+    doubts, answered = (
+        label_lists(grid.cells(grid.column(role)), grid.origin_at, ";")[0]
+        for role in ("doubts", "answered")
+    )
+    for at, (row, (_, cells)) in enumerate(zip(rows, grid.records, strict=True)):
         if is_error(grid, cells):
-            yield row, Result(row.image, source="error", error=str(cells[error]) if error else None)
+            yield row, Result(row.image, source="error", error=str(errors[at]) or None)
             continue
-        try:
-            scores = {
-                scored[at]: float(str(cells[at]).replace(",", ".")) for at in scored if cells[at]
-            }
-        except ValueError as fault:
-            raise FewtagError(f"{row.origin} has a score that is no number. Correct it.") from fault
-        given = source is not None and label_key(str(cells[source])) == "given"
-        result = Result(row.image, tags[number], scores, "given" if given else "predicted")
-        yield row, replace(result, doubts=doubts[number], answered=answered[number])
+        result = Result(
+            row.image,
+            labels[at],
+            {name: _score(cells[place], row) for name, place in scored.items() if cells[place]},
+            "given" if label_key(str(sources[at])) == "given" else "predicted",
+            doubts=doubts[at],
+            answered=answered[at],
+            groups={group: next(iter(names[at]), None) for group, names in choices.items()},
+        )
+        yield row, result
 
 
-def write_results(
-    path: Path, labels: Sequence[str], results: Iterable[Result], groups: Groups | None = None
-) -> None:
-    """Each group gets a column of its own, with the one label that was chosen."""
-    folder, groups = path.resolve().parent, groups or {}
+def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
+    """Each group gets a column to read and correct, and a copy that shows what was corrected."""
+    folder, (results, ahead) = real(path).parent, tee(results)
+    groups = next((list(one.groups) for one in ahead if one.source != "error"), [])
+    del ahead  # It would keep every result in memory.
+
+    def cells(one: Result) -> list[str | float | None]:
+        chosen = [one.groups.get(group) or "" for group in groups]
+        shown = (
+            name.removeprefix(with_question(g, "")) for g, name in zip(groups, chosen, strict=True)
+        )
+        return [
+            *(_reference(one.image, folder), joined(one.labels), one.source, one.error),
+            *(joined([name], "never") for name in shown),
+            *(joined(one.doubts), joined(one.answered)),
+            *(one.scores.get(name) for name in labels),
+            *(joined([name], "never") for name in chosen),
+        ]
+
     headings = ["image", "labels", "source", "error", *groups, "doubts", "answered"]
-    with writing(path) as file:
-        table = csv.writer(file)
-        table.writerow([*map(guarded, headings), *(SCORE + name for name in labels)])
-        for one in results:
-            texts = [_reference(one.image, folder), joined(one.labels), one.source, one.error or ""]
-            texts += [
-                ";".join(tag for tag in one.labels if tag in group.labels)
-                for group in groups.values()
-            ]
-            texts += [joined(one.doubts), joined(one.answered)]
-            table.writerow([*map(guarded, texts), *(one.scores.get(name) for name in labels)])
+    headings += [*(SCORE + name for name in labels), *(CHOSEN + group for group in groups)]
+    _write(path, chain([headings], map(cells, results)))
 
 
 def write_table(path: Path, table: LabelTable) -> None:
     """Columns beyond the first two appear only where some row needs them."""
-    folder = path.resolve().parent
-    records = [
-        {
-            key: value if isinstance(value, str) else joined(value, True)
-            for key, value in fields.items()
-        }
-        | {"image": _reference(entry.row.image, folder)}
-        for entry in table.entries()
-        for fields in [entry.cells()]
-    ]
-    headings = dict.fromkeys(["image", "labels", *(key for record in records for key in record)])
-    with writing(path) as file:
-        rows = ([guarded(record.get(key, "")) for key in headings] for record in records)
-        csv.writer(file).writerows([list(headings), *rows])
+    folder, records = real(path).parent, []
+    for entry in table.entries():
+        record = {"image": _reference(entry.row.image, folder)}
+        for key, value in entry.cells().items():
+            if isinstance(value, dict):
+                value = json.dumps(value, ensure_ascii=False)
+            record[key] = value if isinstance(value, str) else joined(value, "spaces")
+        records.append(record)
+    headings = list(dict.fromkeys(["image", "labels", *(key for one in records for key in one)]))
+    _write(path, [headings, *([record.get(key) for key in headings] for record in records)])
+
+
+def _write(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Excel reads a file as UTF-8 only if it starts with a byte-order mark.
+
+    Many programs trip over that mark, so a file of plain ASCII, which needs none, gets none.
+    """
+    is_ascii = True
+    with tempfile.TemporaryFile(
+        "w+", encoding="utf-8", errors="backslashreplace", newline="", dir=path.parent
+    ) as body:
+        table = csv.writer(body)
+        for row in rows:
+            is_ascii &= all(cell.isascii() for cell in row if isinstance(cell, str))
+            table.writerow([guarded(cell) if isinstance(cell, str) else cell for cell in row])
+        body.seek(0)
+        with path.open("wb") as file:
+            file.write(b"" if is_ascii else codecs.BOM_UTF8)
+            file.writelines(body.buffer)
+
+
+def _score(cell: Cell, row: Row) -> float:
+    if (score := number_of(cell)) is None:
+        raise FewtagError(f"{row.origin} has a score that is no number. Correct it.")
+    return score
 
 
 def _reference(image: Path, folder: Path) -> str:

@@ -25,6 +25,7 @@ _CHOICES: dict[str, Iterable[str] | None] = {
     "names": None,
     "level": ("outer", "inner"),
     "missing": ("skip", "stop"),
+    "guesses": ("skip", "keep"),
 }
 
 
@@ -48,6 +49,7 @@ class Reading:
     names: str | None = None
     level: str | None = None
     missing: str | None = None
+    guesses: str | None = None
     crowds: bool = True
     groups: tuple[str, ...] = ()
     known_groups: tuple[str, ...] = ()

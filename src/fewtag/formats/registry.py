@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
@@ -12,10 +13,12 @@ from fewtag.formats import (
     celeba,
     coco,
     cvat,
+    fiftyone,
     folders,
     imaterialist,
     jsonl,
     label_studio,
+    labelme,
     plain,
     voc,
     yolo,
@@ -29,21 +32,29 @@ from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable, Row
 
 log = logging.getLogger(__name__)
+
+
+def _sidecars(kind: str, root: Path, reading: Reading) -> LabelTable:
+    return sidecars.read_table(root, kind, keep_guesses=reading.guesses == "keep")
+
+
 _READERS: dict[str, tuple[str, Callable[[Path, Reading], LabelTable]]] = {
     "table": ("a table", lambda path, reading: table_from(read_grid(path, reading), reading)),
     "jsonl": ("JSON records", jsonl.read_table),
     "answers": ("a review's answers", lambda path, _: answers.read_table(path)),
     "coco": ("COCO", coco.read_table),
-    "voc": ("Pascal VOC", voc.read_table),
-    "yolo": ("YOLO", yolo.read_table),
+    "voc": ("Pascal VOC", lambda path, _: voc.read_table(path)),
+    "yolo": ("YOLO", lambda path, _: yolo.read_table(path)),
     "label-studio": ("Label Studio", label_studio.read_table),
     "cvat": ("CVAT", cvat.read_table),
-    "txt": (".txt sidecars", lambda path, _: sidecars.read_table(path, "txt")),
-    "xmp": ("XMP sidecars", lambda path, _: sidecars.read_table(path, "xmp")),
-    "embedded": ("keywords in the photos", lambda path, _: sidecars.read_table(path, "embedded")),
-    "folders": ("a folder per label", lambda path, _: folders.read_table(path)),
+    "labelme": ("labelme", lambda path, _: labelme.read_table(path)),
+    "fiftyone": ("FiftyOne", lambda path, _: fiftyone.read_table(path)),
+    "txt": (".txt sidecars", partial(_sidecars, "txt")),
+    "xmp": ("XMP sidecars", partial(_sidecars, "xmp")),
+    "embedded": ("keywords in the photos", partial(_sidecars, "embedded")),
+    "folders": ("a folder per label", folders.read_table),
     "celeba": ("CelebA", lambda path, _: celeba.read_table(path)),
-    "imaterialist": ("iMaterialist", imaterialist.read_table),
+    "imaterialist": ("iMaterialist", lambda path, _: imaterialist.read_table(path)),
 }
 
 

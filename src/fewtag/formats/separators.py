@@ -1,33 +1,33 @@
 """Splitting a column of cells into lists of labels."""
 
-import ast
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from fewtag._common.errors import FewtagError
 from fewtag.formats.grid import Cell
 from fewtag.formats.reading import SEPARATORS
+from fewtag.formats.structure import Origin, is_structure, unpacked
 from fewtag.labels.names import label_key
 
-_PYTHON_LIST = re.compile(r"\[\s*(['\"].*['\"]\s*)?\]")
-Origin = Callable[[int], str]
-"""Where the cell at a position is, for messages."""
+Spaces = Literal["never", "possible", "likely"]
+"""Whether spaces may join labels. They are likely in tables in the style of Kaggle and fastai."""
+_MAY_SPLIT = {"never": "$^", "commas": "[,|]", "spaces": "[,| ]"}
 
 
 def label_lists(
     column: Sequence[Cell],
     origin: Origin,
     separator: str | None,
-    spaces_expected: bool = False,
-    spaces_possible: bool = True,
+    spaces: Spaces = "possible",
+    known: Iterable[str] = (),
 ) -> tuple[list[list[str]], str]:
     """Each cell's labels, and the key in `SEPARATORS` of what was found between them.
 
-    `spaces_expected` is for tables in the style of Kaggle and fastai.
+    A `known` label is never split.
     """
-    cells = [_unpacked(cell) for cell in column]
+    cells = [unpacked(cell, origin(at)) if cell else cell for at, cell in enumerate(column)]
     texts = {at: cell for at, cell in enumerate(cells) if isinstance(cell, str)}
     for at, text in texts.items():
         if "\n" in text:
@@ -35,32 +35,25 @@ def label_lists(
                 f"{origin(at)} has a line break or an unclosed quote in its labels. "
                 "Join the labels by ';' on one line."
             )
-    if separator is None and spaces_possible and _joined_by_spaces(texts, origin, spaces_expected):
+    if separator is None and spaces != "never" and _joined_by_spaces(texts, origin, spaces):
         separator = "space"
     pattern = re.escape(SEPARATORS[separator or ";"]) or "$"
     lists = [_pieces(cell, pattern) if isinstance(cell, str) else list(cell) for cell in cells]
-    if separator is None and (resplit := _at_commas_or_bars(texts, lists, origin)):
+    if separator is None and (resplit := _at_commas_or_bars(texts, lists, origin, known)):
         separator = "," if any("," in texts[at] for at in resplit) else "|"
         lists = [resplit.get(at, names) for at, names in enumerate(lists)]
     return lists, separator or ";"
 
 
-def joined(labels: Sequence[str], spaces_too: bool = False) -> str:
-    """A closing semicolon tells the reader that a comma, bar or space is part of the name."""
+def joined(labels: Sequence[str], split_at: Literal["never", "commas", "spaces"] = "commas") -> str:
+    """A closing semicolon keeps a name whole that a reader might split, or take for a list."""
     cell = ";".join(labels)
-    doubtful = re.search(r"[,|\[ ]" if spaces_too else r"[,|\[]", cell)
-    return f"{cell};" if doubtful and len(labels) == 1 else cell
+    doubtful = len(labels) == 1 and re.search(_MAY_SPLIT[split_at], cell)
+    return f"{cell};" if cell and (doubtful or is_structure(cell)) else cell
 
 
-def _unpacked(cell: Cell) -> Cell:
-    """pandas writes a list of labels as Python would."""
-    if isinstance(cell, str) and _PYTHON_LIST.fullmatch(cell):
-        with suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
-            return tuple(map(str, ast.literal_eval(cell)))
-    return cell
-
-
-def _joined_by_spaces(texts: dict[int, str], origin: Origin, expected: bool) -> bool:
+def _joined_by_spaces(texts: dict[int, str], origin: Origin, spaces: Spaces) -> bool:
+    expected = spaces == "likely"
     if any(re.search("[;,|=]", text) for text in texts.values()):
         return False
     distinct = {tuple(label_key(text).split()): at for at, text in texts.items()}
@@ -81,7 +74,7 @@ def _joined_by_spaces(texts: dict[int, str], origin: Origin, expected: bool) -> 
 
 
 def _at_commas_or_bars(
-    texts: dict[int, str], lists: list[list[str]], origin: Origin
+    texts: dict[int, str], lists: list[list[str]], origin: Origin, known: Iterable[str]
 ) -> dict[int, list[str]]:
     """The cells that the other rows show to be joined by `,` or `|`."""
     doubtful = {
@@ -91,7 +84,7 @@ def _at_commas_or_bars(
     }
     certain = {
         label_key(name) for at, names in enumerate(lists) if at not in doubtful for name in names
-    }
+    } | set(map(label_key, known))
     doubtful = {at: doubtful[at] for at in doubtful if label_key(lists[at][0]) not in certain}
     if not doubtful:
         return {}
@@ -103,7 +96,8 @@ def _at_commas_or_bars(
         uses = Counter([*certain, *(piece for pieces in distinct for piece in pieces)])
         recombined = any(len(one) > 1 and all(uses[piece] > 1 for piece in one) for one in distinct)
         alone = not certain.isdisjoint(piece for pieces in distinct for piece in pieces)
-        clear = alone or recombined or not any("," in texts[at] for at in doubtful)
+        only_bars = not any("," in texts[at] for at in doubtful)
+        clear = alone or recombined or (only_bars and not _is_tree(doubtful.values()))
     if not clear:
         at = list(doubtful)[recurring.index(False)]
         mark = "," if "," in texts[at] else "|"
@@ -112,6 +106,14 @@ def _at_commas_or_bars(
             f"--read 'separator={mark}' if it is several, or end the cell with ';' if it is one."
         )
     return doubtful
+
+
+def _is_tree(paths: Iterable[list[str]]) -> bool:
+    """As `Animals|Dog` and `Animals|Cat` are: a level is shared, and each has one parent."""
+    distinct = {tuple(map(label_key, path)) for path in paths if path}
+    links = {link for path in distinct for link in zip(("", *path), path, strict=False)}
+    roots = {path[0] for path in distinct}
+    return len(roots) < len(distinct) and len(links) == len({child for _, child in links})
 
 
 def _pieces(cell: str, separator: str) -> list[str]:

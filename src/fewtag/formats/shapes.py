@@ -1,198 +1,185 @@
 """A table's three shapes: a cell of labels, a column per label, a row per image and label."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats.grid import (
-    SCORE,
-    Grid,
-    is_bookkeeping,
-    is_file_name,
-    mark_of,
-    role_of,
-    squeezed,
-)
+from fewtag.formats import columns
+from fewtag.formats.corners import Corners, with_listed_boxes
+from fewtag.formats.corrections import corrected, group_columns, scored_columns, without_errors
+from fewtag.formats.grid import Grid, is_file_name
+from fewtag.formats.headings import is_bookkeeping, role_of, says_labels
+from fewtag.formats.marks import answers_under, are_answers, holds_marks
+from fewtag.formats.questions import need_naming, with_question
 from fewtag.formats.reading import Reading
-from fewtag.formats.separators import label_lists
-from fewtag.labels.names import Vocabulary, label_key
+from fewtag.formats.separators import Spaces, label_lists
+from fewtag.formats.structure import by_names
+from fewtag.labels.names import Vocabulary, label_key, split_label_list
 from fewtag.labels.table import Answer, Entry, LabelTable, Row
 
 _OTHERS = {"": None, "no": Answer.NO, "unknown": Answer.UNKNOWN, "unlisted": Answer.UNLISTED}
-_CAPTIONS = ("text", "caption", "prompt", "description", "note", "notes", "comment")
+Lists = list[list[str]]
+"""The labels of each record."""
 
 
 def table_from(grid: Grid, reading: Reading) -> LabelTable:
-    grid = replace(grid, records=[one for one in grid.records if not is_error(grid, one[1])])
-    if not grid.records:
+    if not (grid := without_errors(grid)).records:
         return LabelTable()
-    image = image_column(grid, reading)
-    others = [at for at in range(len(grid.headings)) if at != image]
-    marked = [at for at in others if grid.holds_marks(at)]
-    if reading.labels:
-        whole = squeezed(reading.labels) in map(squeezed, grid.headings)
-        chosen = [
-            grid.named(one) for one in ([reading.labels] if whole else reading.labels.split(","))
-        ]
-        is_matrix = len(chosen) > 1 and set(chosen) <= set(marked)
-    else:
-        chosen, is_matrix = _label_columns(grid, others, marked)
-    kept = [one for one in grid.records if any(one[1][at] for at in (image, *chosen))]
-    grid, split = replace(grid, records=kept), grid.column("split")
-    rows = [grid.row(number, cells, image, split) for number, cells in kept]
-    if is_matrix:
-        table, how = _from_marks(grid, rows, chosen, reading), "one column per label"
-        unused = [grid.headings[at] for at in others if at not in (*chosen, split)]
-        how += f", without {listing(filter(None, unused))}" if any(unused) else ""
-        return replace(table, how=how)
-    scored = any(heading.lower().startswith(SCORE) for heading in grid.headings)
-    return replace(
-        _from_lists(grid, rows, chosen, marked, reading), has_scores=scored and not reading.labels
-    )
-
-
-def is_error(grid: Grid, cells: list[str | tuple[str, ...]]) -> bool:
-    pairs = zip(grid.headings, cells, strict=True)
-    return any(one.lower() == "source" and label_key(str(cell)) == "error" for one, cell in pairs)
-
-
-def image_column(grid: Grid, reading: Reading) -> int:
-    if reading.image:
-        return grid.named(reading.image)
-    if (column := grid.column("image")) is not None:
-        return column
-    files = [at for at in range(len(grid.headings)) if grid.names_files(at)]
-    if len(files) == 1:
-        return files[0]
-    if not files and (column := grid.column("image", lesser=True)) is not None:
-        return column
-    rest = [
-        at
-        for at, one in enumerate(grid.headings)
-        if not grid.holds_marks(at) and not is_bookkeeping(one)
-    ]
-    if len(rest) == 1 and len(grid.headings) > 1:
-        return rest[0]
-    raise FewtagError(
-        f"Which column of {grid.name} names the images? It has {listing(grid.headings, 12)}. "
-        "Add --read image=COLUMN."
-    )
-
-
-def _label_columns(grid: Grid, others: list[int], marked: list[int]) -> tuple[list[int], bool]:
-    """The columns that give the labels, and whether each is one label's marks."""
-    column = grid.column("labels")
-    if column is None and not set(marked) - {grid.column("answer"), grid.column("answer", True)}:
-        column = grid.column("labels", lesser=True)
-    if column is not None:
-        # Among marks, a column headed "tag" or "class" is one more label.
-        plain = grid.headings[column].casefold() in ("label", "labels")
-        if plain or column not in marked or len(marked) == 1:
-            return [column], False
-    rest = [at for at in others if not is_bookkeeping(grid.headings[at])]
-    rest = [
-        at
-        for at in rest
-        if not role_of(grid.headings[at]) and at not in marked and any(grid.cells(at))
-    ]
-    rivals = [at for at in rest if squeezed(grid.headings[at]) not in _CAPTIONS]
-    if len(marked) > len(rivals):
-        return marked, True
-    if len(rivals) == 1 and not marked:
-        return rivals, False
-    raise FewtagError(
-        f"Which column of {grid.name} holds the labels? It has {listing(grid.headings, 12)}. "
-        "Add --read labels=COLUMN, or several joined by commas."
-    )
-
-
-def _answers(grid: Grid, columns: list[int], reading: Reading) -> list[list[Answer]]:
-    """What each record's marks in `columns` mean."""
-    marks = [[mark_of(cells[at]) for at in columns] for _, cells in grid.records]
-    for (number, cells), row in zip(grid.records, marks, strict=True):
-        if None in row:
-            at = columns[row.index(None)]
-            raise FewtagError(
-                f"{grid.origin(number)} has {cells[at]!r} under {grid.headings[at]!r}. Write 1, 0 "
-                "or ?, or choose other columns with --read labels=COLUMN,COLUMN."
-            )
-    used = {mark for row in marks for mark in row}
-    three_values = {"no", "minus one"} <= used
-    if three_values and not reading.minus_one:
-        raise FewtagError(
-            f"{grid.name} has both 0 and -1, and sources differ on which one means no. Add "
-            "--read minus-one=no (0 is then unknown) or --read minus-one=unknown."
-        )
-    meanings = {
-        "yes": Answer.YES,
-        "unknown": Answer.UNKNOWN,
-        "no": Answer.UNKNOWN if three_values and reading.minus_one == "no" else Answer.NO,
-        "minus one": Answer.UNKNOWN if reading.minus_one == "unknown" else Answer.NO,
-        # Where nobody wrote a no, a blank is all they had for one.
-        "blank": Answer.UNKNOWN if used & {"no", "minus one"} else Answer.UNLISTED,
+    image, corners = columns.image_column(grid, reading), Corners.find(grid)
+    folders = columns.folder_columns(grid, image, reading)
+    asked = (*reading.groups, *reading.known_groups)
+    groups = {name: at for name in asked if (at := grid.find(name)) is not None}
+    # A result's own group columns are read with its `labels`.
+    own = {shown for shown, _ in group_columns(grid).values()}
+    groups = {name: at for name, at in groups.items() if at not in own}
+    taken = {image, *groups.values(), *own, *(corners.place + corners.size if corners else [])}
+    taken |= {
+        at for at in folders if reading.folder or role_of(grid.headings[at]) in ("folder", "image")
     }
-    return [[meanings[str(mark)] for mark in row] for row in marks]
+    chosen, answer = _chosen(grid, reading, taken, bool(groups), bool(corners))
+    used = [image, *chosen, *groups.values()]
+    grid = replace(grid, records=[one for one in grid.records if any(one[1][at] for at in used)])
+
+    marked = [at for at in chosen if columns.is_one_label(grid, at, reading)]
+    valued = [at for at in chosen if at not in marked]
+    rows = columns.rows_of(grid, image, folders)
+    named, fields, how = _values(grid, rows, valued, groups, answer is None, reading)
+    if corners:
+        rows = corners.added(grid, rows, named)
+    if not grid.has_scores and (boxes := grid.column("boxes")) not in marked:
+        rows = list(map(with_listed_boxes, rows, grid.cells(boxes)))
+    if answer is not None:
+        answers = [one for (one,) in answers_under(grid, [answer], reading)]
+        table, how = _from_answers(rows, named, answers), [*how, "one answer a row"]
+    else:
+        # In a sheet of groups, an empty row is one that is still to be filled in.
+        table = _from_lists(grid, rows, named, bool(groups) and not grid.has_scores)
+    if marked:
+        table, how = _with_marks(table, grid, marked, reading), [*how, "one column per label"]
+    unused = [
+        heading
+        for at, heading in enumerate(grid.headings)
+        if at not in (*taken, *chosen, answer) and not (role_of(heading) or is_bookkeeping(heading))
+    ]
+    how += [f"without {listing(unused)}"] * bool(unused)
+    has_scores = grid.has_scores and not reading.labels
+    return replace(table, how=", ".join(how), has_scores=has_scores, fields=fields).tidied()
 
 
-def _from_marks(grid: Grid, rows: list[Row], columns: list[int], reading: Reading) -> LabelTable:
-    vocabulary = Vocabulary(grid.headings[at] for at in columns)
-    if len(vocabulary.names) < len(columns):
-        raise FewtagError(f"{grid.name} has two columns for one label. Keep one of them.")
-    answers = np.array(_answers(grid, columns, reading), np.uint8).reshape(len(rows), len(columns))
-    answers[(answers == Answer.UNLISTED).all(1)] = Answer.NO
-    return LabelTable(rows, vocabulary, answers)
-
-
-def _from_lists(
-    grid: Grid, rows: list[Row], columns: list[int], marked: list[int], reading: Reading
-) -> LabelTable:
-    def origin(at: int) -> str:
-        return rows[at].origin
-
-    def extra(role: str) -> list[list[str]]:
-        column = grid.column(role)
-        cells = [""] * len(rows) if column is None else grid.cells(column)
-        return label_lists(cells, origin, ";")[0]
-
+def _chosen(
+    grid: Grid, reading: Reading, taken: set[int], has_groups: bool, has_corners: bool
+) -> tuple[list[int], int | None]:
+    """The columns of labels, and the column that answers yes or no to them, if there is one."""
     answer = grid.column("answer")
     if answer is None and (lesser := grid.column("answer", lesser=True)) is not None:
-        answer = lesser if all(map(mark_of, grid.cells(lesser))) else None
-    answer = answer if answer in marked else None
-    bare_names = not any(is_file_name(row.reference) for row in rows)
-    from_kaggle = answer is None and (bare_names or "isvalid" in map(squeezed, grid.headings))
+        answer = lesser if are_answers(grid.values[lesser], reading) else None
+    if answer is not None and not holds_marks(grid, answer, reading):
+        answer = None
+    if reading.labels:
+        chosen = [at for at in dict.fromkeys(grid.named(reading.labels)) if at not in taken]
+    elif grid.has_scores and (labels := grid.column("labels")) is not None:
+        chosen = [labels]
+    else:
+        chosen = columns.label_columns(grid, reading, taken)
+        plain = [at for at in chosen if says_labels(grid.headings[at])]
+        # Who names groups has said which columns matter, and a box's row describes the box.
+        chosen = plain if has_groups or (has_corners and plain) else chosen
+    rest = [at for at in chosen if at != answer]
+    if not rest or any(columns.is_one_label(grid, at, reading) for at in rest):
+        rest, answer = chosen, None
+    if not reading.labels and (rest or not has_groups):
+        columns.check_clear(grid, rest, reading, answer is not None or has_corners)
+    return rest, answer
+
+
+def _values(
+    grid: Grid,
+    rows: list[Row],
+    valued: list[int],
+    groups: dict[str, int],
+    is_list: bool,
+    reading: Reading,
+) -> tuple[Lists, dict[str, list[str]], list[str]]:
+    """Each record's labels, the labels of each group's column, and how they were read."""
+    from_kaggle = grid.find("is_valid") is not None
+    from_kaggle |= not any(is_file_name(row.reference) for row in rows)
     # A result file never joins labels by spaces, whatever its names look like.
-    split = [
-        label_lists(
-            grid.cells(at), origin, reading.separator, from_kaggle, grid.column("source") is None
-        )
-        for at in columns
-    ]
-    named = [[name for lists, _ in split for name in lists[at]] for at in range(len(rows))]
-    how = f"labels from {listing(repr(grid.headings[at]) for at in columns)}"
-    if answer is not None:
-        answers = [one for (one,) in _answers(grid, [answer], reading)]
-        return replace(_from_answers(rows, named, answers), how=f"{how}, one answer a row")
-    entries = []
-    for row, yes, no, unknown, rest in zip(
-        rows, named, *map(extra, ("absent_labels", "unknown_labels", "other_labels")), strict=True
+    spaces: Spaces = "likely" if from_kaggle and is_list else "possible"
+    spaces = spaces if grid.column("source") is None and len(valued) == 1 else "never"
+    names = split_label_list(reading.names or "")
+    lists: dict[str, Lists] = {}
+    choices: dict[str, Lists] = {}
+    how = [f"labels from {listing(repr(grid.headings[at]) for at in valued)}"] * bool(valued)
+    for at in valued:
+        if grid.has_scores and at == grid.column("labels"):
+            lists[grid.headings[at]], choices = corrected(grid, at, reading)
+            continue
+        found, separator = label_lists(grid.cells(at), grid.origin_at, reading.separator, spaces)
+        found = by_names(found, grid.origin_at, names)
+        # Two columns may have one heading.
+        earlier = lists.get(grid.headings[at], [[]] * len(rows))
+        lists[grid.headings[at]] = [[*one, *more] for one, more in zip(earlier, found, strict=True)]
+        how += [f"joined by {separator!r}"] * (separator not in (";", "none"))
+    for name, at in groups.items():
+        lists[name] = choices[name] = label_lists(grid.cells(at), grid.origin_at, ";")[0]
+        how.append(f"a group from {grid.headings[at]!r}")
+    for question in need_naming({key: _all_of(found) for key, found in lists.items()}, groups):
+        lists[question][:] = [[with_question(question, x) for x in one] for one in lists[question]]
+    named = [[name for one in lists.values() for name in one[at]] for at in range(len(rows))]
+    # What the tagger chose is of the group too, even where every such cell has been corrected.
+    for group, (_, chosen) in group_columns(grid).items():
+        choices[group] = [
+            *choices.get(group, []),
+            *label_lists(grid.cells(chosen), grid.origin_at, ";")[0],
+        ]
+    spelled = {label_key(name): name for name in (*reading.known_groups, *reading.groups)}
+    fields = {spelled.get(label_key(key), key): _all_of(found) for key, found in choices.items()}
+    return named, fields, how
+
+
+def _all_of(lists: Lists) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))
+
+
+def _from_lists(grid: Grid, rows: list[Row], named: Lists, empty_is_open: bool) -> LabelTable:
+    extras = (
+        label_lists(grid.cells(grid.column(role)), grid.origin_at, ";")[0]
+        for role in ("absent_labels", "unknown_labels", "other_labels")
+    )
+    entries, scored, key_of = [], scored_columns(grid), functools.cache(label_key)
+    for row, (_, cells), yes, no, unknown, rest in zip(
+        rows, grid.records, named, *extras, strict=True
     ):
+        # A result has shown its reader every label with a score, so one that is not listed is a no.
+        listed = set(map(label_key, [*yes, *unknown])) if scored else ()
+        no += [name for name, at in scored.items() if cells[at] and key_of(name) not in listed]
         if (word := label_key(";".join(rest))) not in _OTHERS:
             raise FewtagError(f"{row.origin} has {word!r} as other labels. Write no or unknown.")
-        entries.append(Entry(row, yes, no, unknown, _OTHERS[word]))
-    separator = split[0][1]
-    how += "" if separator in (";", "none") else f", joined by {separator!r}"
-    return replace(LabelTable.from_entries(entries), how=how)
+        others = Answer.UNKNOWN if empty_is_open and not (yes or word) else _OTHERS[word]
+        entries.append(Entry(row, yes, no, unknown, others))
+    return LabelTable.from_entries(entries)
 
 
-def _from_answers(rows: list[Row], named: list[list[str]], answers: list[Answer]) -> LabelTable:
+def _with_marks(table: LabelTable, grid: Grid, marked: list[int], reading: Reading) -> LabelTable:
+    vocabulary = Vocabulary([*table.vocabulary.written(), *(grid.headings[at] for at in marked)])
+    if len(vocabulary.names) < len(table.labels) + len(marked):
+        raise FewtagError(f"{grid.name} has two columns for one label. Keep one of them.")
+    marks = np.array(answers_under(grid, marked, reading), np.uint8).reshape(-1, len(marked))
+    marks[(marks == Answer.UNLISTED).all(1) & ~table.present.any(1)] = Answer.NO
+    return LabelTable(table.rows, vocabulary, np.hstack([table.answers, marks]))
+
+
+def _from_answers(rows: list[Row], named: Lists, answers: list[Answer]) -> LabelTable:
     """Where a file says no outright, what it does not mention is unknown."""
     others = Answer.UNKNOWN if Answer.NO in answers else Answer.UNLISTED
-    by_image: dict[object, tuple[Row, dict[Answer, list[str]]]] = {}
+    by_image: dict[object, tuple[list[Row], dict[Answer, list[str]]]] = {}
     for row, names, answer in zip(rows, named, answers, strict=True):
-        _, said = by_image.setdefault(row.image, (row, {one: [] for one in Answer}))
+        copies, said = by_image.setdefault(row.image, ([], {one: [] for one in Answer}))
+        copies.append(row)
         said[answer] += names
     return LabelTable.from_entries(
-        Entry(row, said[Answer.YES], said[Answer.NO], said[Answer.UNKNOWN], others)
-        for row, said in by_image.values()
+        Entry(Row.joined(copies), said[Answer.YES], said[Answer.NO], said[Answer.UNKNOWN], others)
+        for copies, said in by_image.values()
     )

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError, first_line, listing
-from fewtag.formats.grid import Cell, Grid, cell_of, is_file_name, mark_of, role_of, squeezed
+from fewtag._common.files import real
+from fewtag.formats.arrow import read_parquet
+from fewtag.formats.grid import MAX_CELLS, Cell, Grid, cell_of
+from fewtag.formats.header import Rows, find_header, with_header
+from fewtag.formats.headings import role_of, squeezed
 from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.formats.text import check_size, read_text
 
-MAX_CELLS = 50_000_000
-_HEADER_WITHIN = 50
+_FIRST_LINES = 100
 _LONGEST_HEADER = 100_000
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-Rows = list[tuple[int, list[str]]]
 
 
 def read_grid(path: Path, reading: Reading = AUTOMATIC) -> Grid:
@@ -28,7 +30,7 @@ def read_grid(path: Path, reading: Reading = AUTOMATIC) -> Grid:
     if suffix in (".xls", ".ods", ".numbers"):
         raise FewtagError(f"fewtag does not read {path}. Save it as .xlsx or as 'CSV UTF-8'.")
     if suffix == ".parquet":
-        return _parquet(path)
+        return read_parquet(path)
     return _workbook(path, reading) if suffix in (".xlsx", ".xlsm") else _delimited(path, reading)
 
 
@@ -40,14 +42,13 @@ def _delimited(path: Path, reading: Reading) -> Grid:
     lines = io.StringIO(read_text(path)).readlines()
     found = []
     for delimiter in ",;\t|":
-        heads = (
-            next(_csv([line[:_LONGEST_HEADER]], delimiter)) for line in lines[: 2 * _HEADER_WITHIN]
-        )
-        if header := _find_header([_tidied(head) for head in heads], reading):
+        heads = (next(_csv([line[:_LONGEST_HEADER]], delimiter)) for line in lines[:_FIRST_LINES])
+        if header := find_header([_tidied(head) for head in heads], reading):
             found.append((header, delimiter))
     if not found:
         raise _no_header(path)
-    (_, start), delimiter = min(found, key=lambda one: one[0])
+    header, delimiter = min(found, key=lambda one: one[0])
+    start = header.line
     reader, line, rows = _csv(lines[start:], delimiter), start + 1, []
     try:
         for cells in reader:
@@ -55,6 +56,7 @@ def _delimited(path: Path, reading: Reading) -> Grid:
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise FewtagError(f"{path}, line {line} is not valid CSV ({error}). Correct it.") from error
+    rows = rows if header.is_there else with_header(rows, str(path))
     return _grid(str(path), path, rows, "line", spills=delimiter == ";")
 
 
@@ -69,33 +71,10 @@ def _tidied(cells: Iterable[str]) -> list[str]:
     return texts
 
 
-def _find_header(rows: list[list[str]], reading: Reading) -> tuple[int, int] | None:
-    """How doubtful the likeliest header is, and its place among `rows`."""
-    asked = {squeezed(one) for one in (reading.image, *(reading.labels or "").split(",")) if one}
-    found = []
-    for at, cells in enumerate(rows[:_HEADER_WITHIN]):
-        if len(cells) < 2 or any(map(is_file_name, cells)):
-            continue
-        roles = {role_of(cell) or role_of(cell, lesser=True) for cell in cells}
-        below = next((row for row in rows[at + 1 :] if row), [])
-        all_marks = len(below) > 1 and all(map(mark_of, below[1:]))
-        signs = [
-            bool(asked) and asked <= set(map(squeezed, cells)),
-            {"image", "labels"} <= set(map(role_of, cells)),
-            {"image", "labels"} <= roles,
-            any(map(is_file_name, below)) and sum(map(bool, cells)) > 1,
-            all_marks and not any(map(mark_of, filter(None, cells))),
-            "image" in roles,
-        ]
-        if any(signs):
-            found.append((signs.index(True), at))
-    return min(found, default=None)
-
-
 def _no_header(path: Path) -> FewtagError:
     return FewtagError(
         f"{path} has no header with an 'image' and a 'labels' column. Start it with the line "
-        "image,labels or name its columns with --read image=COLUMN --read labels=COLUMN."
+        "image,labels. If it has a header, add --read image=COLUMN --read labels=COLUMN."
     )
 
 
@@ -113,7 +92,7 @@ def _grid(name: str, path: Path, rows: Rows, unit: str, spills: bool = False) ->
             cells[width - 1 :] = [";".join(cells[width - 1 :])]
         if cells and (len(cells) < width or list(map(squeezed, cells)) != header):
             records.append((number, [*cells, *[""] * (width - len(cells))]))
-    return Grid(name, path.resolve().parent, headings, records, unit)
+    return Grid(name, real(path.parent), headings, records, unit)
 
 
 def _workbook(path: Path, reading: Reading) -> Grid:
@@ -132,13 +111,15 @@ def _workbook(path: Path, reading: Reading) -> Grid:
             if reading.sheet is None or squeezed(reading.sheet) == squeezed(sheet.title):
                 name = f"{path}, sheet {sheet.title}"
                 rows = list(_sheet_rows(name, sheet, formulas[sheet.title]))
-                heads = [cells for _, cells in islice(rows, 2 * _HEADER_WITHIN)]
-                if header := _find_header(heads, reading):
-                    grids[sheet.title] = (name, rows[header[1] :])
+                heads = [cells for _, cells in islice(rows, _FIRST_LINES)]
+                if header := find_header(heads, reading):
+                    grids[sheet.title] = (name, rows[header.line :], header)
     except FewtagError:
         raise
     except Exception as error:  # openpyxl passes on the errors of its zip and XML libraries.
         raise FewtagError(f"{path} is not a sound workbook ({first_line(error)}).") from error
+    # Notes that mention a picture are no rival to a sheet with a header.
+    grids = {title: one for title, one in grids.items() if one[2].is_there} or grids
     if len(grids) > 1 or (reading.sheet and not grids):
         raise FewtagError(
             f"{path} has the sheets {listing(values.sheetnames)}. "
@@ -146,8 +127,8 @@ def _workbook(path: Path, reading: Reading) -> Grid:
         )
     if not grids:
         raise _no_header(path)
-    ((name, rows),) = grids.values()
-    return _grid(name, path, rows, "row")
+    ((name, rows, header),) = grids.values()
+    return _grid(name, path, rows if header.is_there else with_header(rows, name), "row")
 
 
 def _sheet_rows(name: str, values: Any, formulas: Any) -> Iterator[tuple[int, list[str]]]:
@@ -166,20 +147,3 @@ def _sheet_rows(name: str, values: Any, formulas: Any) -> Iterator[tuple[int, li
                 )
         if texts := _tidied(str(cell_of(cell.value)) for cell in row):
             yield number, texts
-
-
-def _parquet(path: Path) -> Grid:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            facts = file.metadata
-            groups = map(facts.row_group, range(facts.num_row_groups))
-            check_size(path, sum(group.total_byte_size for group in groups))
-            if facts.num_rows * facts.num_columns > MAX_CELLS:
-                raise FewtagError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it.")
-            objects = file.read().to_pylist()
-    except (pa.ArrowException, OSError) as error:
-        raise FewtagError(f"{path} is not a sound Parquet file ({first_line(error)}).") from error
-    return Grid.of_objects(str(path), path.resolve().parent, enumerate(objects, 1), "row")

@@ -1,10 +1,9 @@
 """What the formats share: reading a file within limits, and the paths written in it."""
 
 import codecs
+import io
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -12,12 +11,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import msgspec
 
 from fewtag._common.errors import FewtagError, first_line
-from fewtag._common.files import replacing
-from fewtag.labels.names import label_key
 from fewtag.labels.table import Row
 
 MAX_TEXT_BYTES = 1_000_000_000
-_SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNORECASE)
 _WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
@@ -31,13 +27,14 @@ def check_size(path: Path, size: int | None = None) -> None:
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 with its byte-order mark, or else Windows-1252, with `\\n` for a line's end."""
+    from bs4 import UnicodeDammit
+
     check_size(path)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FewtagError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8 ('CSV UTF-8' in a spreadsheet)."
-        ) from error
+    if not (data := path.read_bytes()):
+        return ""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return io.StringIO(text, newline=None).read()
 
 
 def read_json(path: Path, shape: type[T], kind: str) -> T:
@@ -61,24 +58,9 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return read_json(path, dict[str, Any], "a JSON object")
 
 
-@contextmanager
-def writing(path: Path) -> Iterator[TextIO]:
-    # A file name that is not UTF-8 is written with escapes, which JSON reads back.
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        yield file
-
-
-def split_named(text: str) -> str:
-    return _SPLITS.get(label_key(text), label_key(text))
-
-
-def split_of_folder(folder: Path) -> str:
-    """The split of a folder such as `train`, `valid` or `val2017`, or else an empty text."""
-    split = split_named(folder.name.rstrip("0123456789"))
-    return split if split in ("train", "validation", "test") else ""
+def writing(path: Path) -> TextIO:
+    """A file name that is not UTF-8 is written with escapes, which JSON reads back."""
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def row_at(folder: Path, origin: str, reference: str, split: str = "") -> Row:

@@ -62,10 +62,13 @@ class Vocabulary:
         return self._columns.get(label_key(name))
 
     def column(self, name: str) -> int:
-        column = self.find(name)
-        if column is None:
+        """`Dog` finds `Animals|Dog`, where no other label is called so."""
+        if (column := self.find(name)) is not None:
+            return column
+        leaves = [label_key(one.rpartition("|")[2]) for one in self.names]
+        if leaves.count(label_key(name)) != 1:
             raise FewtagError(f"There is no label {name!r}. The labels are {listing(self.names)}.")
-        return column
+        return leaves.index(label_key(name))
 
     def written(self) -> list[str]:
         """Each label in the form that `add` reads."""

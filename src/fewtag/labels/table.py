@@ -54,6 +54,16 @@ class Row:
     def anywhere(self, endings: Iterable[str]) -> "Row":
         return replace(self, endings=tuple(endings))
 
+    @staticmethod
+    def joined(copies: Sequence["Row"]) -> "Row":
+        """The first of several rows for one picture, with the boxes of them all."""
+        return replace(
+            copies[0],
+            boxes=tuple(box for row in copies for box in row.boxes),
+            pixel_boxes=tuple(box for row in copies for box in row.pixel_boxes),
+            size=next((row.size for row in copies if row.size), None),
+        )
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -68,13 +78,17 @@ class Entry:
     unknown: Sequence[str] = ()
     others: Answer | None = None
 
-    def cells(self) -> dict[str, str | Sequence[str]]:
+    def cells(self) -> dict[str, str | Sequence[str] | dict[str, list[Box]]]:
         """The columns of the plain table, other than the image and those that would be empty."""
-        fields = {
+        boxes: dict[str, list[Box]] = {}
+        for name, box in self.row.boxes:
+            boxes.setdefault(name, []).append(box)
+        fields: dict[str, str | Sequence[str] | dict[str, list[Box]]] = {
             "absent_labels": self.no,
             "unknown_labels": self.unknown,
             "other_labels": "" if self.others is None else self.others.name.lower(),
             "split": self.row.split,
+            "boxes": boxes,
         }
         return {"labels": self.yes} | {key: value for key, value in fields.items() if value}
 
@@ -197,12 +211,7 @@ class LabelTable:
                     f"({contra.reference}). Correct or delete one of them."
                 )
             table.answers[at] = np.where(disputed, Answer.UNKNOWN, said.max(0))
-            rows = [self.rows[place] for place in places]
-            table.rows[at] = replace(
-                rows[0],
-                boxes=tuple(box for row in rows for box in row.boxes),
-                pixel_boxes=tuple(box for row in rows for box in row.pixel_boxes),
-            )
+            table.rows[at] = Row.joined([self.rows[place] for place in places])
         return table.tidied()
 
     def with_labels(self, labels: Iterable[str]) -> "LabelTable":

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import tee
 from pathlib import Path
@@ -15,12 +15,14 @@ from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, track
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.digests import hashed, threads
+from fewtag.formats.boxes import measured
 from fewtag.formats.locate import folder_of, locate_images
 from fewtag.formats.objects import read_objects
 from fewtag.formats.reading import Reading
 from fewtag.formats.registry import read_labels
 from fewtag.images.content import open_image_file
 from fewtag.images.decode import decode
+from fewtag.images.packed import holds_pictures, unpack
 from fewtag.images.pictures import ImageLike, Picture, Source, name_of
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable, Row
@@ -81,6 +83,13 @@ def read_examples(
         tables.append(_located(table, source, by_name, reading, pictures))
     table = tables[0] if len(tables) == 1 else LabelTable.concat(tables)
     _check_count(table, sources)
+    if lacking := [name for name in reading.groups if name not in table.fields]:
+        raise FewtagError(
+            f"The examples have no column {lacking[0]!r} to make a group of. Name its labels, "
+            f"as in {lacking[0]}=cat,dog."
+        )
+    pictures |= unpack(row.image for row in table.rows)
+    table = measured(table, pictures)
     digests = _checked_digests(table.rows, Examples(table, [], pictures).sources(), progress)
     return Examples(table.merged(digests), list(dict.fromkeys(digests)), pictures)
 
@@ -96,6 +105,8 @@ def _is_path(source: object) -> bool:
 def _read(source: Any, reading: Reading) -> tuple[LabelTable, dict[Path, Picture]]:
     if _is_path(source):
         return read_labels(Path(source), reading), {}
+    if holds_pictures(source) and isinstance(source, Sized) and len(source) > MAX_EXAMPLES:
+        raise _too_many([source])
     return (source, {}) if isinstance(source, LabelTable) else read_objects(source, reading)
 
 
@@ -115,10 +126,14 @@ def _located(
 
 def _check_count(table: LabelTable, sources: list[Any]) -> None:
     if len({row.image for row in table.rows}) > MAX_EXAMPLES:
-        name = listing(filter(_is_path, sources)) or "The list of examples"
-        raise FewtagError(
-            f"{name} has over {MAX_EXAMPLES:,} examples, which is the limit. Keep fewer."
-        )
+        raise _too_many(sources)
+
+
+def _too_many(sources: list[Any]) -> FewtagError:
+    name = listing(filter(_is_path, sources)) or "The list of examples"
+    return FewtagError(
+        f"{name} has over {MAX_EXAMPLES:,} examples, which is the limit. Keep fewer."
+    )
 
 
 def _by_content(table: LabelTable, folder: Iterable[Path], progress: Progress) -> LabelTable:
