@@ -1,30 +1,104 @@
-"""A review's server, in a thread of the test's own process."""
+"""Reviews in the test's own process, and the page's requests to them."""
 
+import json
+import shutil
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
+from types import SimpleNamespace
 
+import msgspec
+import numpy as np
+import pytest
+from pictures import paint_all
+
+from fewtag.images.content import content_digest
+from fewtag.review.api import ACTIONS, Order
+from fewtag.review.opening import Review
 from fewtag.review.server import Server
+
+PATIENCE = 30
+_SETS = [[], ["red"], ["green"], ["blue"], ["red", "green"], ["blue", "red"], ["green", "blue"], []]
+
+
+@pytest.fixture(scope="session")
+def _painted(tmp_path_factory):
+    root = tmp_path_factory.mktemp("painted")
+    return root, paint_all(root, "photos", _SETS * 9, np.random.default_rng(2))
+
+
+@pytest.fixture
+def folder(_painted, tiny, tmp_path, monkeypatch, own_cache):
+    """72 pictures that a test may move, in its working folder. `truth` is by file name."""
+    root, rows = _painted
+    monkeypatch.setenv("FEWTAG_CACHE", str(root / ".cache"))
+    monkeypatch.chdir(tmp_path)
+    photos = shutil.copytree(root / "photos", tmp_path / "photos")
+    plain = Review(photos, encoder=str(tiny))
+    return SimpleNamespace(
+        photos=photos,
+        answers=tmp_path / "photos-answers.jsonl",
+        truth={name[len("photos/") :]: set(cell.split(";")) - {""} for name, cell in rows},
+        digests={path.name: content_digest(path) for path in sorted(photos.iterdir())},
+        review=lambda **options: replace(plain, **options),
+    )
 
 
 def settled(session):
-    assert session.wait(
-        lambda: session.gallery.done == len(session.gallery) and not session.busy, 60
-    )
+    assert session.wait(lambda: not session.busy, PATIENCE)
     assert session.problem is None
     return session
+
+
+class Tab:
+    """Makes the requests that a page does, without a browser or a socket."""
+
+    def __init__(self, session, name="another tab"):
+        self.session, self.name = session, name
+
+    def __call__(self, action, **order):
+        order = msgspec.convert({"tab": self.name, **order}, Order)
+        return json.loads(json.dumps(ACTIONS[action](self.session, order)))
+
+    def view(self, **order):
+        settled(self.session)
+        return self("view", **order)
+
+    def labels(self):
+        return {one["name"]: one for one in self.view()["overview"]["labels"]}
+
+    def cards(self, label, show="ranked"):
+        return self.view(label=label, show=show)["grid"]["cards"]
+
+    def say(self, word, label, *names, box=None):
+        digests = {path.name: one for path, one in self.session.gallery.listing.digests.items()}
+        self("answer", word=word, cards=[(digests[name], label) for name in names], box=box)
+
+    def teach(self, name, yes, no=()):
+        label = self("add", name=name)
+        for word, names in (("yes", yes), ("no", no)):
+            if names:
+                self.say(word, label, *names)
+        return label
+
+
+@contextmanager
+def opened(review):
+    with review.open() as session:
+        yield Tab(settled(session))
 
 
 @contextmanager
 def serving(review):
     server = Server(0)
     with review.open() as session:
-        thread = threading.Thread(target=server.run, args=(review, session))
+        thread = threading.Thread(target=server.run, args=[session])
         thread.start()
-        while not (server.runner and server.runner.started):
+        while thread.is_alive() and not (server.runner and server.runner.started):
             time.sleep(0.01)
         try:
-            yield server, session
+            yield server, Tab(session)
         finally:
             server.runner.should_exit = True
             thread.join()

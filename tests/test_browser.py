@@ -1,229 +1,521 @@
-"""The review page, in headless Chromium."""
+"""The review page: answers are kept, land where they were meant, and are what is exported."""
+# ruff: noqa: F811 (the fixtures are imported)
 
+import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 import pytest
-from pictures import contents
-from playwright.sync_api import expect, sync_playwright
-from serving import serving, settled
+from browsing import browser, visit  # noqa: F401
+from pictures import contents, paint, write_table
+from playwright.sync_api import expect
+from serving import PATIENCE, _painted, folder, opened, serving, settled  # noqa: F401
 
 from fewtag import Tagger
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
-from fewtag.review import views
-from fewtag.review.opening import Review
+from fewtag.review import server as web
 
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    # No name resolves, so neither the page nor Chromium itself can reach the network.
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program("chromium"), args=flags)
+RED = "#label=1"
+YES, NO = ["001.png", "004.png", "005.png"], ["000.png", "002.png"]
 
 
 @pytest.fixture
-def tab(browser):
-    context, faults = browser.new_context(), []
-
-    def open_at(address):
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda one: one.url.startswith(address) or faults.append(one.url))
-        page.goto(address)
-        return page
-
-    yield open_at
-    context.close()
-    assert not faults
+def taught(folder):
+    """The folder, with three yeses and two noes for red."""
+    with opened(folder.review()) as tab:
+        tab.teach("red", YES, NO)
+    return folder
 
 
 @pytest.fixture
-def review(shop, tiny, tmp_path):
-    return Review(shop.photos, tmp_path / "shop-answers.jsonl", encoder=str(tiny))
+def page(taught, visit):
+    """At red's ranking. `page.other` is another tab."""
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, RED)
+        page.other, page.address = other, server.address
+        yield page
 
 
-def idle(page):
-    expect(page.locator("#status")).to_have_attribute("data-busy", "false")
+def said(answers, label="red"):
+    """The firm answers that the file holds, by picture name."""
+    table = read_labels(answers)
+    pairs = zip(table.rows, table.answers[:, table.labels.index(label)], strict=True)
+    return {row.image.name: bool(one == Answer.YES) for row, one in pairs if one >= Answer.NO}
 
 
-def add_label(page, name):
-    page.get_by_label("New label", exact=True).fill(name)
-    page.keyboard.press("Enter")
-    expect(page.locator("#title")).to_have_text(name)
-    idle(page)
+def new_answers(folder):
+    return {name: one for name, one in said(folder.answers).items() if name not in YES + NO}
 
 
-def show(page, name):
-    page.get_by_role("tab", name=name).click()
-    expect(page.get_by_role("tab", name=name)).to_have_attribute("aria-selected", "true")
+def tagged_in(message):
+    return {
+        name for name, tags in contents(read_labels(Path(message[6:]))).items() if "red" in tags
+    }
 
 
-def answer_focused(page, shop, count):
-    """Answer from the truth by keyboard, and wait until the page has confirmed and ranked it."""
-    name = page.locator(".focused img").get_attribute("alt")
-    page.keyboard.press("y" if "red" in shop.truth[shop.photos / name] else "n")
-    tallies = "|".join(f"Yes {yes}No {count - yes}$" for yes in range(count + 1))
-    expect(page.locator("#tabs")).to_have_text(re.compile(tallies))
-    expect(page.get_by_alt_text(name)).to_have_count(0)
-    idle(page)
+def turn_the_ranking_over(page, folder):
+    """Another tab says that red is whatever is not, about pictures that are out of view."""
+    hidden = set(folder.truth) - {name for name, *_ in page.in_view()} - set(page.names()[:15])
+    page.other.say("no", 1, *YES, *(one for one in hidden if "red" in folder.truth[one]))
+    page.other.say("yes", 1, *NO, *sorted(one for one in hidden if not folder.truth[one])[:4])
+    page.idle()
 
 
-def test_from_nothing_to_an_export(tab, review, shop, tmp_path):
-    with serving(review) as (server, session):
-        page = tab(server.address)
-        idle(page)
-        page.get_by_alt_text("001.png").click()
-        page.get_by_label("New label for this picture").fill("K1")
-        page.keyboard.press("Enter")
-        expect(page.locator(".cut-line")).to_be_visible()
-        assert (
-            "red" in shop.truth[shop.photos / page.locator(".card img").first.get_attribute("alt")]
-        )
-        show(page, "Questions")
-        for count in range(2, 9):
-            answer_focused(page, shop, count)
-
-        show(page, "Ranked")
-        idle(page)
-        expect(page.locator(".cut-line")).to_be_visible()
-        before = session.book.table().answers
-        for key in ("Shift+ArrowRight", "Shift+ArrowRight", "n"):
-            page.keyboard.press(key)
-        assert session.wait(lambda: len(session.book.images()) == 11, 60)
-        page.keyboard.press("z")
-        assert session.wait(lambda: len(session.book.images()) == 8, 60)
-        assert (session.book.table().answers == before).all()
-
-        page.locator("#cut").fill("0.5")
-        expect(page.locator("#cut-reset")).to_be_visible()
-        settled(session)
-        show(page, "Audit")
-        page.get_by_role("button", name="Start an audit").click()
-        expect(page.locator(".card")).to_have_count(12)
-        for count in range(9, 18):
-            answer_focused(page, shop, count)
-        expect(page.locator("#estimate")).to_contain_text("Precision 100% (")
-
-        page.once("dialog", lambda dialog: dialog.accept("red"))
-        page.get_by_role("button", name="Rename").click()
-        expect(page.locator("#title")).to_have_text("red")
-        page.get_by_role("button", name="Export").click()
-        for kind, name in (("csv", "shop-tags.csv"), ("tagger", "shop.fewtag")):
-            page.locator("#kind").select_option(kind)
-            page.get_by_role("button", name="Write").click()
-            expect(page.locator("#exported")).to_contain_text(name)
-    tags = contents(read_labels(tmp_path / "shop-tags.csv"))
-    assert sum(tags[path.name] == shop.truth[path] & {"red"} for path in shop.truth) >= 42
-    assert Tagger.load(tmp_path / "shop.fewtag").cuts == {"red": 0.5}
+def test_answers_and_audits_follow_moved_pictures_and_missing_ones_are_counted(taught, visit):
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, RED).click("Audit", "tab")
+        page.click("Start an audit").press(*"ynynynyny")
+        before = page.counts(), page.text("#estimate")
+    archive = Path(shutil.move(taught.photos, taught.photos.with_name("archive")))
+    for path in list(archive.iterdir()):
+        path.rename(path.with_stem(f"old-{path.stem}"))
+    (archive / "old-001.png").rename(lost := archive.with_name("lost.png"))
+    with serving(taught.review(images=archive)) as (server, other):
+        page.at(server.address, other.session, f"{RED}&show=audit")
+        assert page.counts() == ["Yes 7", "No 6", "Skipped 0"]
+        assert "1 more answer is kept for pictures that are not here" in page.text("#progress")
+        lost.rename(archive / "back.png")
+        assert {"back.png", "old-004.png"} <= tagged_in(page.export())
+        assert (page.counts(), page.text("#estimate")) == before
+        (archive / "back.png").unlink()
+        page.export()
+        page.click("Remove")
+    assert page.asked == ["Remove “red” and its 14 answers? Undo brings them back."]
 
 
-@pytest.mark.parametrize("view", ["Questions", "Ranked"])
-def test_ranking_again_leaves_the_focus_on_its_picture(tab, review, shop, monkeypatch, view):
-    monkeypatch.setattr(views, "PAGE", 12)
-    with serving(review) as (server, session):
-        page, numbers = tab(server.address), settled(session).gallery.numbers
-        add_label(page, "K1")
-        session.answer([(numbers[shop.photos / "001.png"], "K1", Answer.YES)])
-        expect(page.locator("#cut")).to_be_visible()
-        idle(page)
-        first = views.grid(session, "K1", view.lower(), 0)["cards"][0]
-        # Changing tabs puts the focus on the first picture.
-        show(page, "Yes 1")
-        show(page, view)
-        expect(page.locator(".focused img")).to_have_attribute("alt", first["name"])
-
-        # Another tab says no to all that look like it, and yes to some that do not.
-        looks = shop.truth[shop.photos / first["name"]]
-        alike = [numbers[one] for one, shown in shop.truth.items() if shown == looks]
-        unlike = [numbers[one] for one, shown in shop.truth.items() if shown and not shown & looks]
-        noes = [(one, "K1", Answer.NO) for one in alike if one != first["id"]]
-        session.answer(noes + [(one, "K1", Answer.YES) for one in unlike[:5]])
-        listed = views.grid(settled(session), "K1", view.lower(), 0)["cards"]
-        assert first["id"] not in [card["id"] for card in listed]
-        expect(page.locator(".card")).to_have_count(13)
-        page.keyboard.press("y")
-        assert session.wait(lambda: shop.photos / first["name"] in session.book.images(), 60)
-        expect(page.get_by_alt_text(first["name"])).to_have_count(0)
+def test_a_picture_that_takes_anothers_name_is_unanswered(taught, visit, tiny):
+    paint(taught.photos / "001.png", ["blue"], np.random.default_rng(5))
+    results = Tagger.fit(taught.answers, taught.photos, encoder=tiny).tag(taught.photos / "001.png")
+    assert next(results).answered == []
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, f"{RED}&show=yes")
+        assert page.names() == ["005.png", "004.png"]
+        assert "001.png" not in tagged_in(page.export())
 
 
-def test_a_killed_server_loses_no_answer(tab, shop, tiny, tmp_path):
+def test_a_review_is_found_from_elsewhere_and_a_namesake_has_its_own(folder, visit, monkeypatch):
+    root = folder.photos.parent
+    a, b = (shutil.copytree(folder.photos, root / f"deep/down/{one}/photos") for one in "ab")
+    with opened(folder.review(images=a)) as tab:
+        tab.teach("red", YES)
+    with serving(folder.review(images=b)) as (server, other):
+        page = visit(server.address, other.session)
+        assert page.locator(".place").all_inner_texts() == ["All pictures"]
+        other.teach("blue", ["003.png"])
+    monkeypatch.chdir(b)
+    for images, label, count in ((a, "red", "Yes 3"), (b, "blue", "Yes 1")):
+        with serving(folder.review(images=images)) as (server, other):
+            page.at(server.address, other.session, RED)
+            assert (page.text("#title"), page.counts()[0]) == (label, count)
+
+
+def test_undo_never_erases_what_another_tab_did_since(folder, visit):
+    with serving(folder.review()) as (server, other):
+        first = visit(server.address, other.session).add_label("red").idle()
+        second = visit(server.address, other.session, RED).press("a", "y")
+        expect(first.get_by_role("tab", name="Yes 60")).to_be_visible()
+        first.press("z")
+        assert "Cannot undo adding “red”: that would erase later work" in first.text("#toast")
+        assert len(said(folder.answers)) == 60
+        name = first.names()[0]
+        first.card(name).get_by_label("no").click()
+        first.idle()
+        second.press("z")
+        assert "except where it has been changed since" in second.text("#toast")
+        assert said(folder.answers) == {name: False}
+
+
+def test_a_removed_label_returns_with_its_answers_even_after_a_reload(page):
+    page.click("Remove").add_label("red").idle()
+    assert page.counts()[0] == "Yes 0"
+    page.reload()
+    page.idle().press("z", "z")
+    assert (page.text("#title"), page.counts()[:2]) == ("red", ["Yes 3", "No 2"])
+    assert page.text("#toast") == "Undid removing “red”."
+    page.reload()
+    assert page.idle().press("Shift+Z").text("#title") == "All pictures"
+
+
+def test_an_audit_explains_itself_and_a_new_one_can_be_undone(page, taught):
+    page.click("Audit", "tab")
+    assert "tells how right the tags are" in page.text("#hint")
+    assert "no estimate until you start" in page.text("#estimate")
+    page.click("Start an audit")
+    assert re.search(
+        r"No estimate of how many tagged .* needs about \d more", page.text("#estimate")
+    )
+    assert not any(page.locator(".score").all_inner_texts())
+    page.press(*("y" if "red" in taught.truth[name] else "n" for name in page.names()[:12]))
+    estimate, counts = page.text("#estimate"), page.counts()
+    assert re.search(r"About \d+ of 100 tagged pictures show it \(precision; likely", estimate)
+    assert "No estimate" in page.click("Start a new audit").text("#estimate")
+    page.click("Undo")
+    assert (page.text("#estimate"), page.counts()) == (estimate, counts)
+
+
+def test_an_export_goes_on_without_a_deleted_file(page, taught):
+    (taught.photos / "001.png").unlink()
+    tagged = tagged_in(page.export())
+    assert "004.png" in tagged
+    assert "001.png" not in tagged
+    assert f"Tags {len(tagged)} of 71 pictures" in page.text("#progress")
+
+
+def test_skips_outlast_a_rename_and_a_restart_and_can_be_seen(taught, visit):
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, f"{RED}&show=questions")
+        skipped = page.names()[:2]
+        page.press("s", "s").typed = "K1 = crimson"
+        assert page.click("Rename").text("#title") == "K1 = crimson"
+    with serving(taught.review()) as (server, other):
+        page.at(server.address, other.session, f"{RED}&show=questions")
+        assert not set(skipped) & set(page.names())
+        assert page.click("Skipped 2", "tab").names() == skipped[::-1]
+        assert page.press("Delete").counts()[2] == "Skipped 1"
+
+
+def test_a_key_answers_the_first_picture_of_a_new_label_and_never_one_out_of_view(folder, visit):
+    with serving(folder.review()) as (server, other):
+        page = visit(server.address, other.session).add_label("red")
+        expect(page.locator(".focused")).to_be_in_viewport()
+        first = page.in_view()[0][0]
+        page.press("y")
+        assert said(folder.answers) == {first: True}
+
+        page.mouse.move(500, 400)
+        page.mouse.wheel(0, 2000)
+        page.wait_for_function("() => scrollY >= 2000")
+        expect(page.locator(".focused")).to_be_in_viewport(ratio=0.5)
+        lower = page.focused()
+        page.press("n")
+        assert said(folder.answers) == {first: True, lower: False}
+
+        # A selection that has been scrolled away is shown again, and not answered.
+        chosen = page.press(" ").focused()
+        page.evaluate("scrollTo(0, 0)")
+        page.get_by_role("button", name="Yes Y").click()
+        expect(page.card(chosen)).to_be_in_viewport()
+        assert "out of view" in page.idle().text("#toast")
+        assert len(said(folder.answers)) == 2
+
+
+@pytest.mark.parametrize("tab", ["Ranked", "Questions"])
+def test_cards_in_view_keep_their_places_until_the_person_moves_on(page, taught, tab):
+    page.click(tab, "tab")
+    before, names, focused = page.in_view(), page.names(), page.focused()
+    turn_the_ranking_over(page, taught)
+    assert (page.in_view(), page.focused()) == (before, focused)
+    fresh = [card["name"] for card in page.other.cards(1, tab.lower())]
+    rest = [name for name in fresh if name not in names[: len(before)]]
+    assert page.names()[len(before) :][:10] == rest[:10] != names[len(before) :][:10]
+    page.press("y")
+    assert (page.in_view(), new_answers(taught)[focused]) == (before, True)
+    assert page.press("r").names() == [one["name"] for one in page.other.cards(1, tab.lower())]
+
+
+def test_while_encoding_a_clicked_example_goes_first_and_the_grid_holds(folder, visit, monkeypatch):
+    go_on, blocks = threading.Event(), CachedEncoder.blocks
+
+    def halting(self, paths, *arguments):
+        yield from blocks(self, paths[:30], *arguments)
+        if len(paths) > 30:
+            go_on.wait(PATIENCE)
+            yield from blocks(self, paths[30:], *arguments)
+
+    monkeypatch.setattr(CachedEncoder, "blocks", halting)
+    last = max((one for one in folder.truth if "red" in folder.truth[one]), key=folder.digests.get)
+    with serving(folder.review()) as (server, other):
+        try:
+            page = visit(server.address, place=f"#picture={folder.digests[last]}")
+            expect(page.locator("#status")).to_contain_text("Encoding 30 of 72")
+            page.get_by_label("New label for this picture").fill("K1")
+            page.keyboard.press("Enter")
+            expect(page.locator(".card .score", has_text="%")).to_have_count(30)
+            before = page.in_view()
+        finally:
+            go_on.set()
+        page.session = other.session
+        assert (page.idle().in_view(), len(page.names())) == (before, 60)
+
+
+def test_undo_returns_to_its_picture_and_says_so(page, taught):
+    first, second = page.names()[:2]
+    page.press("y", "z", "n")
+    assert (new_answers(taught), page.focused()) == ({first: False}, second)
+    assert page.text("#toast") == f"Undid the yes for “red” on {first}."
+    page.press(*"yyyyyy").click("All pictures")
+    for _ in range(6):
+        page.keyboard.down("z")
+    page.keyboard.up("z")
+    assert len(page.idle() and new_answers(taught)) == 6
+    assert page.text("#toast").endswith(f"on {page.focused()}.")
+    expect(page.locator(".focused")).to_be_in_viewport()
+
+
+def test_a_double_click_answers_one_picture_and_points_at_nothing(page, taught):
+    name = page.names()[1]
+    box = page.card(name).get_by_label("yes").bounding_box()
+    for _ in range(2):
+        page.mouse.click(box["x"] + 9, box["y"] + 9)
+        page.idle()
+    assert new_answers(taught) == {name: True}
+    assert page.press("z") and new_answers(taught) == {}
+
+    box = page.card(page.names()[0]).bounding_box()
+    page.mouse.click(*(spot := [box["x"] + 60, box["y"] + 60]))
+    expect(page.locator("#stage .loaded")).to_be_visible()
+    assert page.evaluate("(at) => !!document.elementFromPoint(...at).closest('#stage img')", spot)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert page.idle() and new_answers(taught) == {}
+
+
+def test_a_selection_outlasts_a_new_ranking_and_ranges_from_the_last_click(page, taught):
+    names = page.names()
+    page.card(names[2]).get_by_label("Select").click()
+    page.card(names[4]).locator(".shot").click(modifiers=["Shift"])
+    assert page.names(".card[aria-selected=true]") == names[2:5]
+    page.press("a")
+    page.other.say("no", 1, *YES)
+    page.other.say("yes", 1, *NO)
+    assert page.idle().text("#chosen") == "60 selected"
+    page.press("n")
+    assert new_answers(taught) == dict.fromkeys(names, False)
+
+
+def test_the_opened_picture_takes_keys_and_never_shows_the_one_before(page, taught, monkeypatch):
+    page.other.teach("blue", ["003.png"])
+    first, second = page.idle().names()[:2]
+    page.press("Enter")
+    expect(page.locator("#stage .loaded")).to_be_visible()
+    page.press("y", "ArrowDown", "n", "ArrowUp")
+    assert (new_answers(taught), said(taught.answers, "blue")[first]) == ({first: True}, False)
+
+    go_on, preview = threading.Event(), web._preview
+
+    def slow(session, digest, side, frame):
+        assert side < 1_000 or go_on.wait(PATIENCE)
+        return preview(session, digest, side, frame)
+
+    monkeypatch.setattr(web, "_preview", slow)
+    page.press("ArrowRight", "n")
+    widths = page.locator("#stage img").evaluate_all("all => all.map((one) => one.naturalWidth)")
+    go_on.set()
+    assert (page.text("#detail-name"), widths) == (second, [0])
+    assert second not in new_answers(taught)
+    page.press("z")
+    assert (page.text("#detail-name"), first in said(taught.answers, "blue")) == (first, False)
+
+
+def test_the_page_the_export_and_tag_agree_and_evaluate_keeps_the_rest(folder, visit, run, tiny):
+    root = folder.photos.parent
+    rows = [("photos/001.png", "red"), ("photos/004.png", "green"), ("photos/002.png", "green")]
+    examples = write_table(root / "examples.csv", [*rows, ("photos/005.png", "red")])
+    shutil.copy(folder.photos / "009.png", folder.photos / "copy.png")
+    with serving(folder.review(examples=[examples])) as (server, other):
+        page = visit(server.address, other.session, RED)
+        page.locator("#cut").fill("0.02")
+        page.locator("#cut").focus()
+        page.idle().press("ArrowLeft", "ArrowRight", "ArrowRight")
+        expect(page.locator("#cut")).to_be_focused()
+        assert page.text("#cut-value") == "3%"
+        message = page.export()
+        tagged = tagged_in(message)
+        assert f"Tags {len(tagged)} of 73 pictures" in page.text("#progress")
+        shown = set(page.names(".card.tagged"))
+        assert shown == tagged & set(page.names())
+        # Listing only green on it is no firm no.
+        assert "004.png" in shown
+        saved = Tagger.load(page.export("tagger")[6:], encoder=tiny)
+    assert {one.image.name for one in saved.tag(folder.photos) if "red" in one.labels} == tagged
+    run("tag", folder.photos, "--examples", folder.answers, "--encoder", tiny, "--out", "t.csv")
+    assert contents(read_labels(Path("t.csv"))) == contents(read_labels(Path(message[6:])))
+
+    truth = [(f"photos/{name}", ";".join(shows - {"blue"})) for name, shows in folder.truth.items()]
+    ran = run("evaluate", message[6:], "--truth", write_table(root / "truth.csv", truth))
+    # Each label lacks its own two yeses, and not the other's. 004 shows both.
+    assert re.search(r"red +\| 25 .*green +\| 25 ", ran.out, re.DOTALL), ran.out
+
+
+def test_reload_and_back_keep_the_place(page):
+    page.click("Questions", "tab").press(*["ArrowDown"] * 4, "y")
+    before = page.in_view(), page.focused()
+    assert page.evaluate("scrollY") > 0
+    page.reload()
+    assert (page.idle().in_view(), page.focused()) == before
+    page.press("Enter").reload()
+    assert page.idle().text("#detail-name") == before[1]
+    page.go_back()
+    expect(page.locator("#detail")).to_be_hidden()
+    page.evaluate("document.querySelector('.place').click()")
+    assert page.idle().text("#title") == "All pictures"
+    page.go_back()
+    assert (page.idle().in_view(), page.focused()) == before
+
+
+def test_long_names_are_whole_text_stays_text_and_unreadable_files_are_named(folder, visit):
+    (folder.photos / "000-broken.jpg").write_text("<html>")
+    names = [f"<img src=x> a very long name, of which only the end is number {one}" for one in "12"]
+    with serving(folder.review()) as (server, other):
+        for name, picture in zip(names, YES, strict=False):
+            other.teach(name, [picture])
+        page = visit(server.address, other.session, viewport={"width": 360, "height": 700})
+        assert "000-broken.jpg" not in page.names()
+        assert page.text("#status") == "72 pictures · 1 unreadable"
+        assert "000-broken.jpg: " in page.click("Unreadable").text("#files")
+        page.click("Questions")
+        assert {*page.locator(".asks").all_inner_texts()} == {f"{name}?" for name in names}
+        is_whole = "all => all.every((one) => one.scrollWidth <= one.clientWidth)"
+        assert page.locator("html, .asks, .place span").evaluate_all(is_whole)
+        assert page.locator("img[src=x]").count() == 0
+
+
+def places(folder, label="red"):
+    rows = read_labels(folder.answers).rows
+    return {
+        row.image.name: [box for of, box in row.boxes if of == label] for row in rows if row.boxes
+    }
+
+
+def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(page, taught):
+    name, scores = page.focused(), [card["chance"] for card in page.other.cards(1)[1:]]
+    page.press("Enter")
+    expect(page.locator("#stage .loaded")).to_be_visible()
+    left, top, width, height = page.locator("#stage .frame").bounding_box().values()
+    page.mouse.move(left + 0.3 * width, top + 0.4 * height)
+    page.mouse.down()
+    page.mouse.move(left + 0.1 * width, top + 0.25 * height, steps=2)
+    page.mouse.up()
+    page.idle()
+    np.testing.assert_allclose(places(taught)[name], [(0.1, 0.25, 0.3, 0.4)], atol=0.01)
+    assert new_answers(taught) == {name: True}
+    assert [card["chance"] for card in page.other.cards(1)] != scores[:60]
+    assert page.other.session.ranking.tagger.contents.support.marks()
+    zoomed = page.card(name).locator(".shot > .frame")
+    part = json.loads(f"[{zoomed.locator('img').get_attribute('src').partition('=')[2]}]")
+    np.testing.assert_allclose(part, [0, 0.075, 0.5, 0.575], atol=0.02)
+    expect(zoomed.locator(".box.marked")).to_be_visible()
+    expect(page.card(name).locator(".inset .loaded")).to_be_visible()
+
+    page.mouse.click(left + 0.8 * width, top + 0.7 * height)
+    np.testing.assert_allclose(page.idle() and places(taught)[name][1], [0.8, 0.7] * 2, atol=0.01)
+    assert len(page.press("z") and places(taught)[name]) == 1
+
+
+def test_pointing_by_touch_starts_a_label_on_a_phone(folder, visit):
+    with serving(folder.review()) as (server, other):
+        phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+        page = visit(server.address, other.session, **phone)
+        page.card("001.png").tap()
+        expect(page.locator("#stage .loaded")).to_be_visible()
+        left, top, width, height = page.locator("#stage .frame").bounding_box().values()
+        finger = page.context.new_cdp_session(page.page)
+        for kind, at in (
+            ("touchStart", [0.5]),
+            ("touchMove", [0.7]),
+            ("touchMove", [0.9]),
+            ("touchEnd", []),
+        ):
+            points = [{"x": left + one * width, "y": top + one * height} for one in at]
+            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        expect(page.get_by_label("New label for this picture")).to_be_focused()
+        page.keyboard.type("K1\n")
+        expect(page.locator("#title")).to_have_text("K1")
+        name = page.idle().press("Enter").text("#detail-name")
+        expect(page.locator("#stage .loaded")).to_be_visible()
+        page.locator("#stage .frame").tap(position={"x": 0.25 * width, "y": 0.1 * height})
+        expect(page.locator("#boxes .point")).to_be_visible()
+        found = page.idle() and places(folder, "K1")
+    np.testing.assert_allclose(found["001.png"], [(0.5, 0.5, 0.9, 0.9)], atol=0.01)
+    np.testing.assert_allclose(found[name], [(0.25, 0.1, 0.25, 0.1)], atol=0.01)
+
+
+def test_a_group_made_on_the_page_decides_as_in_tag(taught, visit, tiny):
+    with serving(taught.review()) as (server, other):
+        other.teach("green", ["010.png", "018.png"])
+        page = visit(server.address, other.session, "#label=2").click("Groups…")
+        for name in ("red", "green"):
+            page.get_by_role("checkbox", name=name).check()
+        page.get_by_label("Name of the group").fill("colour")
+        page.get_by_label("How many apply").select_option("At most one")
+        page.get_by_role("button", name="Group", exact=True).press("Enter")
+        assert page.idle().press("Escape").text("#group") == "colour: at most one"
+        assert not set(YES) & set(page.press("r").names())
+        other.say("yes", 2, "004.png")
+        assert said(taught.answers)["004.png"] is False
+        tags = contents(read_labels(Path(page.export("jsonl")[6:])))
+    assert {len(one) for one in tags.values()} == {0, 1}
+    tagger = Tagger.fit(taught.answers, taught.photos, encoder=tiny)
+    assert tagger.at_most_one == {"colour": ["red", "green"]}
+    assert {one.image.name: set(one.labels) for one in tagger.tag(taught.photos)} == tags
+
+
+def test_a_review_starts_from_a_saved_tagger(folder, visit, shop, tiny):
+    examples = shutil.copytree(shop.root, folder.photos.with_name("shop")) / "examples.csv"
+    saved = Tagger.fit(examples, shop.photos, encoder=tiny, cuts={"blue": 0.9})
+    saved.save("shop.fewtag")
+    shutil.rmtree(examples.parent)
+    before = {one.image.name: set(one.labels) for one in saved.tag(folder.photos)}
+    with serving(folder.review(tagger=Path("shop.fewtag"))) as (server, other):
+        page = visit(server.address, other.session, RED)
+        assert contents(read_labels(Path(page.export()[6:]))) == before
+        best = page.focused()
+        page.press("n").typed = "crimson"
+        page.click("Rename")
+    with opened(folder.review()) as tab:
+        newer = Tagger.load(tab("export", name="tagger")[6:], encoder=tiny)
+    after = {one.image.name: set(one.labels) for one in newer.tag(folder.photos)}
+    assert (newer.labels, newer.cuts["blue"]) == (["crimson", "green", "blue"], 0.9)
+    assert newer.checks["crimson"].examples >= saved.checks["red"].examples
+    assert "crimson" not in after[best]
+    assert all(after[name] - {"crimson"} == before[name] - {"red"} for name in before)
+
+
+def test_the_page_says_when_answers_stop_changing_the_tags(page, taught):
+    assert "3 yes, 2 no. Tags " in page.text("#progress")
+    assert "After 10 more answers" in page.text("#progress")
+    left = [name for name in taught.truth if name not in YES + NO]
+    for start, is_true in ((0, False), (0, True), (24, True), (34, True)):
+        for word in ("yes", "no"):
+            names = left[start : start + (10 if start else 24 if is_true else 12)]
+            shows = [
+                one for one in names if (("red" in taught.truth[one]) == is_true) == (word == "yes")
+            ]
+            page.other.say(word, 1, *shows)
+        settled(page.session)
+        if not is_true:
+            assert "so more are worth giving" in page.idle().text("#progress")
+    assert "no other tag: it has settled" in page.idle().text("#progress")
+
+
+def test_a_killed_server_loses_no_answer(taught, visit, tiny):
     @contextmanager
     def started():
-        command = [
-            sys.executable,
-            "-m",
-            "fewtag",
-            "review",
-            shop.photos,
-            "--no-browser",
-            "--encoder",
-            tiny,
-        ]
-        with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        command = [sys.executable, "-m", "fewtag", "review", "photos", "--no-browser"]
+        with subprocess.Popen(
+            [*command, "--encoder", tiny], stdout=subprocess.PIPE, text=True
+        ) as process:
             try:
-                yield tab(process.stdout.readline().strip())
+                yield visit(process.stdout.readline().strip(), place=RED)
             finally:
                 process.kill()
 
     with started() as page:
-        add_label(page, "red")
-        for count in (1, 2, 3):
-            answer_focused(page, shop, count)
-        confirmed = page.get_by_role("tab").all_inner_texts()
+        expect(page.locator(".focused")).to_be_visible()
+        first, second = page.names()[:2]
+        page.keyboard.press("y")
+        expect(page.card(first)).to_have_attribute("data-answer", "yes")
     page.keyboard.press("y")
     expect(page.locator("#toast")).to_contain_text("not answering")
-    with started() as page:
-        page.get_by_title("red", exact=True).click()
-        expect(page.get_by_role("tab")).to_have_text(confirmed)
-    assert len(read_labels(tmp_path / "photos-answers.jsonl").rows) == 3
-
-
-def test_two_tabs_and_a_label_that_looks_like_markup(tab, review):
-    name, dialogs = "<img src=x onerror=alert(1)>", []
-    with serving(review) as (server, _):
-        first, second = tab(server.address), tab(server.address)
-        for page in (first, second):
-            page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
-        add_label(first, name)
-        second.get_by_title(name).click()
-        for page, picture, word in ((first, "001.png", "yes"), (second, "002.png", "no")):
-            idle(page)
-            page.locator(f".card:has([alt='{picture}'])").get_by_label(word).click()
-        for page in (first, second):
-            expect(page.get_by_role("tab")).to_contain_text(["Yes 1", "No 1"])
-        first.locator(".card img").first.click()
-        expect(first.locator("#detail .name")).to_have_text(name)
-        second.get_by_role("button", name="Remove").click()
-        expect(first.locator("#title")).to_have_text("All pictures")
-        second.get_by_role("button", name="Undo").click()
-        expect(first.locator("#detail .name")).to_have_text(name)
-        assert first.locator("img[src=x]").count() == 0
-    assert dialogs == ["confirm"]
-    assert contents(read_labels(review.answers)) == {"001.png": {name}, "002.png": set()}
-
-
-def test_the_page_works_while_the_folder_is_encoded(tab, review, monkeypatch):
-    go_on, blocks = threading.Event(), CachedEncoder.blocks
-
-    def halting(self, paths, *arguments):
-        yield from blocks(self, paths[:20])
-        go_on.wait(30)
-        yield from blocks(self, paths[20:])
-
-    monkeypatch.setattr(CachedEncoder, "blocks", halting)
-    with serving(review) as (server, _):
-        page = tab(server.address)
-        expect(page.locator("#status")).to_contain_text("Encoding 20 of 48")
-        page.get_by_label("New label", exact=True).fill("red")
-        page.keyboard.press("Enter")
-        expect(page.locator(".score", has_text="%")).to_have_count(20)
-        go_on.set()
-        expect(page.locator(".score", has_text="%")).to_have_count(48)
+    expect(page.locator(".focused")).to_have_attribute("data-name", second)
+    assert new_answers(taught) == {first: True}
+    with opened(taught.review()) as tab:
+        assert tab("undo")["message"] == f"Undid the yes for “red” on {first}."

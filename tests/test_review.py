@@ -1,150 +1,144 @@
-"""The review behind its page: answers, ranking, audits, the server's guards, and reports."""
+"""The review behind its page: ranking, questions, audits, exports and the server's guards."""
+# ruff: noqa: F811 (the fixtures are imported)
 
 import http.client
 import json
 import shutil
-from contextlib import contextmanager
-from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from pictures import contents, write_table
-from serving import serving, settled
+from pictures import contents, paint, write_table
+from serving import Tab, _painted, folder, opened, serving  # noqa: F401
 
 from fewtag import FewtagError, Tagger
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
-from fewtag.review import ranker, views
-from fewtag.review.audit import Audit
-from fewtag.review.book import Book
-from fewtag.review.opening import Review
+from fewtag.review import ranking
+from fewtag.review.audit import draw_audit, estimate, open_questions
 from fewtag.review.questions import best_questions, turns
 from fewtag.tagging import background
-
-
-@pytest.fixture
-def review(shop, tiny, tmp_path):
-    return Review(shop.photos, tmp_path / "shop-answers.jsonl", shop.examples, encoder=str(tiny))
-
-
-@contextmanager
-def opened(review):
-    with review.open() as session:
-        yield settled(session)
+from fewtag.tagging.fitting import Fitter
 
 
 @pytest.mark.parametrize("sample", [30, 1_000])
 def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(
-    review, shop, tiny, monkeypatch, sample
+    folder, shop, tiny, monkeypatch, sample
 ):
-    monkeypatch.setattr(background, "_ENOUGH_WITHOUT_EXAMPLES", 10)
-    monkeypatch.setattr(ranker, "_IMAGES_PER_PART", 8)
-    for module in (background, ranker):
+    monkeypatch.setattr(ranking, "_PREDICTED_AT_ONCE", 20)
+    for module in (background, ranking):
         monkeypatch.setattr(module, "FOLDER_SAMPLE", sample)
-    with opened(review) as session:
-        asked = views.grid(session, "red", "questions", 0)["cards"][:4]
-        paths = [session.gallery.paths[card["id"]] for card in asked]
-        said = [Answer.YES if "red" in shop.truth[path] else Answer.NO for path in paths]
-        session.answer([(card["id"], "red", one) for card, one in zip(asked, said, strict=True)])
-        table = read_labels(review.answers)
-        assert table.answers[
-            [[row.image for row in table.rows].index(one) for one in paths]
-        ].tolist() == [[one, Answer.UNKNOWN, Answer.UNKNOWN] for one in said]
-        assert len(table.rows) == 14 + 4
-        cards = views.grid(settled(session), "red", "ranked", 0)["cards"]
-    results = Tagger.fit(review.answers, shop.photos, encoder=tiny).tag(shop.photos)
-    wanted = {one.image.name: one.scores["red"] for one in results if one.source == "predicted"}
-    assert {card["name"]: card["chance"] for card in cards} == pytest.approx(wanted, abs=2e-3)
-    assert [card["chance"] for card in cards] == sorted(
-        (card["chance"] for card in cards), reverse=True
-    )
+    with opened(folder.review(examples=[shop.examples])) as tab:
+        for card in tab.cards(1, "questions")[:4]:
+            tab.say("yes" if "red" in folder.truth[card["name"]] else "no", 1, card["name"])
+        tab.say("yes", 1, "001.png", box=(0.1, 0.1, 0.4, 0.4))
+        chances = {card["name"]: card["chance"] for card in tab.cards(1)}
+    results = Tagger.fit(folder.answers, folder.photos, encoder=tiny).tag(folder.photos)
+    wanted = {one.image.name: one.scores["red"] for one in results if not one.answered}
+    assert list(chances.values()) == pytest.approx(sorted(wanted.values())[::-1][:60], abs=1e-4)
+    assert chances == pytest.approx({name: wanted[name] for name in chances}, abs=1e-4)
 
 
-def test_one_yes_for_a_code_tags_its_like_and_not_the_whole_folder(shop, tiny, tmp_path):
-    with opened(Review(shop.photos, tmp_path / "answers.jsonl", encoder=str(tiny))) as session:
-        session.add_label("K1", session.gallery.numbers[shop.photos / "001.png"])
-        cards = views.grid(settled(session), "K1", "ranked", 0)["cards"]
-    tagged = [shop.truth[shop.photos / card["name"]] for card in cards if card["tagged"]]
-    assert tagged.count({"red"}) == 5
-    assert len(tagged) < 0.75 * len(cards)
+def test_a_cut_a_skip_or_an_audit_needs_no_new_fit(folder, monkeypatch):
+    with opened(folder.review()) as tab:
+        label = tab.teach("red", ["001.png"])
+        before = tab.labels()["red"]["tagged"]
+        monkeypatch.setattr(Fitter, "fit", None)
+        tab.say("skip", label, "002.png")
+        tab("audit", label=label)
+        tab("cut", label=label, cut=0)
+        assert tab.labels()["red"]["tagged"] == 72
+        tab("cut", label=label)
+        assert tab.labels()["red"]["tagged"] == before < 72
 
 
-def test_a_review_resumes_and_never_touches_the_examples(review, shop):
-    before = shop.examples.read_bytes()
-    with opened(review) as session:
-        session.rename_label("red", "K1 = crimson")
-        session.remove_label("blue")
-        session.add_label("only a name")
-        assert session.answer([(0, "green", Answer.YES)]) == [Answer.NO]
+def test_examples_are_taken_in_once_and_never_touched(folder, shop):
+    review, before = folder.review(examples=[shop.examples]), shop.examples.read_bytes()
+    with opened(review) as tab:
+        tab("rename", label=1, name="K1 = crimson")
+        tab("remove", label=3)
+        tab("add", name="only a name")
         with pytest.raises(FewtagError, match="already is a label"):
-            session.add_label("GREEN")
+            tab("add", name="GREEN")
         with pytest.raises(FewtagError, match="Another review"), review.open():
             pass
-        kept = session.book
-    with opened(review) as session:
-        assert session.book == kept
-    assert read_labels(review.answers).vocabulary.written() == [
-        "K1 = crimson",
-        "green",
-        "only a name",
-    ]
-    for answers in (shop.examples, write_table(review.answers.with_name("mine.jsonl"), [])):
-        with (
-            pytest.raises(FewtagError, match="answers"),
-            Review(shop.photos, answers, shop.examples).open(),
-        ):
+    kept = folder.answers.read_bytes()
+    for again in (review, folder.review(examples=[folder.answers])):
+        with opened(again) as tab:
+            assert list(tab.labels()) == ["K1", "green", "only a name"]
+    assert folder.answers.read_bytes() == kept
+    for answers in (shop.examples, write_table(Path("mine.jsonl"), [])):
+        with pytest.raises(FewtagError, match="answers"), folder.review(answers=answers).open():
             pass
     assert shop.examples.read_bytes() == before
 
 
-def test_an_answer_that_cannot_be_saved_is_not_taken(review, monkeypatch):
-    def full(book):
-        raise OSError("No space left on device")
-
-    with opened(review) as session:
-        before = session.book.table().answers
-        monkeypatch.setattr(Book, "save", full)
-        with pytest.raises(OSError, match="No space"):
-            session.answer([(20, "red", Answer.YES)])
-        assert (session.book.table().answers == before).all()
-
-
-def test_answers_win_in_every_export_and_nothing_is_replaced(review, shop, tmp_path):
-    with opened(review) as session:
-        best = views.grid(session, "red", "ranked", 0)["cards"][0]
-        session.answer([(best["id"], "red", Answer.NO)])
-        with session.editing() as book:
-            book.label("blue").cut = 0
-        for kind in ("csv", "csv", "tagger", "links", "cvat"):
-            review.export(session, kind)
-    tags = contents(read_labels(tmp_path / "shop-tags-2.csv"))
-    assert "red" not in tags[best["name"]]
-    assert all("blue" in labels for labels in tags.values())
-    assert tags == contents(read_labels(tmp_path / "shop-tags.xml"))
-    assert tags == {
-        one.image.name: set(one.labels)
-        for one in Tagger.load(tmp_path / "shop.fewtag").tag(shop.photos)
+def test_the_command_names_labels_and_groups(folder):
+    rows = [("photos/001.png", "red"), ("photos/002.png", "green")]
+    sheet = write_table(Path("sheet.csv"), rows, ("image", "colour"))
+    options = {
+        "examples": [sheet],
+        "groups": {"colour": None},
+        "at_most_one": {"size": "big,small"},
     }
+    with opened(folder.review(labels=["big", "small"], **options)) as tab:
+        assert tab.view()["overview"]["groups"] == [
+            {"name": "colour", "labels": [1, 2], "required": True},
+            {"name": "size", "labels": [3, 4], "required": False},
+        ]
+        assert tab.labels()["red"]["tagged"] + tab.labels()["green"]["tagged"] == 72
+        with pytest.raises(FewtagError, match="two groups"):
+            tab("group", name="more", labels=[1, 3])
+        tab("ungroup", name="colour")
+        tab.say("yes", 1, "002.png")
+        with pytest.raises(FewtagError, match=r"002\.png would have a yes for two"):
+            tab("group", name="colour", labels=[1, 2])
+    with pytest.raises(FewtagError, match="no column"), folder.review(groups={"x": None}).open():
+        pass
 
 
-def test_evidence_lies_where_the_label_is(review, shop):
-    from PIL import Image
+def test_a_label_comes_back_beside_one_that_took_its_name(folder):
+    with opened(folder.review()) as first:
+        first("remove", label=first.teach("red = crimson", ["001.png"]))
+        Tab(first.session, "second").teach("Red", ["004.png", "005.png"])
+        first("undo")
+        found = {one["written"]: one["yes"] for one in first.labels().values()}
+    assert found == {"red 2 = crimson": 1, "Red": 2}
 
-    with opened(review) as session:
-        hits = []
-        for path in (path for path in shop.truth if "red" in shop.truth[path]):
-            heat = views.details(session, session.gallery.numbers[path])["labels"][0]["heat"]
-            redness = np.array(Image.open(path).resize((2, 2)), int) @ [1, -1, -1]
-            hits.append(
-                np.array(heat).reshape(2, 7, 2, 7).mean((1, 3)).argmax() == redness.argmax()
-            )
-    assert np.mean(hits) > 0.8
+
+def test_answers_win_in_every_export_and_nothing_is_replaced(folder, shop, tiny):
+    Path("photos-tags.csv").write_text("mine")
+    with opened(folder.review(examples=[shop.examples])) as tab:
+        best = tab.cards(1)[0]["name"]
+        tab("export", name="txt")
+        assert "red" in (folder.photos / best).with_suffix(".txt").read_text()
+        tab.say("no", 1, best)
+        tab("cut", label=3, cut=0)
+        tab("add", name="K9")
+        for kind in ("csv", "tagger", "links", "txt", "cvat"):
+            assert "lacks K9" in tab("export", name=kind)
+    assert Path("photos-tags.csv").read_text() == "mine"
+    tags = contents(read_labels(Path("photos-tags-2.csv")))
+    assert "red" not in tags[best]
+    assert all("blue" in labels for labels in tags.values())
+    assert "red" not in (folder.photos / best).with_suffix(".txt").read_text()
+    for name in ("photos-tags.xml", "photos-tags"):
+        assert contents(read_labels(Path(name))) == tags
+    results = Tagger.load("photos.fewtag", encoder=tiny).tag(folder.photos)
+    assert {one.image.name: set(one.labels) for one in results} == tags
+
+
+def test_a_folder_that_took_a_few_pictures_does_not_take_the_review(folder):
+    with opened(folder.review()) as tab:
+        tab.teach("red", ["001.png", "004.png", "005.png"])
+    (best := Path("best")).mkdir()
+    shutil.move(folder.photos / "001.png", best)
+    with opened(folder.review(images=best)) as tab:
+        assert tab.labels() == {}
 
 
 def test_questions_are_doubtful_and_unlike_each_other():
-    wholes, chances = torch.eye(5)[[0, 0, 1, 2, 3]], np.array([0.6, 0.6, 0.5, 0.999, 0.001])
+    wholes, chances = np.eye(5)[[0, 0, 1, 2, 3]], np.array([0.6, 0.6, 0.5, 0.999, 0.001])
     assert sorted(best_questions(chances, np.zeros(5, np.uint8), np.arange(5), wholes, 2)) == [0, 2]
 
 
@@ -157,108 +151,66 @@ def test_labels_short_of_yeses_are_asked_first_but_not_for_ever():
     assert 1 not in turns(answers, plenty, 4)
 
 
-def test_the_queue_of_all_labels_starts_with_the_newest(review, shop):
-    with opened(review) as session:
-        session.add_label("K1", session.gallery.numbers[shop.photos / "001.png"])
-        session.add_label("K2")
-        cards = views.grid(settled(session), None, "questions", 0)["cards"]
-        assert len({(card["id"], card["label"]) for card in cards}) == 12
-        assert cards[0]["label"] == "K1"
-        for label in list(session.book.labels):
-            session.remove_label(label.name)
-        assert views.grid(settled(session), None, "questions", 0)["cards"] == []
+def test_the_queue_of_all_labels_starts_with_the_newest(folder, shop):
+    with opened(folder.review(examples=[shop.examples])) as tab:
+        newest = tab.teach("K1", ["009.png"])
+        tab("add", name="K2")
+        cards = tab.cards(None, "questions")
+        assert len({(card["picture"], card["label"]) for card in cards}) == 60
+        assert cards[0]["label"] == newest
+        for label in tab.labels().values():
+            tab("remove", label=label["id"])
+        assert tab.cards(None, "questions") == []
 
 
 def test_audit_intervals_cover_the_truth():
-    random, covered = np.random.default_rng(0), []
+    random, covered, names = np.random.default_rng(0), [], list(map(str, range(600)))
+    rates = np.interp(np.arange(600), [0, 60, 200, 600], [0.95, 0.5, 0.05, 0.01])
     for _ in range(100):
-        truth = random.random(600) < np.interp(
-            np.arange(600), [0, 60, 200, 600], [0.95, 0.5, 0.05, 0.01]
-        )
-        audit = Audit.draw(list(map(str, range(600))), 60, 0.5, random)
-        said = {one: bool(truth[int(one)]) for one in audit.open_questions({}.get)[:45]}
-        found, hits = audit.estimate(said.get, random), truth[:60].sum()
+        truth = random.random(600) < rates
+        audit = draw_audit(1, names[:60], names[60:], 0.5, random)
+        said = {one: bool(truth[int(one)]) for one in open_questions(audit, {}.get, {}.get)[:45]}
+        found, hits = estimate(audit, said.get, {}.get, random), truth[:60].sum()
         pairs = ((found.precision, hits / 60), (found.recall, hits / truth.sum()))
         covered.append([share.low <= value <= share.high for share, value in pairs])
     assert (np.mean(covered, 0) >= 0.88).all()
     picked = dict.fromkeys(audit.drawn[0][1:], True)
-    assert audit.estimate(picked.get, random).precision is None
+    assert estimate(audit, picked.get, {}.get, random).precision is None
 
 
-def test_stored_answers_of_version_1_open_whole():
-    book = Book.open(Path(__file__).parent / "stored/answers-1.jsonl")
-    cat, coded = book.labels
-    assert (cat.cut, cat.audit.sizes, coded.written) == (0.25, [1, 1, 0], "K1 = scratched lid")
-    assert book.table().answers.tolist() == [[Answer.YES, Answer.UNKNOWN], [Answer.NO, Answer.YES]]
-
-
-def test_the_server_refuses_strangers_and_serves_only_its_pictures(review):
-    with serving(review) as (server, _):
+def test_the_server_refuses_strangers_and_serves_only_its_pictures(folder):
+    with serving(folder.review()) as (server, tab):
 
         def status(path, body=None, **headers):
             connection = http.client.HTTPConnection("127.0.0.1", server.port)
-            connection.request("GET" if body is None else "POST", path, body, headers)
+            data = body if body is None else json.dumps(body)
+            connection.request("GET" if body is None else "POST", path, data, headers)
             return connection.getresponse().status
 
-        root = f"/{server.token}/"
+        root, digest, own = f"/{server.token}/", folder.digests["001.png"], {"tab": "a"}
+        picture, view = f"{root}picture/{digest}/small", f"{root}api/view"
         assert server.runner.servers[0].sockets[0].getsockname()[0] == "127.0.0.1"
-        assert [
-            status(root),
-            status(f"{root}picture/0/small"),
-            status(f"{root}api/overview", "{}"),
-        ] == [200] * 3
+        assert [status(root), status(f"{picture}?part=0,0,0.5,0.5"), status(view, own)] == [200] * 3
         refused = [
             status("/"),
-            status("/%C3%A9/api/overview", "{}"),
+            status("/%C3%A9/api/view", own),
             status(root, Host=f"other.invalid:{server.port}"),
-            status(f"{root}api/overview", "{}", Origin="http://other.invalid"),
-            status(f"{root}api/overview", "{}", Origin="null"),
+            status(view, own, Origin="http://other.invalid"),
+            status(view, own, Origin="null"),
         ]
         assert refused == [403] * 5
-        for path in (
-            "../server.py",
-            "%2e%2e/book.py",
-            "picture/9999/small",
-            f"picture/{review.answers}",
-        ):
-            assert status(root + path) == 404
-        bad = [{"answers": [{"id": -1, "label": "red", "answer": "yes"}]}, {"id": "x"}, []]
-        assert [status(f"{root}api/answer", json.dumps(one)) for one in bad] == [400] * 3
-        assert status(f"{root}api/export", '{"name": "../x"}') == 400
-        assert status(f"{root}api/add", "{}", **{"Content-Length": "2000000"}) == 413
+        unknown = ["../server.py", "%2e%2e/api.py", "picture/0/small", f"picture/{folder.answers}"]
+        assert {status(root + path) for path in unknown} == {404}
+        assert {status(f"{picture}?part={one}") for one in ("0,0,2,2", "1,1,0,0", "x")} == {404}
+        label = tab.teach("red", ["004.png"])
+        yes = own | {"word": "yes", "cards": [[digest, label]]}
+        bad = [{"cards": [["x", label]]}, {"cards": [[digest, 9]]}, {"box": [1, 0, 0, 1]}, {"x": 1}]
+        assert [status(f"{root}api/answer", yes | one) for one in bad] == [400] * 4
+        assert status(f"{root}api/export", own | {"name": "../x"}) == 400
+        assert status(f"{root}api/add", own, **{"Content-Length": "2000000"}) == 413
 
-
-def test_reports_stand_alone_and_keep_text_as_text(run, shop, tiny_resnet, tmp_path):
-    class Page(HTMLParser):
-        def __init__(self, path):
-            super().__init__()
-            self.tags, self.sources, self.text = [], [], ""
-            self.feed(path.read_text())
-
-        def handle_starttag(self, tag, attributes):
-            self.tags.append(tag)
-            self.sources += [value for key, value in attributes if key in ("src", "href")]
-
-        def handle_data(self, data):
-            self.text += data
-
-    label, root = "<script>x</script>", shutil.copytree(shop.root, tmp_path / "shop")
-    for name in ("examples.csv", "truth.csv"):
-        (root / name).write_text((root / name).read_text().replace("red", label))
-    (root / "photos/001.png").rename(root / 'photos/"><script>.png')
-    out, report = tmp_path / "t.csv", tmp_path / "report.html"
-    options = ("--encoder", tiny_resnet, "--cut", "blue=0", "--out", out, "--report", report)
-    run("tag", root / "photos", "--examples", root / "examples.csv", *options)
-    first = Page(report)
-    run("evaluate", out, "--truth", root / "truth.csv", "--report", report)
-    for page in (first, second := Page(report)):
-        assert "script" not in page.tags
-        assert label in page.text
-        assert page.tags.count("img") > 20
-        assert all(source.startswith(("data:", "#")) for source in page.sources)
-    assert (second.tags.count("polyline"), "tagged wrongly" in second.text) == (3, True)
-    report.write_text("my page")
-    assert (
-        "no report"
-        in run("evaluate", out, "--truth", shop.truth_file, "--report", report, code=1).err
-    )
+        # What the page shows is what an answer is filed under.
+        paint(folder.photos / "001.png", ["blue"], np.random.default_rng(5))
+        assert status(picture) == 404
+        assert tab.labels()["red"]["yes"] == 1
+        assert status(f"{root}api/answer", yes) == 400

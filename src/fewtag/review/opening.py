@@ -1,134 +1,145 @@
-"""Starting a review from files, and exporting from it."""
+"""Starting a review from files, or going on with one."""
 
-import os
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 from filelock import FileLock, Timeout
 
 from fewtag._common.errors import FewtagError
-from fewtag._common.files import check_output
+from fewtag._common.files import real
 from fewtag._common.progress import Progress, silent
-from fewtag.encoders.cache import cache_key
-from fewtag.encoders.devices import choose_device
-from fewtag.formats import jsonl
-from fewtag.formats.destination import SUFFIXES, Destination
-from fewtag.formats.detect import label_files
-from fewtag.formats.label_studio import config_path
+from fewtag.formats.answers.log import AnswerLog, is_answers
 from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.images.collection import collect
-from fewtag.regions.method import Regions
-from fewtag.review.book import Book, whole_path
-from fewtag.review.gallery import MAX_IMAGES, Gallery
-from fewtag.review.ranker import Ranker
+from fewtag.labels.groups import resolve_groups
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.table import LabelTable
+from fewtag.review.gallery import Gallery, Listing
+from fewtag.review.history import History
+from fewtag.review.importing import grouping, taking_in
+from fewtag.review.places import TAGGER, answers_for, remember
+from fewtag.review.ranking import Ranker
 from fewtag.review.session import Session
 from fewtag.tagging.examples import read_examples
+from fewtag.tagging.fitting import check_detail
 from fewtag.tagging.model import open_model
 from fewtag.tagging.tagger import Tagger
+from fewtag.tagging.updating import check_updatable
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Review:
+    """Without `answers`, the folder's earlier review is looked for.
+
+    A group whose labels are None takes them from that column of the examples.
+    """
+
     images: Path
-    answers: Path
-    examples: Path | None = None
+    answers: Path | None = None
+    examples: Sequence[Path] = ()
+    labels: Sequence[str] = ()
+    tagger: Path | None = None
+    groups: Mapping[str, str | None] = field(default_factory=dict)
+    at_most_one: Mapping[str, str | None] = field(default_factory=dict)
+    detail: int | None = None
     reading: Reading = AUTOMATIC
     encoder: str | None = None
     device: str = "auto"
 
     @contextmanager
     def open(self, progress: Progress = silent) -> Iterator[Session]:
-        """Go on from the answers file, which only one review may have open."""
-        folder = collect(self.images)
-        if len(folder) > MAX_IMAGES:
+        """Only one review may have an answers file open."""
+        check_detail(self.detail)
+        listing = Listing(self.images, progress)
+        path = real(self.answers or answers_for(listing))
+        if path.suffix.lower() != ".jsonl":
+            raise FewtagError(f"Cannot keep answers in {path}. End its name in .jsonl.")
+        if path.exists() and not (path.is_file() and is_answers(path)):
             raise FewtagError(
-                f"A review takes up to {MAX_IMAGES:,} pictures. Give a part of the folder."
+                f"{path} is not a file of review answers. Give --answers another name."
             )
-        if self.answers.suffix.lower() != ".jsonl":
-            raise FewtagError(f"Cannot keep answers in {self.answers}. End its name in .jsonl.")
-        examples = self.examples
-        if (
-            examples
-            and self.answers.exists()
-            and examples.exists()
-            and examples.samefile(self.answers)
-            and jsonl.read_header(examples)
-        ):
-            examples = None
-        check_output(self.answers, label_files(examples, self.reading), "--answers")
-        with _alone(self.answers):
-            book = Book.open(self.answers)
-            if examples:
-                given = read_examples(examples, folder.files(), self.reading, progress)
-                digest = cache_key(
-                    given.digests, given.table.labels, given.table.answers.tobytes()
-                ).hex()
-                # Taken in once, so that a label renamed or removed since does not come back.
-                if digest not in book.imported:
-                    book.take_in(given.table)
-                    book.imported.append(digest)
-                    book.save()
-            model, encoder = open_model(None, None, self.encoder, choose_device(self.device))
-            gallery = Gallery(
-                [whole_path(one) for one in folder.files()], book.images(), encoder, progress
+        with _alone(path):
+            history = History(AnswerLog.read(path) if path.exists() else AnswerLog(path))
+            base = self._base(history)
+            self._take_in(history, listing, progress)
+            model, encoder = (
+                (base.contents.model, base.encoder)
+                if base
+                else open_model(None, None, self.encoder, self.device)
             )
-            if not len(gallery.folder):
-                raise FewtagError(f"No picture in {self.images} can be read.")
-            session = Session(book, Ranker(cast(Regions, model.method), gallery))
+
+            def ranker_for(listing: Listing, others: dict[str, Path], report: Progress) -> Ranker:
+                return Ranker(model, Gallery(listing, others, encoder), base, self.detail, report)
+
+            session = Session(history, listing, ranker_for)
+            if self.answers is None:
+                remember(path)
             with session.running():
                 yield session
 
-    def export(self, session: Session, kind: str) -> str:
-        """Write the tagger or the tags beside the answers, under a new name. Says what it did."""
-        book, numbers = session.book, session.gallery.numbers
-        stem = self.answers.absolute().with_name(
-            self.answers.stem.removesuffix("-answers") + ("" if kind == "tagger" else "-tags")
+    def _base(self, history: History) -> Tagger | None:
+        """The saved tagger that the review starts from, or once started from."""
+        if (path := self.tagger or history.store.place(TAGGER)) is None:
+            return None
+        if not self.tagger and not path.exists():
+            log.warning("%s is gone, so its examples teach nothing. Name it with --tagger.", path)
+            return None
+        base = Tagger.load(path, encoder=self.encoder, device=self.device)
+        check_updatable(base.contents)
+        support, rules = base.contents.support, base.contents.rules
+        table = replace(support.table, groups=rules.groups, cuts=rules.cuts)
+        edits = taking_in(history.store, table, support.digests, has_files=False)
+        history.do([*edits, *history.store.noting(TAGGER, path)])
+        return base
+
+    def _take_in(self, history: History, listing: Listing, progress: Progress) -> None:
+        """The examples, labels and groups that the command names."""
+        both, fields = {**self.groups, **self.at_most_one}, dict[str, list[str]]()
+        if examples := [one for one in self.examples if real(one) != history.store.path]:
+            columns = tuple(name for name in both if not both[name])
+            known = tuple(name for name in both if both[name])
+            reading = replace(self.reading, groups=columns, known_groups=known)
+            given = read_examples(examples, listing.files, reading, progress)
+            if given.pictures:
+                raise FewtagError(
+                    "A review needs its examples as picture files. "
+                    "Make a tagger of these with `fewtag fit`, and give that as --tagger."
+                )
+            history.do(list(taking_in(history.store, given.table, given.digests)))
+            fields = given.table.fields
+        if self.labels:
+            history.do(list(taking_in(history.store, LabelTable().with_labels(self.labels), [])))
+        for name in (name for name in both if not both[name] and name not in fields):
+            raise FewtagError(
+                f"The examples have no column {name!r}. List the group's labels, as in {name}=A,B."
+            )
+        exactly_one, at_most_one = (
+            {name: labels or fields[name] for name, labels in groups.items()}
+            for groups in (self.groups, self.at_most_one)
         )
-        suffix = ".fewtag" if kind == "tagger" else SUFFIXES.get(kind, "")
-        names = (Path(f"{stem}{f'-{number}' * (number > 1)}{suffix}") for number in count(1))
-        out = next(
-            one
-            for one in names
-            if not os.path.lexists(one)
-            and not (kind == "label-studio" and config_path(one).exists())
+        groups = resolve_groups(
+            exactly_one, Vocabulary(history.store.written.values()), at_most_one
         )
-        destination = (
-            None
-            if kind == "tagger"
-            else Destination.choose(None if kind in ("xmp", "txt") else out, kind)
-        )
-        table = book.table()
-        table = table.select([at for at, row in enumerate(table.rows) if row.image in numbers])
-        tagger = Tagger.fit(table, self.images, encoder=self.encoder, device=self.device)
-        tagger.set_cuts(
-            {
-                one.name: one.cut
-                for one in book.labels
-                if one.cut is not None and one.name in tagger.labels
-            }
-        )
-        if destination is None:
-            tagger.save(out)
-        elif changes := destination.write(tagger.labels, tagger.tag(self.images)):
-            left = f", and left {changes.skipped:,} alone" if changes.skipped else ""
-            return f"Added {changes.tags:,} tags to {changes.files:,} sidecars{left}."
-        return f"Wrote {out}"
+        history.do(list(grouping(history.store, groups)))
 
 
 @contextmanager
 def _alone(answers: Path) -> Iterator[None]:
-    answers = answers.resolve()
-    answers.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(answers.with_name(f".{answers.name}.lock"), timeout=0)
     try:
+        answers.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
         raise FewtagError(
             f"Another review has {answers} open. Use that one, or give --answers another name."
+        ) from error
+    except OSError as error:
+        raise FewtagError(
+            f"Cannot write in {answers.parent}. Give --answers a place that is writable."
         ) from error
     try:
         yield

@@ -1,14 +1,12 @@
 """Choosing the questions that teach the most."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import normalize
 
+from fewtag._common.arrays import Floats, Indices, unit
 from fewtag.labels.table import Answer
 
-_CANDIDATES = 200
+CANDIDATES = 200
 # A yes teaches more than a no, so the best question is somewhat likelier than even.
 _BEST_CHANCE = 0.55
 _NOVELTY = 0.6
@@ -16,7 +14,7 @@ _NOVELTY = 0.6
 _NO_AS_YES = 0.1
 
 
-def turns(answers: NDArray[np.uint8], left: NDArray[np.intp], count: int) -> list[int]:
+def turns(answers: NDArray[np.uint8], left: Indices, count: int) -> list[int]:
     """The label of each of the next `count` questions. Those with the fewest yeses gain most.
 
     answers: (pictures, labels). left: (labels,), how many questions each label still has.
@@ -32,10 +30,10 @@ def turns(answers: NDArray[np.uint8], left: NDArray[np.intp], count: int) -> lis
 
 
 def best_questions(
-    chances: NDArray[np.float64],
+    chances: Floats,
     answers: NDArray[np.uint8],
-    candidates: NDArray[np.intp],
-    wholes: Tensor,
+    candidates: Indices,
+    wholes: Floats,
     count: int,
 ) -> list[int]:
     """Up to `count` of the `candidates`: in doubt, and unlike the pictures already answered.
@@ -44,20 +42,19 @@ def best_questions(
     """
     p = chances[candidates]
     doubt = p**_BEST_CHANCE * (1 - p) ** (1 - _BEST_CHANCE)
-    shortlist = np.argsort(-doubt, kind="stable")[:_CANDIDATES]
-    rows, value = candidates[shortlist], torch.from_numpy(doubt[shortlist]).float()
+    shortlist = np.argsort(-doubt, kind="stable")[:CANDIDATES]
+    rows, value = candidates[shortlist], doubt[shortlist]
     if not len(rows):
         return []
-    usual = normalize(wholes[candidates[:_CANDIDATES]]).mean(0)
+    usual = unit(wholes[candidates[:CANDIDATES]]).mean(0)
     vectors, known = (
-        normalize(normalize(wholes[at]) - usual)
-        for at in (rows, np.flatnonzero(answers >= Answer.NO))
+        unit(unit(wholes[at]) - usual) for at in (rows, np.flatnonzero(answers >= Answer.NO))
     )
-    likeness = torch.cat([vectors @ known.T, torch.zeros(len(rows), 1)], 1).amax(1)
+    likeness = (vectors @ known.T).max(1, initial=0)
     chosen = []
     for _ in range(min(count, len(rows))):
         best = int((value * (1.001 - likeness) ** _NOVELTY).argmax())
         chosen.append(int(rows[best]))
-        likeness = likeness.maximum(vectors @ vectors[best])
+        likeness = np.maximum(likeness, vectors @ vectors[best])
         value[best] = -1
     return chosen

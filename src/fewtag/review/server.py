@@ -1,16 +1,14 @@
 """The review's web server. It answers only this machine's browser, and only with the token."""
 
+import io
 import json
 import secrets
 import socket
-from collections.abc import Callable
 from importlib.resources import files
-from typing import Annotated, Any, Literal
+from importlib.resources.abc import Traversable
 
 import msgspec
-import numpy as np
 import uvicorn
-from msgspec import Meta, Struct
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
@@ -20,18 +18,17 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fewtag._common.errors import FewtagError, ImageError
-from fewtag.images.thumbnail import thumbnail
-from fewtag.labels.table import Answer
-from fewtag.review import views
-from fewtag.review.opening import Review
+from fewtag.formats.answers.edits import Corners
+from fewtag.images.content import open_image_file
+from fewtag.images.decode import decode_frames
+from fewtag.review.api import ACTIONS, Order
 from fewtag.review.session import Session
 
 HOST = "127.0.0.1"
 _MOST_BODY_BYTES = 1_000_000
-_PAGE = {"": "text/html", "style.css": "text/css"} | dict.fromkeys(
-    ("app.js", "cards.js", "detail.js", "kit.js"), "text/javascript"
-)
-_SIDES = {"small": 320, "large": 1280}
+_KINDS = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_NARROWEST_FRAME = 0.1
+_SIDES = {"small": 400, "large": 1280}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -40,27 +37,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-
-
-class _Said(Struct):
-    id: int
-    label: str
-    answer: Literal["yes", "no", "unknown", "unlisted"]
-
-
-class _Order(Struct, forbid_unknown_fields=True):
-    """The fields that any action may have."""
-
-    label: str | None = None
-    name: str = ""
-    id: int | None = None
-    ids: list[int] = []
-    answers: list[_Said] = []
-    on: bool = True
-    cut: Annotated[float, Meta(ge=0, le=1)] | None = None
-    show: str = "ranked"
-    start: int = 0
-    held: tuple[int, str] | None = None
 
 
 class Server:
@@ -77,8 +53,8 @@ class Server:
         self.address = f"http://{HOST}:{self.port}/{self.token}/"
         self.runner: uvicorn.Server | None = None
 
-    def run(self, review: Review, session: Session) -> None:
-        app = _Guard(_application(review, session, self.token), self.port, self.token)
+    def run(self, session: Session) -> None:
+        app = _Guard(_application(session, self.token), self.port, self.token)
         config = uvicorn.Config(
             app,
             log_level="error",
@@ -87,8 +63,19 @@ class Server:
             proxy_headers=False,
             timeout_graceful_shutdown=1,
         )
-        self.runner = uvicorn.Server(config)
+        self.runner = _Runner(config, session)
         self.runner.run([self._socket])
+
+
+class _Runner(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, session: Session) -> None:
+        super().__init__(config)
+        self._session = session
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # An export may be waiting for the folder to be encoded, and would hold Ctrl+C up.
+        self._session.stop()
+        await super().shutdown(sockets)
 
 
 class _Guard:
@@ -112,83 +99,64 @@ class _Guard:
         await app(scope, receive, send)
 
 
-def _application(review: Review, session: Session, token: str) -> Starlette:
-    def known(picture: int | None) -> int:
-        if picture is None or not 0 <= picture < len(session.gallery):
-            raise FewtagError("There is no such picture.")
-        return picture
-
-    def answer(order: _Order) -> list[str]:
-        answers = [(known(one.id), one.label, Answer[one.answer.upper()]) for one in order.answers]
-        return [one.name.lower() for one in session.answer(answers)]
-
-    def grid(order: _Order) -> views.Json:
-        shown = views.grid(session, order.label, order.show, order.start)
-        if order.held is None:
-            return shown
-        return views.holding(session, shown, known(order.held[0]), order.held[1])
-
-    def move_cut(order: _Order) -> None:
-        with session.editing(refit=False) as book:
-            book.label(order.label or "").cut = order.cut
-
-    actions: dict[str, Callable[[_Order], Any]] = {
-        "overview": lambda order: views.overview(session),
-        "version": lambda order: session.version,
-        "grid": grid,
-        "details": lambda order: views.details(session, known(order.id)),
-        "answer": answer,
-        "skip": lambda order: session.skip(
-            list(map(known, order.ids)), order.label or "", order.on
-        ),
-        "cut": move_cut,
-        "add": lambda order: session.add_label(
-            order.name, None if order.id is None else known(order.id)
-        ),
-        "rename": lambda order: session.rename_label(order.label or "", order.name),
-        "remove": lambda order: session.remove_label(order.label or ""),
-        "restore": lambda order: session.restore_label(order.label or ""),
-        "audit": lambda order: views.start_audit(
-            session, order.label or "", np.random.default_rng()
-        ),
-        "export": lambda order: review.export(session, order.name),
-    }
-
+def _application(session: Session, token: str) -> Starlette:
     async def act(request: Request) -> Response:
-        if (action := actions.get(request.path_params["action"])) is None:
+        if (action := ACTIONS.get(request.path_params["action"])) is None:
             return _json({"error": "There is no such action."}, 404)
         try:
-            order = msgspec.json.decode(await request.body(), type=_Order)
-            return _json({"result": await run_in_threadpool(action, order)})
+            order = msgspec.json.decode(await request.body(), type=Order)
+            return _json({"result": await run_in_threadpool(action, session, order)})
         except (FewtagError, msgspec.DecodeError, RecursionError, UnicodeError) as error:
             return _json({"error": str(error)}, 400)
         except OSError as error:
             return _json({"error": f"Nothing was saved: {error}"}, 500)
 
     def picture(request: Request) -> Response:
-        """Always encoded anew, so that no file's own bytes are ever sent."""
+        digest, part = request.path_params["digest"], request.query_params.get("part", "0,0,1,1")
         try:
-            path = session.gallery.paths[known(request.path_params["id"])]
-            data = thumbnail(path, _SIDES[request.path_params["size"]])
-        except (FewtagError, ImageError, KeyError):
+            frame = msgspec.json.decode(f"[{part}]", type=Corners)
+            side = _SIDES[request.path_params["size"]]
+            data = _preview(session, digest, side, frame)
+        except (ImageError, KeyError, msgspec.DecodeError):
             return Response(status_code=404, headers=_HEADERS)
-        return Response(
-            data,
-            headers=_HEADERS | {"Cache-Control": "private, max-age=3600"},
-            media_type="image/jpeg",
+        kept = {"Cache-Control": "private, max-age=3600"}
+        return Response(data, headers=_HEADERS | kept, media_type="image/jpeg")
+
+    def page(file: Traversable) -> Route:
+        data, kind = file.read_bytes(), _KINDS[file.name.rpartition(".")[2]]
+        return Route(
+            f"/{token}/{file.name.removeprefix('index.html')}",
+            lambda request: Response(data, headers=_HEADERS, media_type=kind),
         )
 
-    def page(name: str) -> Callable[[Request], Response]:
-        data = files(__package__).joinpath("page", name or "index.html").read_bytes()
-        return lambda request: Response(data, headers=_HEADERS, media_type=_PAGE[name])
-
+    parts = files(__package__).joinpath("page").iterdir()
     return Starlette(
         routes=[
-            *(Route(f"/{token}/{name}", page(name)) for name in _PAGE),
-            Route(f"/{token}/picture/{{id:int}}/{{size}}", picture),
+            *(page(file) for file in parts if file.name.rpartition(".")[2] in _KINDS),
+            Route(f"/{token}/picture/{{digest}}/{{size}}", picture),
             Route(f"/{token}/api/{{action}}", act, methods=["POST"]),
         ]
     )
+
+
+def _preview(session: Session, digest: str, side: int, frame: Corners) -> bytes:
+    """A JPEG that is always made anew, so that no file's own bytes are ever sent."""
+    if min(frame[2] - frame[0], frame[3] - frame[1]) < _NARROWEST_FRAME:
+        raise ImageError("that part is too narrow")
+    found = None
+    try:
+        with open_image_file(session.gallery.paths[digest]) as (file, found):
+            if found != digest:
+                raise ImageError("another picture has taken its place")
+            (image,) = decode_frames(file, side // 2, [frame])
+    except ImageError:
+        if found != digest:
+            session.list_again()
+        raise
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(data := io.BytesIO(), "JPEG", quality=82)
+    return data.getvalue()
 
 
 def _json(content: object, status: int = 200) -> Response:

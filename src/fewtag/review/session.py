@@ -1,184 +1,182 @@
 """A running review: its answers, and the threads that encode and rank behind the page."""
 
-import copy
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fewtag._common.errors import FewtagError, first_line
-from fewtag.labels.table import Answer
-from fewtag.review.book import Book, Label
-from fewtag.review.ranker import Ranker, Ranking
-from fewtag.tagging.examples import MAX_EXAMPLES
+from fewtag._common.progress import Progress
+from fewtag.formats.answers.edits import Change, Edit
+from fewtag.formats.answers.store import AnswerStore
+from fewtag.review.actions import Deed
+from fewtag.review.drift import Drift, DriftWatch
+from fewtag.review.gallery import Gallery, Listing
+from fewtag.review.history import Direction, History
+from fewtag.review.places import whereabouts
+from fewtag.review.ranking import Ranker, Ranking
 
 log = logging.getLogger(__name__)
 # While the folder is encoded, ranking it again waits until it has grown by this factor.
-_GROWTH = 1.15
+_GROWTH = 1.3
+RankerFor = Callable[[Listing, dict[str, Path], Progress], Ranker]
+
+
+class _StoppedError(Exception):
+    """Ends a thread's work in the middle."""
 
 
 class Session:
-    """`book` and `ranking` are replaced and never changed, so any thread may read them."""
+    """`store`, `gallery` and `ranking` are replaced as a whole, so any thread may read them."""
 
-    def __init__(self, book: Book, ranker: Ranker) -> None:
-        self.book, self.gallery, self._ranker = book, ranker.gallery, ranker
-        self.ranking: Ranking | None = None
-        self.problem: str | None = None
-        self.skipped: set[tuple[str, int]] = set()
+    def __init__(self, history: History, listing: Listing, ranker_for: RankerFor) -> None:
+        self._history, self._ranker_for = history, ranker_for
+        self._changed, self._stopping = threading.Condition(), False
         self.version = 0
         """Rises whenever the page has something new to show."""
-        self._stopped: str | None = None
-        self._wanted, self._ranked = 1, 0
-        self._removed: dict[str, Label] = {}
-        self._changed, self._stopping = threading.Condition(), False
-        self._threads = [
-            threading.Thread(target=self._guarded, args=[work], daemon=True)
-            for work in (self._encode, self._rank)
-        ]
+        self.ranking: Ranking | None = None
+        self.drifts: dict[int, Drift] = {}
+        self.activity = ""
+        self._problems: dict[str, str] = {}
+        self._wanted = self._ranked = self._listings_wanted = self._listed = 0
+        self._adopt(listing)
+
+    @property
+    def store(self) -> AnswerStore:
+        return self._history.store
+
+    @property
+    def gallery(self) -> Gallery:
+        return self._ranker.gallery
+
+    @property
+    def problem(self) -> str | None:
+        return next(iter(dict(self._problems).values()), None)
+
+    @property
+    def busy(self) -> bool:
+        """Until the ranking is that of the answers and the whole folder, or that has failed."""
+        with self._changed:
+            is_encoding = self._encoded is not self.gallery
+            return (
+                is_encoding or self._ranked < self._wanted or self._listed < self._listings_wanted
+            )
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        for thread in self._threads:
+        threads = [
+            threading.Thread(target=work, daemon=True) for work in (self._encode, self._rank)
+        ]
+        for thread in threads:
             thread.start()
         try:
             yield
         finally:
-            with self._changed:
-                self._stopping = True
-                self._changed.notify_all()
-            for thread in self._threads:
+            self.stop()
+            for thread in threads:
                 thread.join()
 
-    @property
-    def busy(self) -> bool:
-        return self._ranked < self._wanted
+    def stop(self) -> None:
+        self._stopping = True
+        self._announce()
 
-    def wait(self, until: Callable[[], bool], seconds: float) -> bool:
+    def wait(self, until: Callable[[], bool], seconds: float | None = None) -> bool:
         with self._changed:
-            return self._changed.wait_for(until, seconds)
+            return self._changed.wait_for(lambda: until() or self._stopping, seconds) and until()
 
-    def answers(self, label: Label) -> NDArray[np.uint8]:
-        """(pictures,). An answer whose file is gone stays in the book, and is not here."""
-        answers, numbers = np.zeros(len(self.gallery), np.uint8), self.gallery.numbers
-        for image, answer in label.answers.items():
-            if image in numbers:
-                answers[numbers[image]] = max(answers[numbers[image]], answer)
-        return answers
-
-    @contextmanager
-    def editing(self, refit: bool = True) -> Iterator[Book]:
-        """Yield a copy of the book. It takes the book's place once it is on disk."""
+    def do(self, action: Callable[[AnswerStore], Deed], tab: str) -> Deed:
+        """The page hears of a change only once it is on disk."""
         with self._changed:
-            labels = [
-                replace(one, answers=dict(one.answers), audit=copy.copy(one.audit))
-                for one in self.book.labels
-            ]
-            book = replace(self.book, labels=labels)
-            yield book
-            if len(book.images()) > MAX_EXAMPLES:
-                raise FewtagError(f"A review holds answers for up to {MAX_EXAMPLES:,} pictures.")
-            book.save()
-            self.book = book
-            self._announce(refit)
+            self._history.do(*(deed := action(self.store)), tab)
+            self._announce(rank=True)
+        return deed
 
-    def answer(self, answers: Sequence[tuple[int, str, Answer]]) -> list[Answer]:
-        """Each is a picture, a label and an answer. Returns those that they replace."""
-        before, numbers = [], self.gallery.numbers
-        with self.editing() as book:
-            for picture, name, answer in answers:
-                said = book.label(name).answers
-                copies = [image for image in said if numbers.get(image) == picture]
-                before.append(max((said.pop(image) for image in copies), default=Answer.UNKNOWN))
-                if answer != Answer.UNKNOWN:
-                    said.update(dict.fromkeys([*copies, self.gallery.paths[picture]], answer))
-        return before
+    def travel(self, direction: Direction, tab: str) -> tuple[str, Sequence[Edit]]:
+        with self._changed:
+            done = self._history.travel(direction, tab)
+            self._announce(rank=True)
+        return done
 
-    def skip(self, pictures: Sequence[int], name: str, skipped: bool) -> None:
-        with self.editing(refit=False) as book:
-            label = book.label(name)
-            pairs = {(label.name, picture) for picture in pictures}
-            self.skipped = self.skipped | pairs if skipped else self.skipped - pairs
-            if audit := label.audit:
-                drawn = {
-                    one
-                    for order in audit.drawn
-                    for one in order
-                    if self.gallery.numbers.get(Path(one)) in pictures
-                }
-                audit.skipped = sorted(
-                    {*audit.skipped, *drawn} if skipped else {*audit.skipped} - drawn
-                )
+    def next(self, direction: Direction, tab: str) -> Change | None:
+        with self._changed:
+            return self._history.next(direction, tab)
 
-    def add_label(self, written: str, picture: int | None = None) -> str:
-        with self.editing() as book:
-            book.labels.append(label := Label(book.check_new(written)))
-            if picture is not None:
-                label.answers[self.gallery.paths[picture]] = Answer.YES
-        return label.name
+    def list_again(self) -> None:
+        """Have the folder looked through, for files that were moved, replaced, added or deleted."""
+        with self._changed:
+            self._listings_wanted += 1
+            self._announce()
 
-    def rename_label(self, name: str, written: str) -> str:
-        with self.editing() as book:
-            label = book.label(name)
-            label.written = book.check_new(written, replacing=label)
-        return label.name
+    def final_ranking(self) -> Ranking:
+        """That of the answers given so far, for all the files that the folder has now."""
+        self.list_again()
+        with self._changed:
+            if not self.wait(lambda: not self.busy) or self.problem or not self.ranking:
+                raise FewtagError(self.problem or "The review was stopped.")
+            return self.ranking
 
-    def remove_label(self, name: str) -> None:
-        with self.editing() as book:
-            self._removed[name] = book.labels.pop(book.vocabulary().column(name))
-
-    def restore_label(self, name: str) -> None:
-        with self.editing() as book:
-            if name not in self._removed:
-                raise FewtagError(f"No label {name!r} was removed in this review.")
-            book.check_new(self._removed[name].written)
-            book.labels.append(self._removed[name])
-
-    def _announce(self, refit: bool) -> None:
+    def _announce(self, rank: bool = False) -> None:
         with self._changed:
             self.version += 1
-            self._wanted += refit
+            self._wanted += rank
             self._changed.notify_all()
 
-    def _guarded(self, work: Callable[[], None]) -> None:
-        try:
-            work()
-        except Exception as error:  # A thread has nobody to raise to; the page shows this.
-            self._report(error)
-            self._stopped = self.problem
+    def _progress(self, activity: str, done: int, total: int) -> None:
+        if self._stopping:
+            raise _StoppedError
+        self.activity = f"{activity} {done:,} of {total:,}" if 0 < done < total else ""
 
-    def _report(self, error: Exception) -> None:
-        self.problem = str(error) if isinstance(error, FewtagError) else first_line(error)
-        log.error("%s", self.problem)
-        self._announce(refit=False)
+    @contextmanager
+    def _reporting(self, work: str) -> Iterator[None]:
+        """A thread has nobody to raise to, so the page shows the error. The answers are safe."""
+        try:
+            with suppress(_StoppedError):
+                yield
+            self._problems.pop(work, None)
+        except Exception as error:
+            message = str(error) if isinstance(error, FewtagError) else first_line(error)
+            if message != self._problems.get(work):
+                log.error("%s", message)
+            self._problems[work] = message
+
+    def _adopt(self, listing: Listing, current: Gallery | None = None) -> None:
+        others, edits = whereabouts(self.store, listing)
+        if current and current.is_of(listing, others):
+            return
+        ranker = self._ranker_for(listing, others, self._progress)
+        with self._changed:
+            self._history.do(edits)
+            self._ranker, self._watch = ranker, DriftWatch()
+            self._encoded: Gallery | None = None
+            self._announce(rank=True)
 
     def _encode(self) -> None:
-        gallery, ranked = self.gallery, 0
-        for _ in gallery.encode():
-            if self._stopping:
-                return
-            grown = gallery.done >= _GROWTH * ranked or gallery.done == len(gallery)
-            ranked = gallery.done if grown else ranked
-            self._announce(refit=grown)
+        while not self._stopping:
+            wanted = self._listings_wanted
+            with self._reporting("encoding"):
+                if self._listed < wanted:
+                    self._adopt(Listing(self.gallery.listing.folder), self.gallery)
+                gallery, ranked = self.gallery, 0
+                for _ in () if gallery.is_encoded else gallery.encode_folder():
+                    if self._stopping:
+                        return
+                    is_due = gallery.done >= _GROWTH * ranked or gallery.is_encoded
+                    ranked = gallery.done if is_due else ranked
+                    self._announce(rank=is_due)
+            self._encoded, self._listed = self.gallery, wanted
+            self._announce()
+            self.wait(lambda: self._listed < self._listings_wanted)
 
     def _rank(self) -> None:
-        while True:
+        while self.wait(lambda: self._ranked < self._wanted) and not self._stopping:
             with self._changed:
-                self._changed.wait_for(lambda: self.busy or self._stopping)
-                wanted, book = self._wanted, self.book
-            if self._stopping:
-                return
-            answers = np.array([self.answers(label) for label in book.labels], np.uint8)
-            try:
-                self.ranking = self._ranker.rank(
-                    book.vocabulary(), answers.reshape(-1, len(self.gallery)).T
-                )
-                self.problem = self._stopped
-            except Exception as error:  # The answers are safe, and the next one may rank.
-                self._report(error)
-            self._ranked = wanted
-            self._announce(refit=False)
+                wanted, store, ranker, watch = self._wanted, self.store, self._ranker, self._watch
+            with self._reporting("ranking"):
+                ranking = ranker.rank(store)
+                self.ranking, self.drifts = ranking, watch.observe(ranking)
+            if "ranking" in self._problems:
+                # A file may have gone. If the folder has changed, it is ranked again.
+                self.list_again()
+            self._ranked, self.activity = wanted, ""
+            self._announce()

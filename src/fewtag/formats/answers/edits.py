@@ -1,5 +1,6 @@
 """The records of an answers file. An edit sets one cell, and a change is edits made together."""
 
+from collections.abc import Container
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
@@ -62,6 +63,13 @@ class Grouping(_Edit, frozen=True, tag="group"):
     group: str
     labels: tuple[int, ...] = ()
     required: bool = True
+
+    def among(self, labels: Container[int]) -> "Grouping":
+        """Without its other labels. Their pictures show none of the rest, so none need apply."""
+        left = tuple(label for label in self.labels if label in labels)
+        if len(left) < 2:
+            return Grouping(self.group)
+        return Grouping(self.group, left, self.required and left == self.labels)
 
 
 class Place(_Edit, frozen=True, tag="place"):

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,7 +61,10 @@ class AnswerLog:
         return AnswerStore(self.path).after(edit for one in self.changes for edit in one.edits)
 
     def append(self, change: Change) -> None:
-        """Through to the disk, or not at all. The first change makes the file, or upgrades it."""
+        """Through to the disk, or not at all. The first change makes the file.
+
+        A file of an earlier version is upgraded, and a copy of it is kept.
+        """
         if (self.path.stat().st_size if self.version or self.path.exists() else 0) != self.size:
             raise FewtagError(
                 f"Something else has changed {self.path}, so nothing was saved. "
@@ -69,6 +73,9 @@ class AnswerLog:
         if self.version == VERSION:
             self._add(_line(change))
         else:
+            earlier = self.path.with_name(f"{self.path.name}.version-{self.version}")
+            if self.version and not os.path.lexists(earlier):
+                shutil.copyfile(self.path, earlier)
             header = {"fewtag": "answers", "version": VERSION}
             data = b"".join(map(_line, [header, *self.changes, change]))
             with replacing(self.path) as scratch:

@@ -10,7 +10,8 @@ import numpy as np
 
 from fewtag._common.errors import FewtagError
 from fewtag.formats.answers.edits import Cut, Edit, Grouping, Name, Place, Said, cell_of
-from fewtag.labels.groups import Groups, LabelGroup
+from fewtag.formats.text import reference_to
+from fewtag.labels.groups import LabelGroup
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable, Row
 
@@ -52,6 +53,11 @@ class AnswerStore:
         path = self.get(Place(of)).path
         return self.path.parent / path if path else None
 
+    def noting(self, of: str, path: Path) -> list[Place]:
+        """The edit that says where something is, unless that is known."""
+        place = Place(of, reference_to(path, self.path.parent))
+        return [] if self.get(Place(of)) == place else [place]
+
     @cached_property
     def written(self) -> dict[int, str]:
         """Each label's name, with any description."""
@@ -69,17 +75,9 @@ class AnswerStore:
 
     @cached_property
     def groupings(self) -> list[Grouping]:
-        """The groups that still have two labels, without those that were removed."""
-        groups = (
-            Grouping(one.group, tuple(filter(self.written.get, one.labels)), one.required)
-            for one in self.cells.values()
-            if isinstance(one, Grouping)
-        )
-        return [one for one in groups if len(one.labels) > 1]
-
-    def rivals(self, label: int) -> list[int]:
-        groups = (one.labels for one in self.groupings if label in one.labels)
-        return [other for other in next(groups, ()) if other != label]
+        """The groups that still have two labels."""
+        groups = (one for one in self.cells.values() if isinstance(one, Grouping))
+        return [left for one in groups if (left := one.among(self.written)).labels]
 
     @cached_property
     def pictures(self) -> list[str]:
@@ -87,12 +85,13 @@ class AnswerStore:
         every = (one for label in self.written for one in self.said(label).values())
         return list(dict.fromkeys(one.picture for one in every if one.answer != "unknown"))
 
-    def table(self, paths: Mapping[str, Path]) -> LabelTable:
-        """A row for each of the pictures in `paths`, and a column for each label."""
+    def table(self, paths: Mapping[str, Path], only: Iterable[int] | None = None) -> LabelTable:
+        """A row for each of the pictures in `paths`, and a column for each label or `only`'s."""
+        names = {label: self.names[label] for label in (self.names if only is None else only)}
         rows = {picture: at for at, picture in enumerate(paths)}
-        answers = np.zeros((len(rows), len(self.written)), np.uint8)
+        answers = np.zeros((len(rows), len(names)), np.uint8)
         boxes: dict[str, list[tuple[str, tuple[float, float, float, float]]]] = {}
-        for column, (label, name) in enumerate(self.names.items()):
+        for column, (label, name) in enumerate(names.items()):
             for picture, said in self.said(label).items():
                 if picture in rows:
                     answers[rows[picture], column] = said.value
@@ -103,15 +102,16 @@ class AnswerStore:
                 Row(path, str(self.path), str(path), boxes=tuple(boxes.get(key, ())), digest=key)
                 for key, path in paths.items()
             ],
-            Vocabulary(self.written.values()),
+            Vocabulary(self.written[label] for label in names),
             answers,
         )
-        if len(table.labels) < len(self.written):
+        if len(table.labels) < len(names):
             raise FewtagError(f"{self.path} is damaged: two of its labels have one name.")
-        groups: Groups = {
-            one.group: LabelGroup([self.names[label] for label in one.labels], one.required)
-            for one in self.groupings
+        groups = {
+            one.group: LabelGroup([names[label] for label in one.labels], one.required)
+            for one in (whole.among(names) for whole in self.groupings)
+            if one.labels
         }
-        cuts = {name: self.get(Cut(label)).cut for label, name in self.names.items()}
+        cuts = {name: self.get(Cut(label)).cut for label, name in names.items()}
         moved = {name: cut for name, cut in cuts.items() if cut is not None}
         return replace(table, groups=groups, cuts=moved)

@@ -1,188 +1,170 @@
-// The page's frame: the labels, the tabs, the cut, the audit and the export.
+// The page's frame: the labels, the tabs, the cut and the audit.
 
-import { $, call, change, element, number, percent, toast, undo } from "./kit.js";
-import { heldQuestion, press, resetCards, say, showCards } from "./cards.js";
-import { complain, opened, refreshDetail } from "./detail.js";
+import { detail, showDetail } from "./detail.js";
+import { drawGroups } from "./dialogs.js";
+import { grid, held, showCards } from "./grid.js";
+import "./keys.js";
+import { $, call, change, counted, element, labelOf, number, onSubmit, page, percent, replaceIfChanged } from "./kit.js";
+import { HOME, close, followAddress, go, open, place } from "./place.js";
+import { estimate, groupRule, hint, progress, status } from "./wording.js";
 
-const PAGE = 60;
-const POLL_MILLISECONDS = { busy: 80, idle: 600 };
-let view = { label: null, show: "ranked", start: 0 };
-let overview = { version: -1, labels: [] };
-let newest = 0;
-const current = () => overview.labels.find((label) => label.name === view.label);
+const POLL_MILLISECONDS = { busy: 100, idle: 500 };
+const current = () => labelOf(place.view.label);
+let listing;
+let activity = "";
+let drawn = 0;
+let movingCut = 0;
 
-function go(place) {
-  view = { ...view, start: 0, ...place };
-  resetCards();
-  document.activeElement.blur();
-  scrollTo(0, 0);
-  return refresh();
+let latest = Promise.resolve();
+let waiting = null;
+// One request at a time. It resolves once the page shows a state no older than the call.
+page.refresh = () => (waiting ??= latest = latest.then(() => ((waiting = null), draw()).catch(showFailure)));
+
+function showFailure(error) {
+  $("status").textContent = error.message;
+  page.overview.version = -1;
 }
 
-async function refresh() {
-  const ticket = ++newest;
-  try {
-    const fresh = await call("overview");
-    if (ticket !== newest) return;
-    overview = fresh;
-    if (view.label !== null && !current()) view = { label: null, show: "ranked", start: 0 };
-    const toHold = () => (["ranked", "questions"].includes(view.show) ? heldQuestion() : null);
-    const held = toHold();
-    const grid = await call("grid", { ...view, held });
-    if (ticket !== newest) return;
-    if (String(held) !== String(toHold())) return refresh();
-    view.start = grid.start;
-    drawFrame();
-    drawView(grid);
-    await refreshDetail();
-  } catch (error) {
-    toast(error.message);
-  }
+async function draw() {
+  const [{ view, visit }, { picture }] = [place, detail];
+  const shown = await call("view", { ...view, held: held(), picture });
+  if (visit !== place.visit) return;
+  page.overview = shown.overview;
+  if (!shown.grid) return void go(HOME, {}, true);
+  listing = shown.grid;
+  holdingStill(visit === drawn && grid.cards.length, () => (drawFrame(), drawHeading()));
+  drawn = visit;
+  showCards(listing.held, listing.cards, listing.size, !view.label && view.show === "questions");
+  drawPager();
+  if (place.scroll !== null && grid.cards.length) (scrollTo(0, place.scroll), (place.scroll = null));
+  if (picture && picture === detail.picture && !shown.details) close();
+  showDetail(shown.details);
+  drawGroups();
+}
+
+// Text above the cards may grow or shrink, and the cards must not move with it.
+function holdingStill(isHeld, redraw) {
+  const top = () => $("cards").getBoundingClientRect().top;
+  const before = top();
+  $("heading").style.minHeight = isHeld ? `${$("heading").getBoundingClientRect().height}px` : "";
+  redraw();
+  if (isHeld) scrollBy(0, top() - before);
+}
+
+function drawStatus() {
+  const text = status(page.overview, activity);
+  if (text !== $("status").textContent) $("status").textContent = $("status").title = text;
 }
 
 function drawFrame() {
-  const { encoded, total, unreadable, busy, problem, labels } = overview;
-  const pictures = encoded < total ? `Encoding ${number(encoded)} of ${number(total)}` : `${number(total)} pictures`;
-  $("status").textContent = problem ?? [pictures, unreadable && `${number(unreadable)} unreadable`, busy && "ranking…"].filter(Boolean).join(" · ");
-  $("status").dataset.busy = busy || encoded < total;
+  const { overview } = page;
+  drawStatus();
+  $("choices").textContent = overview.choices.join(" ");
   $("kept").textContent = `Every answer is already saved in ${overview.file}`;
-  $("open-export").disabled = !labels.length;
-  const place = (text, count, to, here) =>
-    element("button", { className: "place", ariaCurrent: here, title: text, onclick: () => go(to) }, element("span", {}, text), element("small", {}, count));
-  const asking = view.label === null && view.show === "questions";
-  replaceIfChanged($("places"), [
-    place("All pictures", "", { label: null, show: "ranked" }, view.label === null && !asking),
-    ...(labels.length ? [place("Questions", "", { label: null, show: "questions" }, asking), element("hr")] : []),
-    ...labels.map((label) => place(label.name, number(label.tagged + label.yes), { label: label.name, show: "ranked" }, label.name === view.label)),
-  ]);
-}
-
-// Replacing a button between press and release would swallow the click.
-function replaceIfChanged(parent, children) {
-  const alike = (child, at) => child.isEqualNode(parent.children[at]);
-  if (children.length !== parent.children.length || !children.every(alike)) parent.replaceChildren(...children);
-}
-
-function drawView(grid) {
-  const label = current();
-  const ranked = Boolean(label?.ranked) && view.show === "ranked";
-  $("title").textContent = label?.written ?? (view.show === "questions" ? "Questions" : "All pictures");
-  $("label-actions").hidden = $("tabs").hidden = !label;
-  const tabs = label ? { ranked: "Ranked", questions: "Questions", audit: "Audit", yes: `Yes ${label.yes}`, no: `No ${label.no}` } : {};
-  replaceIfChanged($("tabs"), Object.entries(tabs).map(([show, text]) => element("button", { role: "tab", ariaSelected: show === view.show, onclick: () => go({ show }) }, text)));
-  $("cut-bar").hidden = !ranked;
-  if (ranked && !$("cut").matches(":active")) {
-    $("cut").value = label.cut;
-    $("cut-value").textContent = `${percent(label.cut)} · tags ${number(label.tagged)} more`;
-    $("cut-reset").hidden = !label.moved;
+  $("open-export").disabled = !overview.labels.length;
+  for (const direction of ["undo", "redo"]) {
+    Object.assign($(direction), { disabled: !overview[direction], title: overview[direction] ?? "" });
   }
-  $("hint").textContent = hint(label, grid);
-  $("audit").hidden = !label || view.show !== "audit";
-  if (label) drawEstimate(label);
-  const withLabel = !label && view.show === "questions";
-  const cards = grid.held ? [grid.held, ...grid.cards] : grid.cards;
-  if (ranked && grid.held) cards.sort((a, b) => b.chance - a.chance);
-  // The best questions come right after the one in focus.
-  const inFocus = (card) => String([card.id, card.label]) === String(heldQuestion());
-  if (view.show === "questions") cards.sort((a, b) => inFocus(b) - inFocus(a));
-  const cut = ranked && label.tagged >= grid.start ? cards.filter((card) => card.tagged).length : null;
-  showCards(cards, { cut, withLabel, blind: view.show === "audit" });
-  $("pager").hidden = grid.total <= PAGE;
-  $("range").textContent = `${number(grid.start + 1)}–${number(grid.start + grid.cards.length)} of ${number(grid.total)}`;
-  $("previous").disabled = !grid.start;
-  $("next").disabled = grid.start + PAGE >= grid.total;
+  const link = (text, count, to, here = !place.view.label && place.view.show === to.show) => {
+    const made = element("button", { className: "place", ariaCurrent: here, onclick: () => go(to) }, element("span", {}, text), element("small", {}, count));
+    made.dataset.label = to.label ?? "";
+    return made;
+  };
+  const count = (label) => `${label.ranked ? number(label.tagged) : ""}${label.drift.settled ? " ✓" : ""}`;
+  const links = [
+    link("All pictures", "", HOME),
+    overview.labels.length && link("Questions", "", { show: "questions" }),
+    overview.unreadable && link("Unreadable", number(overview.unreadable), { show: "unreadable" }),
+    overview.labels.length > 1 && element("button", { className: "place", onclick: () => $("groups").showModal() }, "Groups…"),
+    overview.labels.length && element("hr"),
+    ...overview.labels.map((label) => link(label.name, count(label), { label: label.id }, label.id === place.view.label)),
+  ];
+  replaceIfChanged($("places"), links.filter(Boolean));
 }
 
-function hint(label, grid) {
-  if (view.show === "audit") return "Pictures drawn at random. Answer them in order: about thirty give a first estimate.";
-  if (label && !label.ranked) {
-    return $("status").dataset.busy === "true" ? "Looking for it…" : "The name alone is not enough. Say yes to a picture that shows it.";
+function drawHeading() {
+  const [label, { show }] = [current(), place.view];
+  const group = page.overview.groups.find((one) => one.labels.includes(label?.id));
+  $("title").textContent = label?.written ?? { questions: "Questions", unreadable: "Unreadable" }[show] ?? "All pictures";
+  $("group").textContent = group ? `${group.name}: ${groupRule(group)}` : "";
+  $("label-actions").hidden = $("tabs").hidden = $("progress").hidden = !label;
+  $("keys").hidden = !label && show !== "questions";
+  $("cut-bar").hidden = !label || show !== "ranked";
+  $("audit").hidden = !label || show !== "audit";
+  $("hint").textContent = hint(label, show, listing);
+  replaceIfChanged($("files"), listing.files.map(([name, reason]) => element("li", {}, element("b", {}, name), `: ${reason}`)));
+  if (!label) return;
+  const tabs = { ranked: "Ranked", questions: "Questions", audit: "Audit", yes: `Yes ${label.yes}`, no: `No ${label.no}`, skipped: `Skipped ${label.skipped}` };
+  for (const button of $("tabs").children) Object.assign(button, { textContent: tabs[button.value], ariaSelected: button.value === show });
+  $("progress").textContent = progress(label, page.overview);
+  $("cut").disabled = $("to-cut").disabled = $("start-audit").disabled = !label.ranked;
+  $("cut-reset").disabled = !label.moved;
+  if (!movingCut && !$("cut").matches(":active")) {
+    $("cut").value = label.cut ?? 0.5;
+    $("cut-value").textContent = label.cut === null ? "" : percent(label.cut);
   }
-  if (view.show === "questions") return grid.total ? "These answers teach the tagger the most." : "There is nothing to ask yet.";
-  if (!label) return "Type a label, or click a picture to start a label from it.";
-  if (!grid.total) return "No pictures here.";
-  return label.unreliable ? "The answers so far do not look alike to the tagger. Do not trust these tags yet." : "";
+  replaceIfChanged($("estimate"), estimate(label));
+  $("start-audit").textContent = label.audit ? "Start a new audit" : "Start an audit";
 }
 
-function drawEstimate({ audit, cut }) {
-  const figure = (name, share) =>
-    element("span", { className: "figure" }, `${name} `, element("b", {}, share ? percent(share.value) : "–"), share && ` (${percent(share.low)} to ${percent(share.high)})`);
-  const note = audit && `95% intervals from ${audit.answers} answers, for the tags as they were when the audit began, at a cut of ${percent(audit.cut)}.`;
-  $("estimate").replaceChildren(...(audit ? [figure("Precision", audit.precision), figure("Recall", audit.recall), element("small", {}, note)] : []));
-  $("start-audit").textContent = audit ? "Start a new audit" : "Start an audit";
-  $("start-audit").disabled = cut === null;
+// Cards that were answered have left the list, so they do not count towards the next page.
+const nextStart = () => listing.start + grid.cards.filter((card) => card.belongs).length;
+
+function drawPager() {
+  $("previous").disabled = !listing.start;
+  $("next").disabled = nextStart() >= listing.total;
+  $("pager").hidden = $("previous").disabled && $("next").disabled;
+  $("range").textContent = `${number(Math.max(listing.total - nextStart(), 0))} more`;
 }
 
-function addLabel(input, id, report) {
-  const name = input.value;
-  change(async () => {
-    const label = await call("add", { name, id });
-    input.value = "";
-    $("detail").close();
-    await go({ label, show: "ranked" });
-    return () => call("remove", { label });
-  }, report);
+async function addLabel(input, where = {}) {
+  const label = await change("add", { name: input.value, ...where });
+  if (!label) return;
+  input.value = "";
+  await go({ label });
 }
 
-function moveCut(cut) {
-  const { name: label, moved, cut: before } = current();
-  $("cut").blur();
-  change(async () => (await call("cut", { label, cut }), () => call("cut", { label, cut: moved ? before : null })));
+async function moveCut(cut) {
+  movingCut++;
+  await change("cut", { label: place.view.label, cut });
+  if (!--movingCut) page.refresh();
 }
 
-const onSubmit = (id, work) => ($(id).onsubmit = (event) => (event.preventDefault(), work()));
-onSubmit("add", () => addLabel($("new-label"), null, toast));
-onSubmit("add-here", () => addLabel($("label-here"), opened, complain));
-onSubmit("export-form", async () => {
-  const button = $("export-form").querySelector("button");
-  [button.disabled, $("exported").textContent] = [true, "Writing…"];
-  $("exported").textContent = await call("export", { name: $("kind").value }).catch((error) => error.message);
-  button.disabled = false;
-});
+grid.open = open;
+onSubmit("add", () => addLabel($("new-label")));
+onSubmit("add-here", () => addLabel($("label-here"), { picture: detail.picture, box: detail.box }));
+for (const button of $("tabs").children) button.onclick = () => go({ label: place.view.label, show: button.value });
 $("rename").onclick = () => {
-  const { name: label, written } = current();
+  const { id: label, written } = current();
   const name = prompt("A new name, or name = description", written);
-  if (name === null) return;
-  const rename = async (label, name) => (view.label = await call("rename", { label, name }));
-  change(async () => {
-    const renamed = await rename(label, name);
-    return () => rename(renamed, written);
-  });
+  if (name !== null) change("rename", { label, name });
 };
 $("remove").onclick = () => {
-  const { name: label, yes, no } = current();
-  if (yes + no && !confirm(`Remove “${label}” and its ${yes + no} answers?`)) return;
-  change(async () => (await call("remove", { label }), () => call("restore", { label })));
+  const { id: label, name, yes, no, missing } = current();
+  const answers = yes + no + missing;
+  if (!answers || confirm(`Remove “${name}” and its ${counted(answers, "answer")}? Undo brings them back.`)) change("remove", { label });
 };
 $("cut").oninput = () => ($("cut-value").textContent = percent($("cut").value));
 $("cut").onchange = () => moveCut(Number($("cut").value));
 $("cut-reset").onclick = () => moveCut(null);
-$("to-cut").onclick = async () => {
-  await go({ start: Math.max(current().tagged - PAGE / 2, 0) });
-  document.querySelector(".cut-line")?.scrollIntoView({ block: "center" });
-};
-$("start-audit").onclick = (event) => (event.target.blur(), change(() => call("audit", { label: view.label })));
-$("previous").onclick = () => go({ start: Math.max(view.start - PAGE, 0) });
-$("next").onclick = () => go({ start: view.start + PAGE });
-$("undo").onclick = (event) => (event.target.blur(), undo());
-$("open-export").onclick = () => (($("exported").textContent = ""), $("export").showModal());
-for (const button of $("keys").querySelectorAll("button")) button.onclick = () => (button.blur(), say(button.dataset.answer));
-for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
-
-addEventListener("changed", (event) => (event.detail(), refresh()));
-addEventListener("keydown", (event) => {
-  const onControl = event.target.matches("button:not([tabindex])") && [" ", "Enter"].includes(event.key);
-  if (onControl || event.target.matches("input, select") || document.querySelector("dialog[open]")) return;
-  if (event.key.toLowerCase() === "z") undo();
-  else if (!event.ctrlKey && !event.metaKey && !event.altKey) press(event);
-});
+$("to-cut").onclick = () => go({ ...place.view, start: Math.max(current().above - 6, 0) });
+$("start-audit").onclick = async () => (await change("audit", { label: place.view.label })) && go({ ...place.view, start: 0 });
+$("previous").onclick = () => go({ ...place.view, start: Math.max(listing.start - listing.size, 0) });
+$("next").onclick = () => go({ ...place.view, start: nextStart() });
+$("detail").querySelector(".close").onclick = close;
+$("detail").oncancel = close;
+$("detail").onclose = () => $("detail").open || close();
 
 // Polling also shows what another tab has done.
-for (;;) {
+async function poll() {
   try {
-    if ((await call("version")) !== overview.version) await refresh();
+    let version;
+    [version, activity] = await call("version");
+    if (version !== page.overview.version) await page.refresh();
+    else drawStatus();
   } catch (error) {
-    $("status").textContent = error.message;
+    showFailure(error);
   }
-  await new Promise((wake) => setTimeout(wake, POLL_MILLISECONDS[overview.busy ? "busy" : "idle"]));
+  setTimeout(poll, POLL_MILLISECONDS[page.overview.busy ? "busy" : "idle"]);
 }
+followAddress().then(poll);

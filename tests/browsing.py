@@ -1,0 +1,121 @@
+"""The review page in headless Chromium. Nothing here waits for a time, only for a state."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from serving import PATIENCE, settled
+
+expect.set_options(timeout=1000 * PATIENCE)
+_DRAINED = """async () => {
+  const { inTurn } = await import("./keys.js");
+  const { saved, page } = await import("./kit.js");
+  await inTurn(saved);
+  await page.refresh();
+  await page.refresh();
+}"""
+_IN_VIEW = """() => [...document.querySelectorAll(".card")]
+  .map((card) => [card, card.getBoundingClientRect()])
+  .filter(([, box]) => box.bottom > 54 && box.top < innerHeight - 54)
+  .map(([card, box]) => [card.dataset.name, Math.round(box.left), Math.round(box.top)])"""
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    # No name resolves, so neither the page nor Chromium itself can reach the network.
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+    with sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=program("chromium"), args=flags)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a tab. A script error, or a request to anywhere else, fails the test."""
+    contexts, faults = [], []
+
+    def open_tab(address, session=None, place="", **device):
+        contexts.append(browser.new_context(**{"viewport": {"width": 900, "height": 640}} | device))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(1000 * PATIENCE)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda one: "//127.0.0.1:" in one.url or faults.append(one.url))
+        return Browsed(page).at(address, session, place)
+
+    yield open_tab
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+class Browsed:
+    """A page, with what a person does to it. The rest is Playwright's."""
+
+    def __init__(self, page):
+        self.page, self.asked = page, []
+        page.on("dialog", self._accept)
+
+    def _accept(self, dialog):
+        self.asked.append(dialog.message)
+        dialog.accept(self.typed) if dialog.type == "prompt" else dialog.accept()
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def at(self, address, session, place=""):
+        self.session = session
+        self.page.goto(address + place)
+        return self.idle() if session else self
+
+    def drained(self):
+        """Once all that was pressed is saved and shown."""
+        self.evaluate(_DRAINED)
+        return self
+
+    def idle(self):
+        """Once it is ranked too."""
+        self.drained()
+        settled(self.session)
+        return self.drained()
+
+    def press(self, *keys):
+        for key in keys:
+            self.keyboard.press(key)
+        return self.idle()
+
+    def click(self, name, role="button"):
+        # By the keyboard, since two quick clicks on one spot count as a double click.
+        self.get_by_role(role, name=name).first.press("Enter")
+        return self.idle()
+
+    def add_label(self, name):
+        self.get_by_label("New label", exact=True).fill(name)
+        self.keyboard.press("Enter")
+        expect(self.locator("#title")).to_have_text(name)
+        return self
+
+    def export(self, kind="csv"):
+        self.click("Export").locator("#kind").select_option(kind)
+        self.click("Write")
+        expect(self.locator("#exported")).not_to_have_text("Writing…")
+        message = self.text("#exported")
+        self.press("Escape")
+        return message
+
+    def card(self, name):
+        return self.locator(f".card[data-name='{name}']")
+
+    def names(self, selector=".card"):
+        return self.locator(selector).evaluate_all("all => all.map((one) => one.dataset.name)")
+
+    def focused(self):
+        return next(iter(self.names(".focused")), None)
+
+    def in_view(self):
+        """The name and place of each card that can be seen."""
+        return self.evaluate(_IN_VIEW)
+
+    def text(self, selector):
+        return self.locator(selector).inner_text()
+
+    def counts(self):
+        return self.get_by_role("tab").all_inner_texts()[3:]

@@ -1,0 +1,162 @@
+"""The answers file: earlier versions, crashes, full disks and damage."""
+# ruff: noqa: F811 (the fixtures are imported)
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from pictures import contents
+from serving import _painted, folder, opened  # noqa: F401
+
+from fewtag import FewtagError, Tagger
+from fewtag.formats.answers.edits import Audit, Change, Name
+from fewtag.formats.answers.log import AnswerLog
+from fewtag.formats.registry import read_labels
+from fewtag.labels.table import Answer
+
+STORED = Path(__file__).parent / "stored"
+
+
+def log_of(path, *names):
+    log = AnswerLog(path)
+    for number, name in enumerate(names, 1):
+        log.append(Change(number, (Name(number, name),)))
+    return log
+
+
+def test_stored_answers_of_version_1_open_whole_and_stay_so_when_upgraded(folder):
+    old = STORED / "answers-1.jsonl"
+    with opened(folder.review(answers=shutil.copyfile(old, folder.answers))) as tab:
+        cat, coded = tab.labels().values()
+        assert (cat["cut"], cat["missing"], cat["audit"]["answers"]) == (0.25, 2, 2)
+        assert (coded["written"], coded["missing"]) == ("K1 = scratched lid", 1)
+    assert Path(f"{folder.answers}.version-1").read_bytes() == old.read_bytes()
+    for path, version in ((old, 1), (folder.answers, 2)):
+        log, table = AnswerLog.read(path), read_labels(path)
+        assert (log.version, log.store().get(Audit(1)).sizes) == (version, (1, 1, 0))
+        assert table.answers.tolist() == [[Answer.YES, Answer.UNKNOWN], [Answer.NO, Answer.YES]]
+        assert [row.image for row in table.rows] == [Path("/photos/a.jpg"), Path("/photos/b.jpg")]
+        assert table.cuts == {"cat": 0.25}
+
+
+def test_a_review_of_version_1_goes_on_and_its_missing_pictures_may_come_back(folder):
+    drawn = [[str(folder.photos / f"00{one}.png") for one in part] for part in ("451", "20", "")]
+    audit = {"cut": 0.4, "sizes": [9, 30, 0], "drawn": drawn, "skipped": [drawn[1][0]]}
+    labels = [
+        {"name": "red", "cut": 0.4, "audit": audit},
+        {"name": "K2", "cut": None, "audit": None},
+    ]
+    lines = [
+        {"fewtag": "answers", "version": 1, "labels": labels, "imported": []},
+        {"image": "photos/001.png", "labels": ["red"]},
+        {"image": "photos/004.png", "labels": ["red"], "absent_labels": ["K2"]},
+        {"image": "photos/005.png", "labels": ["red"], "other_labels": "unknown"},
+        {"image": "photos/000.png", "labels": [], "unknown_labels": ["K2"]},
+    ]
+    folder.answers.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    shutil.move(folder.photos / "005.png", "away.png")
+    with opened(folder.review()) as tab:
+        red = tab.labels()["red"]
+        assert [red[key] for key in ("yes", "no", "skipped", "missing")] == [2, 1, 1, 1]
+        assert (red["audit"]["answers"], red["audit"]["precision"]["value"]) == (4, 1)
+    shutil.move("away.png", folder.photos / "005.png")
+    with opened(folder.review()):
+        pass
+    with opened(folder.review(images=folder.photos.rename("archive"))) as tab:
+        red = tab.labels()["red"]
+        assert (red["yes"], red["missing"], red["audit"]["answers"]) == (3, 0, 4)
+    table = read_labels(folder.answers)
+    rows = zip(table.rows, table.answers.tolist(), strict=True)
+    assert {row.image.name: said for row, said in rows} == {
+        "001.png": [Answer.YES, Answer.UNLISTED],
+        "004.png": [Answer.YES, Answer.NO],
+        "005.png": [Answer.YES, Answer.UNKNOWN],
+        "000.png": [Answer.NO, Answer.UNKNOWN],
+    }
+
+
+def test_as_examples_the_answers_find_their_pictures_by_content(folder, tiny):
+    with opened(folder.review()) as tab:
+        tab.teach("red", ["001.png", "004.png"], ["002.png"])
+    (folder.photos / "001.png").rename(folder.photos / "renamed.png")
+    results = Tagger.fit(folder.answers, folder.photos.rename("archive"), encoder=tiny).tag(
+        "archive"
+    )
+    assert {one.image.name for one in results if one.answered} == {
+        "renamed.png",
+        "004.png",
+        "002.png",
+    }
+
+
+def test_a_crash_at_any_byte_loses_only_the_unconfirmed_line(tmp_path):
+    path = tmp_path / "a.jsonl"
+    start = log_of(path, "cat").size
+    AnswerLog.read(path).append(Change(2, (Name(2, "猫"),)))
+    whole = path.read_bytes()
+    for end in range(start, len(whole)):
+        path.write_bytes(whole[:end])
+        log = AnswerLog.read(path)
+        log.append(Change(len(log.changes) + 1, (Name(3, "dog"),)))
+        kept = ["cat", "猫", "dog"] if end == len(whole) - 1 else ["cat", "dog"]
+        assert read_labels(path).labels == kept
+        assert path.read_bytes().startswith(whole[:end])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda lines: [*lines[:2], *lines[3:]], "Line 3 .* damaged"),
+        (lambda lines: [*lines[:2], b"\0\0\0\n", *lines[3:]], "Line 3 .* damaged"),
+        (lambda lines: [*lines[:3], b"\0\0\0\n"], "Line 4 .* damaged"),
+        (lambda lines: [*lines, lines[-1]], "Line 5 .* damaged"),
+        (lambda lines: [line.replace(b'"b"', b"7") for line in lines], "Line 3 .* damaged"),
+        (lambda lines: [lines[0].replace(b"2", b"3"), *lines[1:]], "later release"),
+    ],
+)
+def test_damage_is_named_and_not_passed_over(tmp_path, damage, message):
+    path = log_of(tmp_path / "a.jsonl", "a", "b", "c").path
+    path.write_bytes(b"".join(damage(path.read_bytes().splitlines(keepends=True))))
+    with pytest.raises(FewtagError, match=message):
+        read_labels(path)
+
+
+def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path):
+    path = log_of(tmp_path / "a.jsonl", "café", "b").path
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n").strip())
+    assert read_labels(path).labels == ["café", "b"]
+
+
+def test_a_second_writer_that_no_lock_stopped_is_refused(tmp_path):
+    first = log_of(tmp_path / "a.jsonl", "a")
+    second = AnswerLog.read(first.path)
+    first.append(Change(2, (Name(2, "b"),)))
+    with pytest.raises(FewtagError, match="Something else has changed"):
+        second.append(Change(2, (Name(2, "c"),)))
+    assert read_labels(first.path).labels == ["a", "b"]
+
+
+def test_an_answer_that_cannot_be_saved_is_not_taken(folder, monkeypatch):
+    def full(_):
+        raise OSError("No space left on device")
+
+    with opened(folder.review()) as tab:
+        label = tab.teach("red", ["001.png"])
+        tab.view()
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+            patch.setattr(os, "fsync", full)
+            tab.say("yes", label, "002.png")
+        tab.say("yes", label, "004.png")
+        assert tab.labels()["red"]["yes"] == 2
+    assert contents(read_labels(folder.answers)) == {"001.png": {"red"}, "004.png": {"red"}}
+
+
+@pytest.mark.skipif(os.name != "posix" or os.uname().sysname != "Linux", reason="needs such names")
+def test_a_file_name_that_is_not_utf_8_keeps_its_answer(folder):
+    odd = (folder.photos / "001.png").rename(folder.photos / os.fsdecode(b"caf\xe9.png"))
+    with opened(folder.review()) as tab:
+        tab.teach("red", [odd.name])
+    with opened(folder.review()) as tab:
+        assert [card["name"] for card in tab.cards(1, "yes")] == [odd.name]
