@@ -48,15 +48,6 @@ class Format:
         with place.writing() if isinstance(place, Output) else replacing(place) as scratch:
             scratch.write_bytes(save(arrays, {"fewtag": text, "sha256": _checksum(text, arrays)}))
 
-    def check_replaceable(self, path: Path) -> None:
-        """Refuse to write over a file of another kind, such as a photo or a label table."""
-        if not path.exists() or path.stat().st_size == 0:
-            return
-        with suppress(SafetensorError, ValueError), safe_open(path, "np") as file:
-            if _header(file).get("format") == self.kind:
-                return
-        raise FewtagError(f"{path} exists and is not a {self.kind}. Give --out another name.")
-
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
         """Yield the header and arrays. A block that trips over them reports a damaged file."""
