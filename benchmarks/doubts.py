@@ -8,7 +8,7 @@ from sets import from_arguments
 
 from fewtag._common.arrays import Floats, Mask
 from fewtag.cli.console import print_table
-from fewtag.evaluation.precision import lowest_cut
+from fewtag.evaluation.precision import certain_cut
 from fewtag.tagging.decision import DOUBT_FROM
 
 LEVELS = (0.4, 0.3, DOUBT_FROM, 0.1, 0.05)
@@ -27,7 +27,7 @@ def promises(scores: Floats, truth: Mask, random: np.random.Generator) -> list[t
     for _ in range(SPLITS):
         known, unseen = np.array_split(random.permutation(len(scores)), 2)
         for own, right in zip(scores.T, truth.T, strict=True):
-            if (cut := lowest_cut(own[known], right[known], PRECISION, CONFIDENCE)) is not None:
+            if (cut := certain_cut(own[known], right[known], PRECISION, CONFIDENCE)) is not None:
                 kept = right[unseen][own[unseen] >= cut]
                 found.append((kept.mean(), kept.sum() / right[unseen].sum()))
     return found

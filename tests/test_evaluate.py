@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
 from fewtag import Tagger
 from fewtag.evaluation.metrics import evaluate
-from fewtag.evaluation.precision import answers_needed, lowest_cut
+from fewtag.evaluation.precision import answers_needed, certain_cut
 
 
 def records(path):
@@ -110,22 +110,28 @@ def test_a_group_has_an_accuracy_and_one_cut(run, shop, tiny, tmp_path, suffix):
     assert not strict.exists()
     assert "reached" in run(*command, 0.6).out
     (cut,) = set(Tagger.load(strict).cuts.values())
-    assert cut == pytest.approx(min(case.score for case in group.cases))
+    assert np.mean([case.present for case in group.cases if case.score >= cut]) > 0.9
+    assert sum(case.score >= cut for case in group.cases) > 25
 
 
 def test_the_fewest_answers_are_those_of_the_exact_test():
     fewest = next(n for n in range(1, 99) if binomtest(n, n, 0.95, "greater").pvalue <= 0.1)
     scores, right = np.linspace(0.99, 0.6, fewest), np.ones(fewest, bool)
-    assert lowest_cut(scores, right, 0.95, 0.9) == 0.6
-    assert lowest_cut(scores[1:], right[1:], 0.95, 0.9) is None
+    assert certain_cut(scores, right, 0.95, 0.9) == 0.6
+    assert certain_cut(scores[1:], right[1:], 0.95, 0.9) is None
     assert answers_needed(scores[:20], right[:20], 0.95, 0.9) == pytest.approx(fewest - 20, abs=3)
     assert answers_needed(scores, np.arange(fewest) % 2 > 0, 0.95, 0.9) is None
-    assert lowest_cut(scores[:0], right[:0], 0.95, 0.9) is None
+    assert certain_cut(scores[:0], right[:0], 0.95, 0.9) is None
 
 
 def test_tied_scores_stand_or_fall_together():
     scores, right = np.repeat([0.9, 0.7], [60, 20]), np.arange(80) < 70
-    assert lowest_cut(scores, right, 0.95, 0.9) == 0.9
+    assert certain_cut(scores, right, 0.95, 0.9) == pytest.approx(0.8)
+
+
+def test_a_cut_is_not_lowered_just_to_use_up_the_errors_allowed():
+    scores = np.concatenate([np.linspace(0.9, 1, 200), np.linspace(0, 0.1, 200)])
+    assert certain_cut(scores, scores > 0.5, 0.95, 0.9) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(("top", "slope"), [(0.945, 0), (1, 0.3), (0.99, 0.1), (0.96, 0.05)])
@@ -134,7 +140,9 @@ def test_a_cut_reaches_its_precision_as_often_as_the_confidence_says(top, slope)
     random, cuts = np.random.default_rng(0), []
     for _ in range(400):
         scores = random.random(1500)
-        cuts.append(lowest_cut(scores, random.random(1500) < top - slope * (1 - scores), 0.95, 0.9))
+        cuts.append(
+            certain_cut(scores, random.random(1500) < top - slope * (1 - scores), 0.95, 0.9)
+        )
     found = np.array([cut for cut in cuts if cut is not None])
     assert (top - slope * (1 - found) / 2 < 0.95).sum() <= 0.1 * len(cuts)
     assert len(found) > len(cuts) / 2 or top < 0.99, "it must not be safe by finding no cut"

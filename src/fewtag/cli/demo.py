@@ -11,9 +11,8 @@ from typer import Option
 from fewtag._common.errors import FewtagError
 from fewtag._common.outputs import Output
 from fewtag.cli import options
-from fewtag.cli.console import print_table
+from fewtag.cli.console import print_table, show_progress
 from fewtag.cli.force import Force
-from fewtag.cli.tagging import tag
 
 _PICTURE = "fewtag-demo.png"
 
@@ -33,19 +32,21 @@ def demo(
     """Draw a small set of pictures, and tag it from a few examples."""
     from fewtag.cli.drawings import draw_set, with_boxes
     from fewtag.formats.destination import Destination
-    from fewtag.formats.registry import read_results
     from fewtag.images.sheet import contact_sheet
+    from fewtag.tagging.tagger import Tagger
 
     if keep and keep.exists() and any(keep.iterdir()):
         raise FewtagError(f"{keep} is not empty. Give --keep a new folder.")
     output = Output(out or (keep or Path()) / _PICTURE, force)
     with tempfile.TemporaryDirectory() as scratch:
-        root, tags = keep or Path(scratch), Path(scratch, "tags.jsonl")
-        truth = draw_set(root)
-        tag([root / "pictures"], tags, [root / "examples.csv"], encoder=encoder, device=device)
-        results = [result for _, result in read_results(tags)]
+        truth = draw_set(root := keep or Path(scratch))
+        examples, pictures = root / "examples.csv", root / "pictures"
+        tagger = Tagger.fit(
+            examples, pictures, encoder=encoder, device=device, progress=show_progress
+        )
+        results = list(tagger.tag(pictures, show_progress))
         if keep:
-            Destination.choose(keep / "tags.csv", None).write(list(results[0].scores), results)
+            Destination.choose(keep / "tags.csv", None).write(tagger.labels, results)
         rows, tiles = [], []
         for result in results:
             name, shown = result.image.name, truth[result.image.name]

@@ -1,6 +1,6 @@
 """Finding the cut at which tags reach a precision, with a stated confidence.
 
-This is Learn then Test (Angelopoulos et al. 2021). Each cut gets an exact binomial test. From a
+This is fixed-sequence testing. Each cut gets an exact binomial test. From a
 few starting cuts, which share the allowed risk, the cut is lowered for as long as the tests pass.
 The starts depend on the scores alone, so looking at the answers costs no confidence.
 """
@@ -17,6 +17,7 @@ from fewtag._common.errors import FewtagError
 from fewtag.evaluation.metrics import Case, Evaluation
 
 _MOST_STARTS = 4
+_LEAST_RECALL = 0.25
 _GROWTHS = np.geomspace(1.05, 1000, 140)
 
 
@@ -25,7 +26,7 @@ class Certified:
     """The cut for a label, or for all `labels` of the group `name`, and what it gave.
 
     Where there is no `cut`, `more_needed` is about how many more true answers, drawn like these,
-    would show one. It is None if even the surest tags fall short.
+    would show one. It is None if the surest tags fall short, or if none shows the label.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Certified:
     precision: float | None = None
     recall: float | None = None
     more_needed: int | None = None
+    positives: int = 0
 
 
 def check_targets(precision: float, confidence: float) -> None:
@@ -54,34 +56,46 @@ def certify(evaluation: Evaluation, precision: float, confidence: float) -> list
     found = []
     for name, labels, cases in units:
         scores, right = _arrays(cases)
-        cut = lowest_cut(scores, right, precision, confidence)
+        shown = sum(positives[label] for label in labels)
+        cut = certain_cut(scores, right, precision, confidence)
         if cut is None:
             more = answers_needed(scores, right, precision, confidence)
-            found.append(Certified(name, labels, None, more_needed=more))
+            found.append(Certified(name, labels, None, more_needed=more, positives=shown))
         else:
-            kept, shown = right[scores >= cut], sum(positives[label] for label in labels)
+            kept = right[scores >= cut]
             found.append(Certified(name, labels, cut, len(kept), kept.mean(), kept.sum() / shown))
     return found
 
 
-def lowest_cut(scores: Floats, right: Mask, precision: float, confidence: float) -> float | None:
-    """`scores` and `right` are (images,). None if no cut is shown to reach `precision`."""
+def certain_cut(scores: Floats, right: Mask, precision: float, confidence: float) -> float | None:
+    """Of the cuts that are shown to reach `precision`, the one with the best F1, if there is any.
+
+    `scores` and `right` are (images,).
+    """
     cuts, tagged, wrong = _by_cut(scores, right)
     starts, risk = _starts(int((scores >= 0.5).sum()), precision, confidence)
-    passes = np.append(_p_value(tagged, wrong, precision) <= risk, False)
-    firsts = [first for first in tagged.searchsorted(starts) if passes[first]]
-    return float(cuts[firsts[-1] + passes[firsts[-1] :].argmin() - 1]) if firsts else None
+    passes, shown = _p_value(tagged, wrong, precision) <= risk, np.zeros(len(cuts), bool)
+    for first in tagged.searchsorted(starts):
+        shown[first:] |= np.logical_and.accumulate(passes[first:])
+    if not shown.any():
+        return None
+    best = (shown * (tagged - wrong) / (tagged + right.sum())).argmax()
+    # Halfway to the next score gives the same tags here, and misses fewer on new pictures.
+    middle = cuts[best : best + 2].mean()
+    return float(middle if (scores >= middle).sum() == tagged[best] else cuts[best])
 
 
 def answers_needed(scores: Floats, right: Mask, precision: float, confidence: float) -> int | None:
-    """How many more images would show a cut, if they were right as often as these."""
+    """About how many more images would show a useful cut, if they were right as often as these."""
     _, tagged, wrong = _by_cut(scores, right)
+    useful = (tagged - wrong >= _LEAST_RECALL * right.sum()) & (wrong < (1 - precision) * tagged)
+    tagged, wrong = tagged[useful], wrong[useful]
     for growth in _GROWTHS:
         starts, risk = _starts(int((scores >= 0.5).sum() * growth), precision, confidence)
-        at = (tagged * growth).searchsorted(starts)
-        at = at[at < len(tagged)]
-        if (_p_value(tagged[at] * growth, wrong[at] * growth, precision) <= risk).any():
-            return math.ceil(len(scores) * (growth - 1))
+        grown = tagged * growth
+        passes = (grown >= starts[0]) & (_p_value(grown, wrong * growth, precision) <= risk)
+        if passes.any():
+            return int(float(f"{math.ceil(len(scores) * (growth - 1)):.2g}"))
     return None
 
 

@@ -49,6 +49,8 @@ def cut_table(cuts: Sequence[Certified], precision: float, confidence: float) ->
                 *map(_percent, (one.precision, one.recall)),
             ]
             rows.append([one.name, *figures, "reached"])
+        elif not one.positives:
+            rows.append([one.name, *"----", "needs answers for pictures that show it"])
         elif one.more_needed is None:
             rows.append([one.name, *"----", "out of reach: give it more examples"])
         else:
