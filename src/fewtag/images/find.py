@@ -71,7 +71,8 @@ def _looks_like_image(path: Path) -> bool:
     if path.suffix.lower() in SUFFIXES:
         return True
     try:
-        if not path.is_file():
+        # exiftool keeps a photo that it changes as `a.jpg_original`.
+        if path.suffix.endswith("_original") or not path.is_file():
             return False
         with path.open("rb") as file:
             return bool(SIGNATURE.match(file.read(SIGNATURE_BYTES)))
