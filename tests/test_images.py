@@ -14,7 +14,7 @@ from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.images import headers
 from fewtag.images.collection import collect, stream
 from fewtag.images.content import content_digest, open_image_file
-from fewtag.images.decode import decode, decode_frames, upright_size
+from fewtag.images.decode import decode, upright_size
 
 
 def saved(image, kind="PNG", **options):
@@ -260,17 +260,8 @@ def test_the_callers_settings_are_neither_obeyed_nor_changed_meanwhile(kind, mon
 
     decode(file := saved(noise(), kind), 16)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    decode_frames(Watched(file.getvalue()), 16, [(0, 0, 0.5, 1)])
+    decode(Watched(file.getvalue()), 16)
     assert seen == [(100, warnings.filters)] * max(len(seen), 1)
-
-
-def test_a_frame_is_cut_from_enough_pixels():
-    picture = Image.new("RGB", (1600, 800))
-    picture.paste("red", (1400, 0, 1600, 100))
-    corner, rest = decode_frames(saved(picture), 50, [(0.875, 0, 1, 0.125), (0, 0, 0.875, 1)])
-    assert min(corner.size) >= 100
-    assert [colour for _, colour in corner.getcolors()] == [(255, 0, 0)]
-    assert [colour for _, colour in rest.getcolors()] == [(0, 0, 0)]
 
 
 def test_every_file_skipped_for_its_type_is_counted(tmp_path, caplog):

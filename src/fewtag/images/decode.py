@@ -1,12 +1,10 @@
 """Decoding one image file into upright RGB, as a viewer shows it."""
 
-import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO, NamedTuple, TypeVar
 
-import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from fewtag._common.errors import ImageError, first_line
@@ -39,26 +37,6 @@ def decode(file: BinaryIO, side: int) -> Image.Image:
             return to_rgb(upright(load(), turn()), side)
 
     return _patiently(read, file)
-
-
-def decode_frames(
-    file: BinaryIO, side: int, frames: Sequence[tuple[float, float, float, float]]
-) -> list[Image.Image]:
-    """Parts of the picture, from one decoding that is fine enough for the smallest.
-
-    A frame is x0, y0, x1, y1, as fractions of the upright picture.
-    """
-    least = min(min(x1 - x0, y1 - y0) for x0, y0, x1, y1 in frames)
-    image = decode(file, math.ceil(side / least))
-    pixels, crops = np.asarray(image), []
-    for x0, y0, x1, y1 in frames:
-        left = min(round(x0 * image.width), image.width - 1)
-        top = min(round(y0 * image.height), image.height - 1)
-        right, bottom = round(x1 * image.width), round(y1 * image.height)
-        # Not `crop`, which obeys Pillow's global pixel limit.
-        part = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
-        crops.append(Image.fromarray(part))
-    return crops
 
 
 def upright_size(file: BinaryIO) -> tuple[int, int]:
