@@ -269,10 +269,12 @@ def test_every_file_skipped_for_its_type_is_counted(tmp_path, caplog):
         (tmp_path / name).write_bytes(b"x")
     with pytest.raises(FewtagError, match=r"Skipped 4 files .*: 2 \.mp4, 1 \.psd"):
         collect(tmp_path)
-    noise().save(tmp_path / "a.ppm")
+    noise().save(tmp_path / "p.ppm")
+    for sidecar in ("p.txt", "p.ppm.xmp", "p-1.txt"):
+        (tmp_path / sidecar).touch()
     with caplog.at_level("INFO", "fewtag"):
         assert len(stream(tmp_path)) == 1
-    assert caplog.text.count("Skipped 4 files") == 1
+    assert caplog.text.count("Skipped 5 files") == 1
 
 
 def test_a_link_to_a_picture_of_the_same_folder_is_no_second_picture(tmp_path):

@@ -1,6 +1,7 @@
 """Finding the image files in a folder."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _CLUTTER = frozenset({"@eaDir", "@Recycle", "#recycle", "__MACOSX", "$RECYCLE.BI
 def walk_images(root: Path, skipped: Callable[[Path], None] | None = None) -> Iterator[Path]:
     """Yield the image files below `root` in name order, entering each folder once.
 
-    `skipped` is told of each file of another type.
+    `skipped` is told of each file of another type, but for sidecars.
     """
     real_root = real(root)
     entered = {real_root}
@@ -30,7 +31,7 @@ def walk_images(root: Path, skipped: Callable[[Path], None] | None = None) -> It
             if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
                 if _looks_like_image(path):
                     yield path
-                elif skipped:
+                elif skipped and not _is_sidecar(path, names):
                     skipped(path)
                 continue
             place = real(path)
@@ -65,6 +66,15 @@ def stand_in(path: Path) -> Path:
 
 def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
+
+
+def _is_sidecar(path: Path, names: list[str]) -> bool:
+    """`names` are those of its folder, sorted. A sidecar is named after another of them."""
+    if path.suffix.lower() not in (".txt", ".xmp"):
+        return False
+    # "/" is the character after ".".
+    alike = names[bisect_left(names, f"{path.stem}.") : bisect_left(names, f"{path.stem}/")]
+    return len(alike) > 1 or names[bisect_left(names, path.stem)] == path.stem
 
 
 def _looks_like_image(path: Path) -> bool:
