@@ -258,3 +258,12 @@ def test_a_journal_cannot_reach_other_files_and_a_later_version_is_refused(album
     put(album, {JOURNAL: line.replace(": 1", ": 99")})
     with pytest.raises(FewtagError, match="later release"):
         undo(album, dry_run=False)
+
+
+def test_a_stored_journal_of_version_2_is_read_and_undone(album):
+    expected = snapshot(album) | snapshot(STORED / "journal-2/before")
+    put(album, snapshot(STORED / "journal-2/after"))
+    assert tags_in(album, "txt", keep_guesses=False) == {"a": {"mine", "cat"}}
+    assert tags_in(album, "xmp", keep_guesses=False) == {"a": {"Animals|Jaguar", "cat"}}
+    undo(album, dry_run=False)
+    assert snapshot(album) == expected

@@ -101,11 +101,12 @@ def test_a_tagger_whose_end_is_zeroed_is_refused(say, here):
 
 
 def test_links_inside_the_folder_do_not_double_the_next_run(say, here):
+    shutil.rmtree(here / "examples")
     write_table(here / "names.csv", [("001.png", "red"), ("002.png", "green")])
     for _ in range(2):
         say("tag photos --examples names.csv --encoder E --to links --out photos/sorted")
     assert (here / "photos/sorted/red/001.png").samefile(here / "photos/001.png")
-    say(COMMANDS["tag"])
+    say("tag photos --examples names.csv --encoder E --out o.csv")
     assert len(rows_of(here / "o.csv")) == 8
 
 
