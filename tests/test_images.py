@@ -15,6 +15,7 @@ from fewtag.images import headers
 from fewtag.images.collection import collect, stream
 from fewtag.images.content import content_digest, open_image_file
 from fewtag.images.decode import decode, upright_size
+from fewtag.images.thumbnail import thumbnail
 
 
 def saved(image, kind="PNG", **options):
@@ -301,3 +302,16 @@ def test_bytes_and_file_objects_are_the_file_that_they_hold(tmp_path):
         pass
     with pytest.raises(FewtagError, match="'rb'"):
         collect(io.StringIO("text"))
+
+
+def test_a_parquet_file_of_pictures_is_a_collection(tmp_path):
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    data = saved(noise()).getvalue()
+    cells = [{"bytes": data, "path": "a.png"}] * 2
+    parquet.write_table(pa.table({"image": cells}), path := tmp_path / "set.parquet")
+    found = collect([path, data])
+    assert (len(found), list(found.files())) == (3, [])
+    assert [one.name.name for one in found] == ["set.parquet#0", "set.parquet#1", "<image 1>"]
+    assert Image.open(io.BytesIO(thumbnail(tmp_path / "set.parquet#1", 48))).size == (48, 32)

@@ -239,3 +239,26 @@ def test_a_read_only_sidecar_is_left_alone(run, album):
     (put(album, {"a.txt": "cat"}) / "a.txt").chmod(0o444)
     assert "read-only" in write(run, album, "txt", a="dog")
     assert (album / "a.txt").read_text() == "cat"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_txt_keeps_its_encoding(run, album, encoding):
+    before = snapshot(put(album, {"a.txt": "Käfer\r\n".encode(encoding), "b.txt": b"\xef\xbb\xbf"}))
+    assert contents(read_labels(album)) == {"a.jpg": {"Käfer"}, "b.jpg": set()}
+    write(run, album, "txt", a="Blüte", b="猫")
+    assert (album / "a.txt").read_bytes() == "Käfer, Blüte\r\n".encode(encoding)
+    assert (album / "b.txt").read_bytes() == "猫".encode("utf-8-sig")
+    assert ("Save it as UTF-8" in write(run, album, "txt", a="猫")) == (encoding == "cp1252")
+    run("undo", album)
+    assert snapshot(album) == before
+
+
+@pytest.mark.parametrize("kind", ["txt", "xmp"])
+def test_answers_copied_into_sidecars_do_not_outrank_where_they_came_from(run, album, kind):
+    filed = put(album.parent / "filed", {"cat/a.jpg": "a", "dog/b.jpg": "b"})
+    run("convert", filed, "--to", kind)
+    assert read_labels(filed).format == "folders"
+    write_table(album / "labels.csv", [("a.jpg", "cat")])
+    run("convert", album, "--to", kind)
+    write_table(album / "labels.csv", [("a.jpg", "dog")])
+    assert contents(read_labels(album)) == {"a.jpg": {"dog"}}

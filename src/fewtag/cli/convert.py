@@ -1,5 +1,6 @@
 """`fewtag convert` and `fewtag undo`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,6 @@ from fewtag.cli.console import print_table, say
 from fewtag.cli.force import Force
 
 if TYPE_CHECKING:
-    from fewtag.formats.sidecars.writer import Changes
     from fewtag.labels.table import LabelTable
 
 
@@ -18,12 +18,15 @@ def convert(
     source: Annotated[Path, Argument(help="A label file or folder in any format, or a result.")],
     out: Annotated[Path | None, Option(help=options.OUT)] = None,
     to: options.To = None,
-    images: Annotated[Path | None, Option(help="Where the pictures are, if not nearby.")] = None,
+    images: Annotated[
+        list[Path] | None, Option(help="Where the pictures are, if not nearby. May be repeated.")
+    ] = None,
     read: options.Read = None,
     dry_run: options.DryRun = False,
     force: Force = False,
 ) -> None:
     """Write labels in another format. With no --out or --to, show how they are read."""
+    from fewtag.formats.boxes import measured
     from fewtag.formats.destination import Destination
     from fewtag.formats.detect import label_files
     from fewtag.formats.locate import folder_of, locate_images
@@ -39,8 +42,9 @@ def convert(
         else None
     )
     table = read_labels(source, reading)
-    others = collect(images or []).files()
+    others = (file for place in images or [] for file in collect(place).files())
     table = locate_images(table, folder_of(source), others, reading.missing or "keep")
+    table = measured(table)
     if destination is None:
         _show(table)
         return
@@ -59,13 +63,18 @@ def undo(
     say(str(writer.undo(images, dry_run)))
 
 
-def describe(changes: "Changes", verb: str, preposition: str) -> str:
-    return str(changes)
-
-
 def _show(table: "LabelTable") -> None:
+    from fewtag.labels.names import label_key
     from fewtag.labels.table import Answer
 
     yes, unknown = (table.answers == one for one in (Answer.YES, Answer.UNKNOWN))
-    counts = zip(table.labels, yes.sum(0), (~yes & ~unknown).sum(0), unknown.sum(0), strict=True)
-    print_table(["label", "yes", "no", "unknown"], ([str(cell) for cell in row] for row in counts))
+    columns = {
+        "label": table.labels,
+        "yes": yes.sum(0),
+        "no": (~yes & ~unknown).sum(0),
+        "unknown": unknown.sum(0),
+    }
+    if boxes := Counter(label_key(name) for row in table.rows for name, _ in row.boxes):
+        columns["boxes"] = [boxes[label_key(label)] for label in table.labels]
+    rows = zip(*columns.values(), strict=True)
+    print_table(list(columns), ([str(cell) for cell in row] for row in rows))

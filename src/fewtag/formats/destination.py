@@ -1,7 +1,8 @@
 """Choosing where tags go, and in which format."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -22,6 +23,12 @@ _WRITERS = {
     "label-studio": label_studio.write_results,
     "cvat": cvat.write_results,
     "links": folders.write_links,
+}
+_TABLE_WRITERS = {
+    "csv": plain.write_table,
+    "jsonl": jsonl.write_table,
+    "label-studio": label_studio.write_table,
+    "cvat": cvat.write_table,
 }
 
 
@@ -74,37 +81,45 @@ class Destination:
         """Returns the changes to sidecars, if that is what it wrote."""
         if self.out is None:
             return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
-        with self._outputs[0].writing() as scratch:
+        with self._writing() as scratch:
             _WRITERS[self.kind](scratch, labels, results)
-            if self.kind == "label-studio":
-                with self._outputs[1].writing() as config:
-                    label_studio.config_path(scratch).replace(config)
         return None
 
     def write_table(self, table: LabelTable) -> Changes | None:
-        if self.out and self.kind in ("csv", "jsonl"):
-            with self._outputs[0].writing() as scratch:
-                (plain if self.kind == "csv" else jsonl).write_table(scratch, table)
-            return None
-        unknown = table.answers == Answer.UNKNOWN
-        # Elsewhere a missing tag is a no, so such an image must not pass for a finished one.
-        open_rows = unknown.any(1)
-        if open_rows.any():
+        known = table.answers != Answer.UNKNOWN
+        if self.kind not in ("csv", "jsonl") and not known.all():
             log.warning(
                 "%s cannot say 'unknown', which %d images need. CSV and JSON Lines can.",
                 self.kind,
-                open_rows.sum(),
+                (~known.all(1)).sum(),
             )
+        if self.kind in _TABLE_WRITERS:
+            with self._writing() as scratch:
+                _TABLE_WRITERS[self.kind](scratch, table)
+            return None
+        if any(row.boxes for row in table.rows):
+            log.warning("%s cannot hold boxes, so they are left out.", self.kind)
         results = (
             Result(
                 row.image,
                 list(compress(table.labels, yes)),
-                source="predicted" if is_open else "given",
-                answered=list(compress(table.labels, known)),
+                source="given",
+                answered=list(compress(table.labels, answered)),
             )
-            for row, yes, is_open, known in zip(
-                table.rows, table.present, open_rows, ~unknown, strict=True
-            )
-            if known.any() or not is_open
+            for row, yes, answered in zip(table.rows, table.present, known, strict=True)
+            if answered.any()
         )
         return self.write(table.labels, results)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Path]:
+        with self._outputs[0].writing() as scratch:
+            if self.kind != "label-studio":
+                yield scratch
+                return
+            try:
+                yield scratch
+                with self._outputs[1].writing() as config:
+                    label_studio.config_path(scratch).replace(config)
+            finally:
+                label_studio.config_path(scratch).unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.images.find import distinct_images
+from fewtag.images.packed import holds_pictures, pictures_of, title_of
 from fewtag.images.pictures import ImageLike, Source, as_source, is_file_object, is_one_image
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,7 @@ Images = ImageLike | Iterable[ImageLike]
 
 
 class ImageCollection:
-    """Folders, files and pictures. Each pass lists the folders again."""
+    """Folders, files, pictures and data sets. Each pass lists the folders again."""
 
     def __init__(self, places: Collection[ImageLike]) -> None:
         self._places = places
@@ -47,15 +48,16 @@ class ImageCollection:
     @cached_property
     def _census(self) -> tuple[int, Counter[str]]:
         kinds: Counter[str] = Counter()
-        files = self.files(lambda path: kinds.update([path.suffix.lower() or "without a suffix"]))
-        return sum(1 for _ in files) + sum(not _is_path(one) for one in self._places), kinds
+        many = [one for one in self._places if _is_path(one) or holds_pictures(one)]
+        found = _expanded(many, lambda path: kinds.update([path.suffix.lower() or "(no suffix)"]))
+        return sum(1 for _ in found) + len(self._places) - len(many), kinds
 
 
 def collect(images: Images) -> ImageCollection:
     """Among many, a missing file is one error row. Alone, it is an error now."""
     if isinstance(images, ImageCollection):
         return images
-    alone = is_one_image(images)
+    alone = is_one_image(images) or holds_pictures(images)
     places: Any = [images] if alone else images
     # A file object may not last, or be readable twice.
     found = ImageCollection(
@@ -65,7 +67,7 @@ def collect(images: Images) -> ImageCollection:
         raise FewtagError(f"{images} does not exist. Give a folder of images, or one image.")
     if alone and not found:
         cure = found.skipped() or "fewtag reads JPEG, PNG, WebP, TIFF and others."
-        raise FewtagError(f"No images in {images}. {cure}")
+        raise FewtagError(f"No images in {title_of(images)}. {cure}")
     return found
 
 
@@ -85,8 +87,9 @@ def _expanded(
     places: Iterable[Any], skipped: Callable[[Path], None] | None = None
 ) -> Iterator[Source]:
     for position, place in enumerate(places):
-        source = as_source(place, position)
-        if isinstance(source, Path) and os.path.isdir(source):  # noqa: PTH112 (is_dir can raise)
-            yield from distinct_images(source, skipped)
+        if holds_pictures(place):
+            yield from pictures_of(place)
+        elif _is_path(place) and os.path.isdir(place):  # noqa: PTH112 (is_dir can raise)
+            yield from distinct_images(Path(place), skipped)
         else:
-            yield source
+            yield as_source(place, position)

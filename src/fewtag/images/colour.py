@@ -9,8 +9,11 @@ from PIL import Image, ImageCms
 from fewtag.images.depth import to_eight_bits
 
 
-def to_rgb(image: Image.Image, side: int) -> Image.Image:
-    """In sRGB on white, and reduced to no less than 2 * `side` each way."""
+def to_rgb(image: Image.Image, side: int, keep_shape: bool = False) -> Image.Image:
+    """In sRGB on white, and reduced to no less than 2 * `side` each way.
+
+    An encoder squashes a picture anyway, so the two ways are reduced apart unless `keep_shape`.
+    """
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(to_eight_bits(np.asarray(image)))
@@ -19,7 +22,8 @@ def to_rgb(image: Image.Image, side: int) -> Image.Image:
         image = Image.alpha_composite(white, image.convert("RGBA"))
     if image.mode not in ("L", "RGB", "CMYK"):
         image = image.convert("RGB")
-    image = image.reduce((max(image.width // (2 * side), 1), max(image.height // (2 * side), 1)))
+    across, down = (max(length // (2 * side), 1) for length in image.size)
+    image = image.reduce(min(across, down) if keep_shape else (across, down))
     if profile and isinstance(profile, bytes):
         with suppress(ImageCms.PyCMSError):  # Viewers ignore a broken profile too.
             target = ImageCms.createProfile("sRGB")

@@ -28,13 +28,16 @@ class _Header(NamedTuple):
     turn: Callable[[], int]
 
 
-def decode(file: BinaryIO, side: int) -> Image.Image:
-    """The first frame. Each way of a large picture is reduced, to no less than 2 * `side`."""
+def decode(file: BinaryIO, side: int, keep_shape: bool = False) -> Image.Image:
+    """The first frame. Each way of a large picture is reduced, to no less than 2 * `side`.
+
+    That may change its proportions, unless `keep_shape`.
+    """
 
     def read(file: BinaryIO) -> Image.Image:
         (width, height), load, turn = _header(file, side)
         with _HUGE if width * height > _MOST_PIXELS_IN_PARALLEL else nullcontext():
-            return to_rgb(upright(load(), turn()), side)
+            return to_rgb(upright(load(), turn()), side, keep_shape)
 
     return _patiently(read, file)
 

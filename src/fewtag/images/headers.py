@@ -72,7 +72,7 @@ def orientation(image: Image.Image) -> int:
     if image.format == "PNG" and "exif" not in image.info:
         image.load()  # Its EXIF may follow the pixels.
     with suppress(Exception):
-        if (value := image.getexif().get(ExifTags.Base.Orientation)) in range(1, 9):
+        if (value := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
             return int(value)
     return 1
 

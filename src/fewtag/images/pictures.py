@@ -74,7 +74,7 @@ def _content(image: Any) -> bytes:
         shown = upright(image, orientation(image))
     else:
         shown = _of(image)
-    to_rgb(shown, _SIDE).save(file := io.BytesIO(), "BMP")
+    to_rgb(shown, _SIDE, keep_shape=True).save(file := io.BytesIO(), "BMP")
     return file.getvalue()
 
 

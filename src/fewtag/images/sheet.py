@@ -23,7 +23,8 @@ def contact_sheet(groups: Sequence[Sequence[tuple[Source, str]]]) -> Image.Image
     for down, row in enumerate(rows):
         for across, (path, caption) in enumerate(row):
             with open_image_file(path) as (file, _):
-                thumbnail = ImageOps.pad(decode(file, _SIDE), (_SIDE, _SIDE), color="whitesmoke")
+                picture = decode(file, _SIDE, keep_shape=True)
+            thumbnail = ImageOps.pad(picture, (_SIDE, _SIDE), color="whitesmoke")
             tile = ImageOps.expand(thumbnail, (0, 0, 0, _CAPTION), "white")
             ImageDraw.Draw(tile).text((2, _SIDE + 4), caption, "black", font)
             sheet.paste(tile, (_GAP + across * width, _GAP + down * height))

@@ -17,7 +17,7 @@ from fewtag.formats.sidecars.journal import Journal, Kind
 from fewtag.formats.sidecars.layers import KINDS as KINDS
 from fewtag.formats.sidecars.layers import Layers
 from fewtag.images.find import distinct_images
-from fewtag.labels.names import Vocabulary
+from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.table import LabelTable, Row
 
 log = logging.getLogger(__name__)
@@ -41,12 +41,29 @@ def read_table(root: Path, kind: str, keep_guesses: bool = False) -> LabelTable:
     return LabelTable.from_lists(listed)
 
 
-def has_tags(root: Path, kind: str, among: int | None = None, keep_guesses: bool = False) -> bool:
-    """Whether any image has some, or any `among` the first ones."""
+def has_tags(
+    root: Path,
+    kind: str,
+    among: int | None = None,
+    keep_guesses: bool = False,
+    copied_answers: bool = True,
+) -> bool:
+    """Whether any image has some, or any `among` the first ones.
+
+    `copied_answers` are those that fewtag wrote, having read them elsewhere. The ones that it
+    read from the names of the folders never count.
+    """
     reader = _Reader(kind, keep_guesses, warn=False)
-    if any(tags for _, tags in islice(reader.tagged(root), among)):
+
+    def counts(image: Path, tags: list[str]) -> bool:
+        if set(tags) - set(reader.answers.get(image, ())):
+            return True
+        folders = set(map(label_key, image.relative_to(root).parent.parts))
+        return copied_answers and folders.isdisjoint(map(label_key, tags))
+
+    if any(tags and counts(image, tags) for image, tags in islice(reader.tagged(root), among)):
         return True
-    if kind in KINDS:
+    if kind in KINDS and copied_answers:
         reader.report(root)
     return False
 
@@ -57,6 +74,7 @@ class _Reader:
     keep_guesses: bool
     warn: bool
     faults: dict[str, None] = field(default_factory=dict)
+    answers: dict[Path, list[str]] = field(default_factory=dict)
     guesses: dict[Path, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -104,6 +122,7 @@ class _Reader:
             layers = Layers(self._sidecar_kind, path, shot, line, self.warn)
         if self.kind == "embedded":
             return layers.embedded()
+        self.answers[image] = layers.answers
         self.guesses[path] = len(layers.ours) - len(layers.answers)
         if self.kind == "txt" and layers.theirs is None and not layers.answers:
             return None

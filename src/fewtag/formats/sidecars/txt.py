@@ -11,20 +11,23 @@ from fewtag.labels.names import label_key
 _BOX = re.compile(r"\s*\d+( +[\d.e-]+){4,}\s*$", re.MULTILINE)
 _TAG = re.compile(r"[^,;\s]([^,;]*[^,;\s])?")
 _SEPARATORS = (",", ";")
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 class TextSidecar(Sidecar):
     suffix, forbidden, prefers_full_name = ".txt", ",", False
 
     def __init__(self, data: bytes | None, path: Path, embedded: Callable[[], list[str]]) -> None:
-        try:
-            text = "\n" if data is None else data.decode()
-        except UnicodeDecodeError as error:
-            raise FewtagError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-        self._start = _BYTE_ORDER_MARK * text.startswith(_BYTE_ORDER_MARK)
-        self._lines = text.removeprefix(self._start).splitlines(keepends=True) or [""]
-        if _BOX.match(text.removeprefix(self._start)):
+        from bs4 import UnicodeDammit
+
+        data, self._path = b"\n" if data is None else data, path
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+        text = (decoded.unicode_markup or "") if decoded.markup else ""
+        self._encoding = decoded.original_encoding or "utf-8"
+        self._byte_order_mark = data[: len(data) - len(decoded.markup)]
+        self._lines = text.splitlines(keepends=True) or [""]
+        if "\0" in text or self.to_bytes() != data:
+            raise FewtagError(f"{path} is not text in a known encoding. Save it again as UTF-8.")
+        if _BOX.match(text):
             raise FewtagError(f"{path} holds YOLO boxes, not tags. Those need a data.yaml.")
 
     def tags(self) -> list[str]:
@@ -50,7 +53,10 @@ class TextSidecar(Sidecar):
         return [tag for tag in tags if any(self._cut(at, tag) for at in lines)]
 
     def to_bytes(self) -> bytes:
-        return (self._start + "".join(self._lines)).encode()
+        try:
+            return self._byte_order_mark + "".join(self._lines).encode(self._encoding)
+        except UnicodeEncodeError as error:
+            raise FewtagError(f"{self._path} cannot hold its tags. Save it as UTF-8.") from error
 
     def says_nothing(self) -> bool:
         return not any(map(_TAG.search, self._lines))

@@ -16,6 +16,7 @@ from fewtag.formats.sidecars.base import Finder
 from fewtag.formats.sidecars.journal import JOURNAL, Addition, Journal, Kind
 from fewtag.formats.sidecars.layers import KINDS, Layers
 from fewtag.images.find import walk_images
+from fewtag.images.packed import is_packed
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result
 
@@ -70,7 +71,7 @@ class Changes:
             log.warning("Left alone: %s", error)
 
 
-def check_labels(kind: Kind, labels: Sequence[str]) -> None:
+def _check_labels(kind: Kind, labels: Sequence[str]) -> None:
     for label in labels:
         if marks := [mark for mark in KINDS[kind].forbidden if mark in label]:
             raise FewtagError(
@@ -84,11 +85,12 @@ def add_tags(
     kind: Kind, labels: Sequence[str], results: Iterable[Result], dry_run: bool
 ) -> Changes:
     """People's tags stay. A sidecar with nothing to change is not touched."""
-    check_labels(kind, labels)
+    _check_labels(kind, labels)
     finder, journal, changes = Finder(KINDS[kind]), lru_cache(8)(Journal), Changes(dry_run)
     shared: dict[Path, Result] = {}
     for result in (one for one in results if not one.error):
-        image = result.image
+        if is_packed(image := result.image):
+            raise FewtagError(f"{image} is no file that a sidecar could lie beside. Write a table.")
         if not result.labels and not (image.parent / JOURNAL).exists():
             continue
         with changes.skipping():
