@@ -49,7 +49,7 @@ def test_unreadable_images_get_a_row_and_the_result_serves_as_examples(run, shop
     before = {path: path.read_bytes() for path in photos.iterdir()}
     command = ["tag", photos, "--examples", shop.examples, "--encoder", tiny, "--out", out]
     assert "2 unreadable" in run(*command).err
-    rows = list(csv.DictReader(out.read_text().splitlines()))
+    rows = list(csv.DictReader(out.read_text("utf-8-sig").splitlines()))
     assert list(rows[0])[:2] == ["image", "labels"]
     assert [(row["image"], row["source"]) for row in rows if row["error"]] == [
         ("photos/empty.jpg", "error"),

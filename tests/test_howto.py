@@ -16,7 +16,7 @@ import pytest
 from howto import follow
 from pictures import paint_all, write_table
 
-TYPES = {"red": "shirt", "green": "shoe", "black": "wallet"}
+TYPES = {"red": "shirt", "green": "shoe", "pink": "wallet"}
 
 
 def sheet(path):
@@ -30,7 +30,7 @@ def test_the_shop(run, tiny, tmp_path):
     rows = [(name, TYPES[kind], colour) for name, (kind, colour) in zip(names, sets, strict=True)]
     write_table(tmp_path / "products.csv", rows[:12], ("image", "type", "colour"))
     write_table(tmp_path / "checked.csv", rows[12:], ("image", "type", "colour"))
-    wallets = paint_all(tmp_path, "new", [["black", "blue"], ["black", "yellow"]] * 3, random)
+    wallets = paint_all(tmp_path, "new", [["pink", "blue"], ["pink", "yellow"]] * 3, random)
     write_table(
         tmp_path / "wallets.csv", [(one, "wallet") for one, _ in wallets[:4]], ("image", "type")
     )

@@ -88,11 +88,21 @@ def test_a_sheets_groups_are_kept_and_grow(run, shop, tiny, tmp_path):
         return write_table(tmp_path / f"{name}.csv", rows, ("image", "colour", "kind"))
 
     first, tagger = sheet("first", ["red", "green", "green", "red"]), tmp_path / "t"
-    groups = ["--group", "colour", "--at-most-one", "kind"]
+    groups = [
+        "--group",
+        "colour",
+        "--at-most-one",
+        "kind",
+        "--cut",
+        "red=0.4",
+        "--cut",
+        "green=0.4",
+    ]
     run("fit", first, *groups, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
     run("fit", sheet("more", ["blue", "blue"]), "--tagger", tagger, "--out", tagger)
     updated = Tagger.load(tagger)
     assert updated.groups == {"colour": ["red", "green", "blue"]}
+    assert updated.cuts["blue"] == 0.4
     assert updated.at_most_one == {"kind": ["even", "odd"]}
     assert updated.tag_frame(sorted(shop.truth)[1:4])["colour"].tolist() == ["red", "green", "blue"]
     moved = updated.update({tmp_path / "first/000.png": ["green"]})

@@ -33,8 +33,8 @@ Read = Annotated[
     list[str] | None,
     Option(
         metavar="KEY=VALUE",
-        help="Settle how labels are read: format, image, labels, sheet, separator, minus-one or "
-        "missing. May be repeated.",
+        help="Settle how labels are read, as labels=Species or separator=space. An error names "
+        "the key that it needs. May be repeated.",
     ),
 ]
 To = Annotated[

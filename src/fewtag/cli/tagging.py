@@ -154,6 +154,7 @@ def fit(
     force: Force = False,
 ) -> None:
     """Learn labels, or add to an earlier tagger, and keep what was learned as one file."""
+    from fewtag.images.collection import collect
     from fewtag.tagging.storing import TAGGER
     from fewtag.tagging.tagger import Tagger
 
@@ -161,7 +162,9 @@ def fit(
     if tagger and (model or not count):
         raise FewtagError("A tagger keeps its model. Leave out --model and --no-count.")
     output = TAGGER.output(out, force, [*(images or []), *_label_files(examples, read), model])
-    examples, pictures = examples or None, options.existing(images) if images else None
+    examples, pictures = examples or None, collect(options.existing(images)) if images else None
+    if pictures:
+        pictures.note_skipped()
     engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
     if tagger:
         old = Tagger.load(tagger, **engine)

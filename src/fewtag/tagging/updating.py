@@ -68,6 +68,11 @@ def merged(
     if len(support.digests) > MAX_EXAMPLES:
         raise FewtagError(f"With the tagger's own, that is over {MAX_EXAMPLES:,} examples.")
     cuts = {label: cut for label, cut in rules.cuts.items() if is_kept(label)}
+    for name in resolved.keys() & rules.groups.keys():
+        # A cut that a whole group shares is also that of the labels that join it.
+        shared = {rules.cuts.get(label) for label in rules.groups[name].labels}
+        if len(shared) == 1 and (cut := shared.pop()) is not None:
+            cuts = dict.fromkeys(resolved[name].labels, cut) | cuts
     return support, Rules(support.table.vocabulary, resolved, cuts)
 
 
