@@ -16,7 +16,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         with (path := Path(scratch, "instances_train2017.json")).open("w") as file:
             categories = [{"id": at, "name": f"類 {at}"} for at in range(CATEGORIES)]
-            images = [{"id": at, "file_name": f"{at:012}.jpg"} for at in range(IMAGES)]
+            images = [
+                {"id": at, "file_name": f"{at:012}.jpg", "width": 640, "height": 480}
+                for at in range(IMAGES)
+            ]
             file.write(
                 json.dumps({"categories": categories, "images": images})[:-1] + ', "annotations": ['
             )
@@ -28,6 +31,7 @@ if __name__ == "__main__":
                         "category_id": category,
                         "id": at,
                         "area": 1.5,
+                        "bbox": [round(generator.uniform(1, 200), 2) for _ in range(4)],
                         "iscrowd": 0,
                     }
                 )

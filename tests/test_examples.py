@@ -133,7 +133,7 @@ def data_set(pictures, **columns):
 
     features = {
         "image": datasets.Image(),
-        "label": datasets.ClassLabel(names=COLOURS),
+        "label": datasets.ClassLabel(names=["red, dark", "sea green", "blue"]),
         "labels": [datasets.ClassLabel(names=COLOURS)],
         "wet": datasets.ClassLabel(names=["no", "yes"]),
     }
@@ -144,7 +144,7 @@ def data_set(pictures, **columns):
 @pytest.mark.parametrize(
     ("columns", "labels"),
     [
-        ({"label": [0, 1, -1]}, [{"red"}, {"green"}]),
+        ({"label": [0, 1, -1]}, [{"red, dark"}, {"sea green"}]),
         ({"labels": [[0, 1], [1, 0], [2]]}, [{"red", "green"}, {"red", "green"}, {"blue"}]),
         ({"wet": [1, 0, 0]}, [{"wet"}, set(), set()]),
     ],

@@ -5,14 +5,15 @@ import json
 import os
 import random
 import socket
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from pictures import contents, paint, put, write_table
+from PIL import Image
 
 from fewtag import FewtagError, Result
+from fewtag.formats.boxes import measured
 from fewtag.formats.destination import KINDS, SUFFIXES, Destination
 from fewtag.formats.locate import folder_of, locate_images
 from fewtag.formats.reading import Reading
@@ -39,7 +40,6 @@ AWKWARD = [
     "(1)",
     "Käfer",
 ]
-PUBLISHED = Path(os.environ.get("FEWTAG_TEST_FORMATS", "no such folder"))
 
 
 def located(path, **hints):
@@ -449,26 +449,57 @@ def test_unknown_answers_count_in_no_metric_and_no_episode(run, tmp_path):
     assert contents(open_dataset([tmp_path / "truth.csv"], "all").table) == {"a.jpg": {"cat"}}
 
 
-@pytest.mark.skipif(
-    not PUBLISHED.is_dir(), reason="set FEWTAG_TEST_FORMATS to publishers' excerpts"
-)
-def test_publishers_files_agree_with_independent_readers():
+def test_publishers_files_agree_with_independent_readers(data):
     import yaml
 
-    (file,) = PUBLISHED.glob("coco/annotations/*.json")
-    assert contents(located(PUBLISHED / "coco")) == by_pycocotools(file)
-    assert contents(located(PUBLISHED / "voc")) == {
+    published = data / "formats"
+    (file,) = published.glob("coco/annotations/*.json")
+    assert contents(located(published / "coco")) == by_pycocotools(file)
+    assert contents(located(published / "voc")) == {
         f"{file.stem}.jpg": {
             one.findtext("name") for one in ElementTree.parse(file).findall("object[difficult='0']")
         }
-        for file in PUBLISHED.glob("voc/Annotations/*.xml")
+        for file in published.glob("voc/Annotations/*.xml")
     }
-    names = yaml.safe_load((PUBLISHED / "yolo/config.yaml").read_text())["names"]
-    assert contents(located(PUBLISHED / "yolo")) == {
+    names = yaml.safe_load((published / "yolo/config.yaml").read_text())["names"]
+    assert contents(located(published / "yolo")) == {
         f"{file.stem}.jpg": {names[number] for number in np.loadtxt(file, ndmin=2)[:, 0]}
-        for file in PUBLISHED.glob("yolo/labels/*/*.txt")
+        for file in published.glob("yolo/labels/*/*.txt")
     }
-    (file,) = PUBLISHED.glob("ucmerced/*.txt")
+    (file,) = published.glob("ucmerced/*.txt")
     rows = csv.DictReader(file.read_text().splitlines(), delimiter="\t")
     wanted = {row["IMAGE\\LABEL"]: {key for key in row if row[key] == "1"} for row in rows}
-    assert contents(read_labels(PUBLISHED / "ucmerced")) == wanted
+    assert contents(read_labels(published / "ucmerced")) == wanted
+
+
+def test_publishers_boxes_agree_with_independent_readers(data):
+    from pycocotools.coco import COCO
+
+    def in_pixels(source):
+        for row in measured(located(source)).rows:
+            size = Image.open(row.image).size
+            yield row.image, [(name, np.multiply(box, size * 2)) for name, box in row.boxes]
+
+    def alike(boxes):
+        return [(name, pytest.approx(box, abs=0.05)) for name, box in boxes]
+
+    coco = COCO(data / "formats/coco/annotations/instances_val2017.json")
+    for image, boxes in in_pixels(data / "formats/coco"):
+        assert boxes == alike(
+            (coco.cats[one["category_id"]]["name"], [x, y, x + width, y + height])
+            for one in coco.imgToAnns[int(image.stem)]
+            for x, y, width, height in [one["bbox"]]
+        )
+    for image, boxes in in_pixels(data / "formats/voc"):
+        things = ElementTree.parse(data / f"formats/voc/Annotations/{image.stem}.xml")
+        keys = [f"bndbox/{key}" for key in ("xmin", "ymin", "xmax", "ymax")]
+        assert boxes == alike(
+            (one.findtext("name"), [float(one.findtext(key)) for key in keys])
+            for one in things.findall("object[difficult='0']")
+        )
+    with (data / "signs/boxes.csv").open() as file:
+        wanted = {
+            (image, name, *map(float, box)) for image, name, *box in list(csv.reader(file))[1:]
+        }
+    rows = read_labels(data / "signs/boxes.csv").rows
+    assert {(row.reference, name, *box) for row in rows for name, box in row.boxes} == wanted

@@ -165,6 +165,8 @@ def test_boxes_lie_on_the_upright_picture(tmp_path, turn):
     [
         (table("x0,y0,x1,y1", "900,20,990,60"), "line 2: a box of 'cat' lies outside a.png"),
         (table("x0,y0,x1,y1", "1,2,3,4\na.png,cat,1,,3,4"), "line 3 has '' under 'y0'"),
+        (table("x0,y0,x1,y1", '90,20,"1,500",60'), "may be a thousands separator"),
+        (table("x0,y0,x1,y1", "90,20,1 500,60"), "line 2 has '1 500' under 'x1'"),
         (table("boxes", "left"), "line 2 has boxes that are not like"),
         ({"classes.txt": "cat", "a.txt": "0 .3 .4"}, "a.txt has '.3 .4', which is no box"),
         ({"classes.txt": "cat", "a.txt": "0 60 40 80 40"}, "lies outside"),

@@ -42,6 +42,12 @@ def test_folders_that_only_wrap_or_split_are_never_labels(read, names):
     assert contents(read(names)) == PETS
 
 
+def test_a_list_of_the_classes_does_not_make_it_yolo(read):
+    assert (
+        contents(read("train/cat/a.jpg val/dog/b.jpg", {"data.yaml": "names: [cat, dog]"})) == PETS
+    )
+
+
 def test_splits_are_kept(read):
     table = read("train/cat/a.jpg train/dog/b.jpg valid/cat/c.jpg test/dog/d.jpg")
     splits = {row.image.stem: row.split for row in table.rows}

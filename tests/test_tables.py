@@ -375,6 +375,18 @@ def test_one_name_in_two_folders_is_two_pictures(read, tmp_path, content, hints)
     assert (table.labels, table.present.tolist()) == (["fox", "owl"], [[1, 0], [0, 1]])
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("File,RelativePath,Species\n1.jpg,CamA,fox\n1.jpg,CamB,owl\n", "there is no file"),
+        ("gs://b/CamA/1.jpg,fox\ngs://b/CamB/1.jpg,owl\n", "both lead to"),
+    ],
+)
+def test_a_missing_picture_is_not_taken_for_its_namesake(read, tmp_path, content, cause):
+    with pytest.raises(FewtagError, match=cause):
+        locate_images(read(content), put(tmp_path, {"CamB/1.jpg": ""}))
+
+
 def test_the_label_may_be_the_folder_too(read, tmp_path):
     put(tmp_path, {"fox/1.jpg": "a", "owl/1.jpg": "b"})
     table = read("image,label\n1.jpg,fox\n1.jpg,owl\n")

@@ -7,6 +7,7 @@ from typing import Any
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag.formats.grid import MAX_CELLS, Grid
+from fewtag.formats.marks import mark_of
 from fewtag.formats.text import check_size
 from fewtag.images import packed
 from fewtag.images.pictures import Source, name_of
@@ -45,8 +46,15 @@ def grid_of(source: Any, folder: Path, reference: Callable[[Source], str]) -> Gr
                 named[key] = picture and reference(picture)
         # Hugging Face gives the class -1 to a row that nobody has labelled.
         if not any(record[key] == -1 and named[key] is None for key in record):
-            objects.append((number, named))
+            # A class is one name, whatever commas or spaces are in it.
+            classes = [key for key in named if _is_class(features.get(key))]
+            objects.append((number, named | {key: [named[key]] for key in classes}))
     return Grid.of_objects(packed.title_of(source), folder, objects, "row")
+
+
+def _is_class(feature: Any) -> bool:
+    names = feature.get("names") if isinstance(feature, dict) else None
+    return isinstance(names, list) and not all(map(mark_of, names))
 
 
 def _by_name(value: Any, feature: Any) -> Any:

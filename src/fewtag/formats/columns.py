@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection
 
 from fewtag._common.errors import FewtagError, listing
@@ -71,13 +72,16 @@ def folder_columns(grid: Grid, image: int, reading: Reading) -> list[int]:
 
 
 def rows_of(grid: Grid, image: int, folders: Collection[int] = ()) -> list[Row]:
-    rows = []
-    for (number, cells), split in zip(grid.records, grid.cells(grid.column("split")), strict=True):
+    rows, splits = [], grid.cells(grid.column("split"))
+    places = {tuple(cells[at] for at in (image, *folders)) for _, cells in grid.records if folders}
+    uses = Counter(name for name, *_ in places)
+    for (number, cells), split in zip(grid.records, splits, strict=True):
         row = row_at(grid.folder, grid.origin(number), str(cells[image]), split_named(str(split)))
         if inside := "/".join(str(cells[at]).rstrip("/\\") for at in folders if cells[at]):
             whole = row_at(grid.folder, row.origin, f"{inside}/{row.reference}", row.split)
             # The folder's column may be stale, or say again what the path says.
-            row = whole.anywhere([*whole.endings, row.reference, *row.endings])
+            alone = [row.reference, *row.endings] if uses[cells[image]] == 1 else []
+            row = whole.anywhere([*whole.endings, *alone])
         rows.append(row)
     return rows
 

@@ -42,7 +42,7 @@ class Corners:
     def find(cls, grid: Grid) -> "Corners | None":
         columns: dict[str, list[int]] = {}
         for at, heading in enumerate(grid.headings):
-            if any(number_of(one) is not None for one in grid.values[at]):
+            if any(re.match(r"[-+.]?\d", str(one)) for one in grid.values[at]):
                 word = squeezed(heading).replace("width", "w").replace("height", "h")
                 # Where there is both, `bbox_width` is the box's and `width` the picture's.
                 if (bare := re.sub(r"^b?box\.?", "", word)) != word:
@@ -63,6 +63,7 @@ class Corners:
 
     def added(self, grid: Grid, rows: list[Row], labels: list[list[str]]) -> list[Row]:
         """Each row with its box, for each of its `labels`."""
+        self._check_thousands(grid)
         boxes = [self._box(grid, number, cells) for number, cells in grid.records]
         in_fractions = are_fractions(filter(None, boxes))
         boxed = []
@@ -73,6 +74,16 @@ class Corners:
                 with_fractions(row, named) if in_fractions else with_pixels(row, named, size)
             )
         return boxed
+
+    def _check_thousands(self, grid: Grid) -> None:
+        """Among whole numbers, 1,500 and 1.500 are likelier to be fifteen hundred."""
+        cells = [str(one) for at in self.place + self.size for one in grid.values[at]]
+        broken = [one for one in cells if re.search(r"\d[.,]\d", one)]
+        if broken and all(re.fullmatch(r"[1-9][.,]\d{3}", one) for one in broken):
+            raise FewtagError(
+                f"{grid.name} has {broken[0]!r} among whole pixels, which may be a thousands "
+                "separator. Save the numbers without one."
+            )
 
     def _size(self, cells: list[Cell]) -> Size | None:
         return size_of(*(number_of(cells[at]) for at in self.size)) if self.size else None

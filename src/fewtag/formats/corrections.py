@@ -34,7 +34,9 @@ def group_columns(grid: Grid) -> dict[str, tuple[int, int]]:
         if heading.lower().startswith(CHOSEN):
             group = heading[len(CHOSEN) :]
             # A group may be called `source` too. Its own column is the later one.
-            for shown in (at for at, one in enumerate(grid.headings) if one == group):
+            for shown in (
+                at for at, one in enumerate(grid.headings) if label_key(one) == label_key(group)
+            ):
                 columns[group] = shown, chosen
     return columns
 

@@ -134,10 +134,11 @@ def _yolo(root: Path) -> Found | None:
     if len(files) > 1:
         raise _several(root, files)
     lists = [place / name for place in (root, root / "labels") for name in yolo.NAME_LISTS]
-    files = (
-        files or [one for one in lists if one.is_file() and any(_sidecars(root, boxes=True))][:1]
-    )
-    return ("yolo", files) if files else None
+    files = files or [one for one in lists if one.is_file()][:1]
+    # A set for classification lists its classes too, but has a folder for each and no boxes.
+    if not files or (any(walk_images(root)) and not any(_sidecars(root, boxes=True))):
+        return None
+    return "yolo", files
 
 
 def _voc(root: Path) -> Found | None:
@@ -209,7 +210,7 @@ def _is_peoples(path: Path) -> bool:
 def _sidecars(root: Path, boxes: bool = False) -> Iterator[tuple[str, Path]]:
     """Each sidecar with its kind. With `boxes`, a `labels` folder counts too."""
     if boxes:
-        yield from (("txt", one) for one in islice(root.glob("**/labels"), 1))
+        yield from (("txt", one) for one in islice(root.glob("**/[Ll]abels"), 1))
     finders = {kind: Finder(KINDS[kind]) for kind in KINDS}
     for image in walk_images(root):
         yield from ((kind, one) for kind in KINDS if (one := finders[kind].existing(image)))

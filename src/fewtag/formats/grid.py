@@ -12,6 +12,7 @@ from fewtag.formats.headings import SCORE, role_of, says_labels, squeezed
 from fewtag.images.find import SUFFIXES
 
 MAX_CELLS = 50_000_000
+_WITHOUT_FILE = re.compile(r"^<image \d+>$|\.parquet#\d+$", re.IGNORECASE)
 Cell = str | tuple[str, ...]
 """A text, or a list where the format has lists."""
 
@@ -83,11 +84,12 @@ class Grid:
 
 
 def is_file_name(cell: Cell) -> bool:
-    """Also of an address with a query, and of a picture inside a Parquet file."""
+    """Also of an address with a query, and of a picture in memory or inside a Parquet file."""
     if not isinstance(cell, str):
         return False
-    suffix = re.search(r"(\.\w+)(\?.*|(#\d+))?$", cell.lower())
-    return bool(suffix and (suffix[1] in SUFFIXES or (suffix[1] == ".parquet" and suffix[3])))
+    names = (cell, cell.partition("?")[0]) if "/" in cell else (cell,)
+    suffixes = {name[name.rfind(".") :].lower() for name in names}
+    return not SUFFIXES.isdisjoint(suffixes) or bool(_WITHOUT_FILE.search(cell))
 
 
 def number_of(cell: Cell) -> float | None:

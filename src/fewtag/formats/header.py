@@ -31,7 +31,7 @@ def find_header(rows: list[list[str]], reading: Reading) -> Header | None:
     files = [at for at, cells in enumerate(rows) if any(map(is_file_name, cells))]
     found = []
     for at, cells in enumerate(rows[:_HEADER_WITHIN]):
-        if len(cells) < 2 or at in files:
+        if len(cells) < 2 or at in files or not any(map(str.isalnum, "".join(cells))):
             continue
         roles = {role_of(cell) or role_of(cell, lesser=True) for cell in cells}
         below = next((row for row in rows[at + 1 :] if row), [])

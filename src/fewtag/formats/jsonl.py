@@ -39,7 +39,11 @@ def read_table(path: Path, reading: Reading) -> LabelTable:
         if isinstance(records, dict):
             if not any(map(is_file_name, records)) and _only_lists(records):
                 return _by_label(path, records)
-            records = [{"image": key} | _fields(value) for key, value in records.items()]
+            records = [
+                {"image": key} | _fields(value)
+                for key, value in records.items()
+                if value is not None
+            ]
         unit, objects = "record", list(enumerate(records, 1))
     split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
     grid = Grid.of_objects(str(path), folder, ((line, split | one) for line, one in objects), unit)

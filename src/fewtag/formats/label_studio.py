@@ -152,7 +152,9 @@ def _full(task: dict[str, Any], fields: list[str]) -> list[list[_Reply]]:
             reply
             for part in one["result"]
             if not fields or part.get("from_name") in fields
-            for reply in _replies(part.get("from_name", "labels"), part.get("value", {}), part)
+            for reply in _replies(
+                str(part.get("from_name") or "labels"), part.get("value", {}), part
+            )
         ]
         for one in task.get("annotations") or []
         if not one.get("was_cancelled")

@@ -41,6 +41,7 @@ def locate_images(
 
     rows, lost = list(table.rows), []
     moved: dict[Path, Row] = {}
+    in_place = {row.image: row for row in rows}
     for at, row in enumerate(table.rows):
         is_file = os.path.lexists(row.image) and not os.path.isdir(row.image)  # noqa: PTH112
         if is_file or row.image in in_memory or is_packed(row.image):
@@ -48,7 +49,9 @@ def locate_images(
         if (found := only_match(row, index())) is None:
             lost.append(at)
             continue
-        if (first := moved.setdefault(found, row)) is not row and (row.endings or first.endings):
+        first = in_place.get(found) or moved.get(found) or row
+        moved.setdefault(found, row)
+        if first is not row and (row.endings or (first.endings and found not in in_place)):
             raise FewtagError(
                 f"{row.origin}: {row.reference} and {first.reference} both lead to {found}. "
                 "Put each picture where its path says."

@@ -16,7 +16,7 @@ _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _QUOTED_LIST = re.compile(rf"(?:{_QUOTED}[\s,]*)+")
 _CALL = re.compile(r"(?:c|list|set|frozenset|tensor|(?:np\.)?array)\((.*)\)", re.DOTALL)
 _STRUCTURE = re.compile(
-    rf"""[\[{{].*[\]}}]|[\[{{(]\s*['"].*|\((?:[^()]*,[^()]*)?\)|character\(0\)|{_CALL.pattern}"""
+    rf"""[\[{{].*[\]}}]|[\[{{(]\s*['"].*|\((?:[^(),]*,[^()]*)?\)|character\(0\)|{_CALL.pattern}"""
     rf"|{_QUOTED}[\s,]+{_QUOTED}.*",
     re.DOTALL,
 )
