@@ -351,6 +351,11 @@ def test_yes_and_no_in_the_languages_of_europe(read, pair):
 
 def test_two_kinds_of_thing_are_no_yes_and_no(read):
     assert read("File,Species\na.jpg,fox\nb.jpg,owl\n").labels == ["fox", "owl"]
+    assert (
+        read("image,material\na.jpg,faux\nb.jpg,leather\nc.jpg,wool\nd.jpg,faux\n").labels[0]
+        == "faux"
+    )
+    assert read("IMAGE\\LABEL\tsim\tsea\na\t1\t0\n").labels == ["sim", "sea"]
     assert read("id,label\na,0\nb,1\n").labels == ["0", "1"]
 
 

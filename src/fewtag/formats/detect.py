@@ -15,8 +15,9 @@ from fewtag.formats.sheets import read_grid
 from fewtag.formats.sidecars.base import Finder
 from fewtag.formats.sidecars.reader import KINDS, has_tags
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.text import read_text
-from fewtag.images.find import SUFFIXES, is_clutter, walk_images
+from fewtag.formats.text import NoLabelsError, read_text
+from fewtag.images.find import is_clutter, walk_images
+from fewtag.images.kinds import SUFFIXES
 
 Found = tuple[str, list[Path]]
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".json")
@@ -168,12 +169,18 @@ def _by_contents(root: Path, reading: Reading) -> Found:
     named = [one for one in top.inner.values() if not one.is_plain()]
     nested = any(one.may_hold_labels() for one in top.inner.values())
     present = {kind for kind, _ in _sidecars(root)}
-    keep = reading.guesses == "keep"
-    kinds = [kind for kind in KINDS if kind in present and has_tags(root, kind, keep_guesses=keep)]
-    if (
-        len(rivals := kinds + ["folders"] * bool((named or nested) and not (kinds and top.loose)))
-        > 1
-    ):
+
+    def tagged(copied_answers: bool) -> list[str]:
+        options = {"keep_guesses": reading.guesses == "keep", "copied_answers": copied_answers}
+        return [one for one in KINDS if one in present and has_tags(root, one, None, **options)]
+
+    # Answers that fewtag copied into sidecars must not outrank the file that they came from.
+    peoples = tagged(copied_answers=False)
+    kinds = peoples or tagged(copied_answers=True)
+    if kinds and not peoples and (found := _only_label_file(root, _is_peoples)):
+        return found
+    by_label = bool(named or nested) and not (kinds and top.loose)
+    if len(rivals := kinds + ["folders"] * by_label) > 1:
         raise FewtagError(
             f"{root} can be read in several ways. Add "
             + " or ".join(f"--read format={kind}" for kind in rivals)
@@ -203,7 +210,7 @@ def _is_peoples(path: Path) -> bool:
         if (kind := _of_file(path)) == "jsonl":
             return not answers.is_answers(path) and '"scores"' not in read_text(path)
         return not read_grid(path).has_scores if kind == "table" else kind != "yolo"
-    except (FewtagError, OSError):
+    except (NoLabelsError, OSError):
         return False
 
 

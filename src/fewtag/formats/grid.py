@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.formats.headings import SCORE, role_of, says_labels, squeezed
-from fewtag.images.find import SUFFIXES
+from fewtag.images.kinds import SUFFIXES
 
 MAX_CELLS = 50_000_000
 _WITHOUT_FILE = re.compile(r"^<image \d+>$|\.parquet#\d+$", re.IGNORECASE)

@@ -43,7 +43,7 @@ def find_header(rows: list[list[str]], reading: Reading) -> Header | None:
             {"image", "labels"} <= set(map(role_of, cells)),
             {"image", "labels"} <= roles,
             is_first and any(map(is_file_name, below)) and sum(map(bool, cells)) > 1,
-            is_first and all_marks and not any(map(mark_of, filter(None, cells))),
+            is_first and all_marks and not all(map(mark_of, cells[1:])),
             "image" in roles,
         ]
         if any(signs):

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from fewtag._common.errors import FewtagError, listing
+from fewtag._common.errors import listing
 from fewtag.formats import label_studio
 from fewtag.formats.grid import is_file_name
 from fewtag.formats.jsonl import is_lines
-from fewtag.formats.text import read_json
+from fewtag.formats.text import NoLabelsError, read_json
 
 _SAMPLE = 20
 _OUTLINE: Any = dict[str, Raw] | list[Raw] | str | float | bool | None
@@ -33,7 +33,7 @@ def format_of_json(path: Path) -> str:
             seen += ", as VIA writes. Export COCO from VIA"
     else:
         seen = "a single value"
-    raise FewtagError(
+    raise NoLabelsError(
         f"{path} holds {seen}. fewtag reads COCO, labelme, Label Studio, FiftyOne's labels.json, "
         'a list of records, and {"a.jpg": ["cat"]}.'
     )

@@ -17,7 +17,7 @@ _TICKS = ("✓", "✔", "✔️", "✅", "☑")
 # What people type, and what spreadsheets write for TRUE and FALSE, in the languages of Europe.
 _WORDS: dict[Mark, str] = {
     "yes": "yes y x ja j oui sí si sì sim tak ano áno da igen kyllä evet ναι да так "
-    "true wahr vrai verdadero vero verdadeiro waar sant sand sann tosi prawda pravda igaz "
+    "true wahr vrai verdadero vero verdadeiro waar sant sann tosi prawda pravda igaz "
     f"adevărat doğru αληθές истина {' '.join(_TICKS)}",
     "no": "no n nein non não nao nee nej nei nie ne nu nem ei hayır όχι нет не ні "
     "false falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis "
@@ -44,8 +44,12 @@ def are_answers(values: Sequence[Cell], reading: Reading) -> bool:
 def holds_marks(grid: Grid, column: int, reading: Reading) -> bool:
     """Whether the column is mostly of yes and no. The rest is then a typing error."""
     marks = [mark_of(cell, reading) for cell in grid.cells(column) if cell != ""]
-    firm = sum(mark not in (None, "unknown") for mark in marks)
-    return bool(marks) and firm >= marks.count(None)
+    if None not in marks:
+        return bool(marks)
+    firm = [mark for mark in marks if mark not in (None, "unknown")]
+    # One word alone may be a name, as `faux` is beside `leather`.
+    is_sure = len(set(firm)) > 1 or not {"1", "0", "x"}.isdisjoint(grid.values[column])
+    return is_sure and len(firm) >= marks.count(None)
 
 
 def answers_under(grid: Grid, columns: Sequence[int], reading: Reading) -> list[list[Answer]]:

@@ -16,7 +16,7 @@ from fewtag.formats.grid import MAX_CELLS, Cell, Grid, cell_of
 from fewtag.formats.header import Rows, find_header, with_header
 from fewtag.formats.headings import role_of, squeezed
 from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.formats.text import check_size, read_text
+from fewtag.formats.text import NoLabelsError, check_size, read_text
 
 _FIRST_LINES = 100
 _LONGEST_HEADER = 100_000
@@ -72,7 +72,7 @@ def _tidied(cells: Iterable[str]) -> list[str]:
 
 
 def _no_header(path: Path) -> FewtagError:
-    return FewtagError(
+    return NoLabelsError(
         f"{path} has no header with an 'image' and a 'labels' column. Start it with the line "
         "image,labels. If it has a header, add --read image=COLUMN --read labels=COLUMN."
     )

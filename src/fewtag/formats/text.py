@@ -20,6 +20,10 @@ _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 T = TypeVar("T")
 
 
+class NoLabelsError(FewtagError):
+    """A file is something else altogether, and not a label file with a fault."""
+
+
 def check_size(path: Path, size: int | None = None) -> None:
     """`size` is that of the content, where the file is compressed."""
     if (path.stat().st_size if size is None else size) > MAX_TEXT_BYTES:
