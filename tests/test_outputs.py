@@ -90,6 +90,7 @@ def test_a_folder_of_links_is_replaced_only_as_it_was_written(run, work):
     run(*command)
     (work / "sorted/cat/a.jpg").rename(work / "sorted/dog/a.jpg")
     assert "--force" in run(*command, code=1).err
+    assert "an input" in run("convert", "sorted", *command[2:], "--force", code=1).err
     assert (work / "sorted/dog/a.jpg").exists()
     run(*command, "--force")
     assert [one.name for one in (work / "sorted/dog").iterdir()] == ["b.jpg"]

@@ -86,9 +86,11 @@ class Output:
 class LinkFolder:
     """The same for a folder of symbolic links. Not even `force` replaces one with files in it."""
 
-    def __init__(self, path: Path, force: bool = False) -> None:
+    def __init__(self, path: Path, force: bool = False, inputs: Iterable[Path | None] = ()) -> None:
         self.path, self._force = path, force
         _check_place(path, "--out")
+        if any(one and real(one).is_relative_to(real(path)) for one in inputs):
+            raise FewtagError(f"{path} holds an input of this command. Give --out another name.")
         if objection := self._objection():
             raise FewtagError(objection)
 

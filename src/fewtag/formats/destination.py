@@ -70,7 +70,7 @@ class Destination:
         if dry_run:
             raise FewtagError("--dry-run goes with --to xmp or --to txt.")
         if kind == "links":
-            return cls(kind, out, False, [LinkFolder(out, force)])
+            return cls(kind, out, False, [LinkFolder(out, force, inputs)])
         if out.suffix.lower() != SUFFIXES[kind]:
             raise FewtagError(f"A {kind} file ends in {SUFFIXES[kind]}. Give --out such a name.")
         inputs = list(inputs)
