@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from pictures import full_disk, put, snapshot, write_table
@@ -14,6 +15,7 @@ COMMANDS = {
     "tag-report": f"tag photos {FIT} --report o.html",
     "fit": "fit examples.csv --encoder E --out o.fewtag",
     "evaluate": "evaluate tags.jsonl --truth truth.csv --report o.html",
+    "export": "export shop.fewtag --encoder E --out o.onnx",
     "embed": "embed photos --encoder E --out o.npz",
     "search": "search photos --like photos/001.png --encoder E --sheet o.png",
 }
@@ -47,6 +49,8 @@ def test_each_command_keeps_a_strangers_file_and_survives_a_full_disk(say, here,
     line = COMMANDS[name]
     if "tags.jsonl" in line:
         say(f"tag photos {FIT} --out tags.jsonl")
+    if "shop.fewtag" in line:
+        say("fit examples.csv --encoder E --out shop.fewtag")
     out = here / line.split()[-1]
     before = snapshot(put(here, {out.name: "my own work"}))
     assert "--force" in say(line, code=1).err
@@ -98,6 +102,20 @@ def test_a_tagger_whose_end_is_zeroed_is_refused(say, here):
     data = (here / "o.fewtag").read_bytes()
     (here / "o.fewtag").write_bytes(data[:-4096] + bytes(4096))
     assert "damaged" in say("tag photos --tagger o.fewtag --out o.csv", code=1).err
+
+
+@pytest.mark.parametrize("part", ["start", "middle", "end"])
+def test_a_damaged_cache_changes_no_score(say, here, part):
+    say(COMMANDS["tag"])
+    sound = (here / "o.csv").read_bytes()
+    cache = Path(os.environ["FEWTAG_CACHE"])
+    for name, data in snapshot(cache).items():
+        start = {"start": 0, "middle": len(data) // 2, "end": max(len(data) - 4096, 0)}[part]
+        (cache / name).write_bytes(
+            (data[:start] + b"\xff" * 4096 + data[start + 4096 :])[: len(data)]
+        )
+    say(COMMANDS["tag"])
+    assert (here / "o.csv").read_bytes() == sound
 
 
 def test_links_inside_the_folder_do_not_double_the_next_run(say, here):

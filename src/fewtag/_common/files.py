@@ -4,13 +4,11 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_state_path
-
-from fewtag._common.errors import FewtagError
 
 PathLike = str | os.PathLike[str]
 
@@ -64,14 +62,3 @@ def real(path: Path) -> Path:
 def state_file(topic: str, about: Path) -> Path:
     """A file of fewtag's about one of the user's. Unlike the cache, its folder is never cleared."""
     return user_state_path("fewtag") / topic / hashlib.sha256(os.fsencode(real(about))).hexdigest()
-
-
-def check_output(path: Path, inputs: Iterable[Path | None], flag: str = "--out") -> None:
-    """Refuse, before any long work, an output that cannot or must not be written."""
-    if path.is_dir():
-        raise FewtagError(f"{path} is a folder. Give {flag} a file name.")
-    if path.exists() and any(one and one.exists() and path.samefile(one) for one in inputs):
-        raise FewtagError(f"{path} is an input of this command. Give {flag} another name.")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise FewtagError(f"Cannot write in {folder}. Give {flag} a place that is writable.")
