@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sized
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,9 @@ class ImageCollection:
     def __len__(self) -> int:
         return self._census[0]
 
-    def files(self, skipped: Callable[[Path], None] | None = None) -> Iterator[Path]:
+    def files(self) -> Iterator[Path]:
         paths = (one for one in self._places if _is_path(one))
-        return (one for one in _expanded(paths, skipped) if isinstance(one, Path))
+        return (one for one in _expanded(paths) if isinstance(one, Path))
 
     def note_skipped(self) -> None:
         if skipped := self.skipped():
@@ -75,6 +75,8 @@ def stream(images: Images) -> Iterable[Source]:
     """Like `collect`, for one pass: an iterator is read only as far as is needed."""
     if isinstance(images, Iterator) and not is_one_image(images):
         return _expanded(images)
+    if holds_pictures(images) and not isinstance(images, Sized | os.PathLike):
+        return pictures_of(images)  # A streamed data set has no length, and may have no end.
     (found := collect(images)).note_skipped()
     return found
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from fewtag._common.files import real
-from fewtag.images.kinds import RAW_SUFFIXES, SIGNATURE, SIGNATURE_BYTES
-from fewtag.images.kinds import SUFFIXES as SUFFIXES
+from fewtag.images.kinds import RAW_SUFFIXES, SIGNATURE, SIGNATURE_BYTES, SUFFIXES
 
 # Thumbnails and bins that operating systems and file servers keep beside the pictures.
 _CLUTTER = frozenset({"@eaDir", "@Recycle", "#recycle", "__MACOSX", "$RECYCLE.BIN"})
