@@ -1,141 +1,147 @@
 """A simulated user answers the review's questions. `docs/review.md` holds the output.
 
-    python benchmarks/questions.py DATA/coco DATA/aerial DATA/fashion --plot questions.png
+    python benchmarks/questions.py DATA/coco DATA/aerial ... --plot questions.png
 
-The user starts from a 1-shot draw with codes for names, and answers from the truth about `pool/`.
-A round has as many questions as there are labels. The queue shares them out; the other ways ask
-one for each label. The answers so far then tag `query/`, as examples would.
+The user reviews a part of `pool/`, and answers the queue of all labels from the truth. The tagger
+is fitted again only between rounds, and then tags a part of `query/`. With names the user starts
+from nothing. With codes, each label's first answer is a yes for a random picture that shows it.
+With boxes, each yes has those of the set's `boxes.csv`.
 """
 
 import argparse
-from collections import Counter, defaultdict
-from dataclasses import replace
+import csv
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
-from accuracy import Draw, figures, read_draw
-from workbench import Workbench
+from sklearn.metrics import f1_score
 
 from fewtag.cli.console import print_table
-from fewtag.encoders.devices import choose_device
+from fewtag.formats.answers.edits import Name, Said
+from fewtag.formats.answers.store import AnswerStore
 from fewtag.formats.registry import read_labels
-from fewtag.labels.names import Vocabulary
-from fewtag.labels.table import Answer
-from fewtag.regions.lexicon import Lookup
-from fewtag.regions.method import Regions
-from fewtag.review.gallery import Gallery
-from fewtag.review.questions import best_questions, turns
-from fewtag.review.ranker import Ranker
-from fewtag.tagging.fitting import answer_weights
+from fewtag.images.content import content_digest
+from fewtag.review.gallery import Gallery, Listing
+from fewtag.review.ranking import Ranker, Ranking
+from fewtag.review.standing import Moment, Standing
+from fewtag.review.views import queue
+from fewtag.tagging.background import encode
 from fewtag.tagging.model import open_model
 from fewtag.training.plots import Panel, plot
 
-MEASURED_AT = (0, 3, 6, 10)
-STRATEGIES = ("the queue", "each label's questions", "top score", "random")
+ROUNDS = (0, 1, 3, 6, 10)
+"""The answers per label after each."""
+RANDOM = "five random examples"
+
+
+def some_of(folder: Path, count: int) -> Listing:
+    """The first pictures by content, which is a fair sample."""
+    listing = Listing(folder)
+    listing.files = sorted(listing.files, key=listing.digests.get)[:count]
+    listing.digests = {path: listing.digests[path] for path in listing.files}
+    return listing
 
 
 class Simulation:
-    def __init__(self, bench: Workbench, method: Regions) -> None:
-        self.bench, self.method, pool = (
-            bench,
-            method,
-            sorted((bench.root / "pool").resolve().iterdir()),
-        )
-        self.gallery = Gallery(pool, [], bench.encoder)
-        list(self.gallery.encode())
-        self.ranker, self.table = (
-            Ranker(method, self.gallery),
-            read_labels(bench.root / "labels.csv"),
-        )
-        parts = self.gallery.features.blocks()
-        self.words = torch.cat([bench.glossary.matches(bench.backdrop.see(one)) for one in parts])
+    def __init__(self, root: Path, pictures: int, draw: int) -> None:
+        model, encoder = open_model(None, None, None, "auto")
+        self.random = np.random.default_rng(draw)
+        examples = read_labels(root / f"examples-5shot-{draw}.csv")
+        self.labels = dict(enumerate(sorted(examples.labels), 1))
+        self.examples = {content_digest(row.image): row.image for row in examples.rows}
+        self.gallery = Gallery(some_of(root / "pool", pictures), self.examples, encoder)
+        list(self.gallery.encode_folder())
+        self.ranker = Ranker(model, self.gallery)
 
-    def curve(self, draw: Draw, strategy: str, random: np.random.Generator) -> list[float]:
-        gallery, table = self.gallery, self.table.only_labels(draw.labels)
-        truth = np.zeros((len(gallery), len(draw.labels)), bool)
-        for row, present in zip(table.rows, table.present, strict=True):
-            if row.image in gallery.numbers:
-                truth[gallery.numbers[row.image]] = present
-        answers = np.zeros(truth.shape, np.uint8)
-        answers[[gallery.numbers[one] for one in draw.examples]] = np.where(
-            draw.present, Answer.YES, Answer.UNLISTED
+        table = read_labels(root / "labels.csv").only_labels(list(self.labels.values()))
+        self.truth = dict(zip((row.image for row in table.rows), table.present, strict=True))
+        self.boxes = defaultdict(tuple)
+        if (root / "boxes.csv").exists():
+            with (root / "boxes.csv").open() as file:
+                for image, label, *corners in list(csv.reader(file))[1:]:
+                    self.boxes[root / image, label] += (tuple(map(float, corners)),)
+        query = some_of(root / "query", pictures).files
+        self.query = encode(query, encoder, "", lambda *_: None)[0]
+        self.wanted = np.array([self.truth[path] for path in query])
+        self.firsts = [self._any_that_shows(label) for label in self.labels]
+
+    def _any_that_shows(self, label: int) -> tuple[int, int]:
+        shown = [self.truth[path][label - 1] for path in self.gallery.paths.values()]
+        return int(self.random.choice(np.flatnonzero(shown))), label
+
+    def answers(self, cards: Iterable[tuple[int, int]], boxed: bool, no: str = "no") -> list[Said]:
+        said = []
+        for row, label in cards:
+            path = self.gallery.paths[picture := self.gallery.digests[row]]
+            if self.truth[path][label - 1]:
+                boxes = self.boxes[path, self.labels[label]] if boxed else ()
+                said.append(Said(label, picture, "yes", boxes))
+            else:
+                said.append(Said(label, picture, no))
+        return said
+
+    def f1(self, ranking: Ranking) -> float:
+        """A label that cannot be learned yet tags nothing."""
+        tags = np.zeros_like(self.wanted)
+        if ranking.tagger:
+            tags[:, [label - 1 for label in ranking.columns]] = ranking.tagger.judge(
+                self.query
+            ).tags
+        shown = self.wanted.any(0)
+        return 100 * f1_score(
+            self.wanted[:, shown], tags[:, shown], average="macro", zero_division=0
         )
-        codes, curve = Vocabulary(f"K{at}" for at in range(len(draw.labels))), []
-        for done in range(MEASURED_AT[-1] + 1):
-            if done in MEASURED_AT:
-                curve.append(self.measure(draw, answers))
-            if done == MEASURED_AT[-1]:
-                break
-            chances = (
-                random.random(truth.shape)
-                if strategy == "random"
-                else self.ranker.rank(codes, answers).chances
-            )
-            order = list(range(len(draw.labels)))
-            if strategy == "the queue":
-                order = turns(answers, (answers < Answer.NO).sum(0), len(order))
-            for label, count in Counter(order).items():
-                said, p = answers[:, label], chances[:, label]
-                free = np.flatnonzero(said < Answer.NO)
-                if strategy in ("top score", "random"):
-                    asked = [free[p[free].argmax()]]
-                else:
-                    asked = best_questions(p, said, free, gallery.features.whole, count)
-                said[asked] = np.where(truth[asked, label], Answer.YES, Answer.NO)
-        return curve
 
-    def measure(self, draw: Draw, answers: np.ndarray) -> float:
-        bench, rows = self.bench, torch.from_numpy(np.flatnonzero(answers.any(1)))
-        said, examples = torch.from_numpy(answers)[rows], self.gallery.features[rows]
-        task = replace(
-            bench.task(draw, False),
-            examples=examples,
-            present=said == Answer.YES,
-            weights=answer_weights(said),
-        )
-        lookup = Lookup(self.method.lexicon, bench.glossary.usual, self.words[rows])
-        lesson = self.method.learn(task, bench.backdrop, bench.backdrop.see(examples), lookup)
-        scores = self.method.score_windows(lesson.state, bench.packed)
-        return figures(draw, (scores.numpy(), None))[0]
+    def run(self, named: bool, boxed: bool) -> list[float]:
+        """F1 after each round, and then that of five random examples."""
+        names = (Name(at, name if named else f"K{at}") for at, name in self.labels.items())
+        store = start = AnswerStore(Path()).after(names)
+        figures, ranking = [], None
+        for before, after in zip((0, *ROUNDS), ROUNDS, strict=False):
+            if ranking and ranking.tagger:
+                standings = [
+                    Standing(Moment(store, self.gallery, ranking), one) for one in self.labels
+                ]
+                cards = queue(standings, (after - before) * len(self.labels))
+            else:
+                cards = self.firsts if after else []
+            *_, ranking = self.ranker.rank(store := store.after(self.answers(cards, boxed)))
+            figures.append(self.f1(ranking))
+        cards = product((self.gallery.rows[one] for one in self.examples), self.labels)
+        *_, ranking = self.ranker.rank(start.after(self.answers(cards, boxed, "unlisted")))
+        return [*figures, self.f1(ranking)]
 
 
-@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
-    parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--plot", type=Path, required=True)
+    parser.add_argument("--pictures", type=int, default=600, help="of pool/, and of query/")
+    parser.add_argument("--draws", type=int, default=1)
+    parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    model, encoder = open_model(None, None, None, choose_device())
-    curves: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for root in arguments.sets:
-        bench, numbers = Workbench(root, model.method, encoder), range(arguments.draws)
-        simulation = Simulation(bench, model.method)
-        for strategy in STRATEGIES:
-            each = [
-                simulation.curve(read_draw(root, 1, one), strategy, np.random.default_rng(one))
-                for one in numbers
-            ]
-            curves[root.name][strategy] = np.mean(each, 0)
-        draws = [read_draw(root, 5, number) for number in numbers]
-        five = [
-            figures(one, (bench.fit(model.method, one, False).scores.numpy(), None))[0]
-            for one in draws
-        ]
-        curves[root.name]["five examples per label"] = np.full(len(MEASURED_AT), np.mean(five))
-    rows = list(next(iter(curves.values())))
-    curves["mean"] = {row: np.mean([one[row] for one in curves.values()], 0) for row in rows}
-    plot(
-        arguments.plot,
-        "questions per label",
-        MEASURED_AT,
-        [Panel(f"mAP, {name}", lines) for name, lines in curves.items()],
-    )
-    print_table(
-        ["mAP", *curves],
-        ([row, *(f"{one[row][-1]:.1f}" for one in curves.values())] for row in rows),
-    )
+    runs: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
+    for root, draw in product(arguments.sets, range(arguments.draws)):
+        simulation = Simulation(root.resolve(), arguments.pictures, draw)
+        for boxed, named in product([False, True][: 1 + bool(simulation.boxes)], (True, False)):
+            start = ("names" if named else "codes") + ", boxes" * boxed
+            runs[start][root.name].append(figures := simulation.run(named, boxed))
+            print(root.name, start, np.round(figures, 1), flush=True)
+
+    rows, panels = [], []
+    for start, sets in runs.items():
+        curves = {name: np.mean(draws, 0) for name, draws in sets.items()}
+        mean = np.mean(list(curves.values()), 0)
+        for name, curve in (curves | {"mean": mean}).items():
+            rows.append([start, name, *(f"{one:.1f}" for one in curve)])
+        shown = [bool(at) or start.startswith("names") for at in ROUNDS]
+        line = [one if is_shown else np.nan for one, is_shown in zip(mean, shown, strict=False)]
+        floor = {RANDOM: [mean[-1]] * len(ROUNDS)}
+        panels.append(Panel(f"F1 from {start}, {len(sets)} sets", {"the queue": line}, floor))
+    print_table(["start", "set", *map(str, ROUNDS), RANDOM], rows)
+    if arguments.plot:
+        arguments.plot.write_bytes(plot("answers per label", ROUNDS, panels))
 
 
 if __name__ == "__main__":

@@ -341,8 +341,8 @@ def test_the_page_the_export_and_tag_agree_and_evaluate_keeps_the_rest(folder, v
 
     truth = [(f"photos/{name}", ";".join(shows - {"blue"})) for name, shows in folder.truth.items()]
     ran = run("evaluate", message[6:], "--truth", write_table(root / "truth.csv", truth))
-    # Each label lacks its own two yeses, and not the other's. 004 shows both.
-    assert re.search(r"red +\| 25 .*green +\| 25 ", ran.out, re.DOTALL), ran.out
+    # Each label lacks its own two yeses, and not the other's. 004 shows both, and red has a copy.
+    assert re.search(r"red +\| 26 .*green +\| 25 .*4 given answers", ran.out, re.DOTALL)
 
 
 def test_reload_and_back_keep_the_place(page):
@@ -401,7 +401,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
     assert page.other.session.ranking.tagger.contents.support.marks()
     zoomed = page.card(name).locator(".shot > .frame")
     part = json.loads(f"[{zoomed.locator('img').get_attribute('src').partition('=')[2]}]")
-    np.testing.assert_allclose(part, [0, 0.075, 0.5, 0.575], atol=0.02)
+    np.testing.assert_allclose(part, [0, 0.125, 0.4, 0.525], atol=0.02)
     expect(zoomed.locator(".box.marked")).to_be_visible()
     expect(page.card(name).locator(".inset .loaded")).to_be_visible()
 

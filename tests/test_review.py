@@ -12,9 +12,10 @@ from pictures import contents, paint, write_table
 from serving import Tab, _painted, folder, opened, serving  # noqa: F401
 
 from fewtag import FewtagError, Tagger
+from fewtag.formats.answers.edits import Said
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
-from fewtag.review import ranking
+from fewtag.review import ranking, scored
 from fewtag.review.audit import draw_audit, estimate, open_questions
 from fewtag.review.questions import best_questions, turns
 from fewtag.tagging import background
@@ -25,7 +26,7 @@ from fewtag.tagging.fitting import Fitter
 def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(
     folder, shop, tiny, monkeypatch, sample
 ):
-    monkeypatch.setattr(ranking, "_PREDICTED_AT_ONCE", 20)
+    monkeypatch.setattr(scored, "_AT_ONCE", 20)
     for module in (background, ranking):
         monkeypatch.setattr(module, "FOLDER_SAMPLE", sample)
     with opened(folder.review(examples=[shop.examples])) as tab:
@@ -37,6 +38,25 @@ def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(
     wanted = {one.image.name: one.scores["red"] for one in results if not one.answered}
     assert list(chances.values()) == pytest.approx(sorted(wanted.values())[::-1][:60], abs=1e-4)
     assert chances == pytest.approx({name: wanted[name] for name in chances}, abs=1e-4)
+
+
+def test_a_long_ranking_is_shown_on_the_way_with_the_likeliest_first(folder, monkeypatch):
+    with opened(folder.review()) as tab:
+        label = tab.teach("red", ["001.png"])
+        tab.view()
+    before, session = tab.session.ranking, tab.session
+    ranker = ranking.Ranker(before.tagger.contents.model, session.gallery)
+    monkeypatch.setattr(scored, "_AT_ONCE", 30)
+    monkeypatch.setattr(scored, "_SECONDS_BETWEEN_SHOWINGS", 0)
+    steps = [(len(one.rows), one.is_whole) for one in ranker.rank(session.store)]
+    assert steps == [(30, False), (60, False), (72, True)]
+
+    store = session.store.after([Said(label, folder.digests["005.png"], "no")])
+    first, _, last = (one.verdicts.scores[:, 0] for one in ranker.rank(store))
+    likeliest, rest = np.split(np.argsort(-before.verdicts.scores[:, 0]), [30])
+    assert first[likeliest] == pytest.approx(last[likeliest])
+    assert first[rest] == pytest.approx(before.verdicts.scores[rest, 0], abs=1e-5)
+    assert first[rest] != pytest.approx(last[rest], abs=1e-5)
 
 
 def test_a_cut_a_skip_or_an_audit_needs_no_new_fit(folder, monkeypatch):
@@ -93,6 +113,9 @@ def test_the_command_names_labels_and_groups(folder):
         tab.say("yes", 1, "002.png")
         with pytest.raises(FewtagError, match=r"002\.png would have a yes for two"):
             tab("group", name="colour", labels=[1, 2])
+    with opened(folder.review(labels=["big", "small", "red = crimson"], **options)) as tab:
+        assert [one["name"] for one in tab.view()["overview"]["groups"]] == ["size"]
+        assert tab.labels()["red"]["written"] == "red = crimson"
     with pytest.raises(FewtagError, match="no column"), folder.review(groups={"x": None}).open():
         pass
 

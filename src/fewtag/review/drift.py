@@ -30,10 +30,12 @@ class DriftWatch:
         self._past: dict[object, dict[int, Mask]] = {}
 
     def observe(self, ranking: Ranking) -> dict[int, Drift]:
+        """By label. The ranking must be whole."""
         store, verdicts, inside = ranking.store, ranking.verdicts, ranking.gallery.in_folder
-        if verdicts is None or ranking.done < inside:
+        if verdicts is None:
             return {}
-        rows, drifts, past = slice(ranking.rows.searchsorted(inside)), {}, {}
+        rows, drifts = slice(ranking.rows.searchsorted(inside)), {}
+        past: dict[object, dict[int, Mask]] = {}
         for label, column in ranking.columns.items():
             tags, free = verdicts.tags[rows, column].copy(), ~verdicts.answered[rows, column]
             now = sum(said.value >= Answer.NO for said in store.said(label).values())

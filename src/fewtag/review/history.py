@@ -96,7 +96,7 @@ class History:
 
     def _note(self, change: Change, held: Sequence[Edit], tab: str = _EARLIER) -> None:
         """`held` is what the cell of each edit had before."""
-        cells = {cell_of(old): old for old in held if not isinstance(old, Place)}
+        cells: dict[Edit, Edit] = {cell_of(old): old for old in held if not isinstance(old, Place)}
         done, undone = self._stacks["undo"], self._stacks["redo"]
         if number := change.undoes or change.redoes:
             source, target = (done, undone) if change.undoes else (undone, done)

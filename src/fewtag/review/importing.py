@@ -1,6 +1,9 @@
-"""Copying examples, groups and a saved tagger's answers into a review."""
+"""Copying what the command names into a review: examples, a tagger's answers, labels, groups.
 
-from collections.abc import Iterator, Sequence
+Each is taken in once, so that what was renamed or removed on the page since does not come back.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,55 +13,79 @@ from fewtag.formats.answers.store import AnswerStore
 from fewtag.labels.groups import Groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable
+from fewtag.review.history import History
+
+Importer = Callable[[AnswerStore], Iterable[Edit]]
 
 
-def taking_in(
-    store: AnswerStore, table: LabelTable, digests: Sequence[str], has_files: bool = True
-) -> Iterator[Edit]:
-    """Row i of `table` has `digests[i]`. A yes, a no, a cut or a group that is here stands.
-
-    A table is taken in once, so that a label renamed or removed since does not come back.
-    """
-    boxes = [row.boxes for row in table.rows if row.boxes]
-    digest = cache_key(list(digests), table.labels, table.answers.tobytes(), *boxes).hex()
+def once(history: History, what: Sequence[object], *steps: Importer) -> None:
+    """`what` tells this import from any other. It is saved whole, or not at all."""
+    store, digest = history.store, cache_key(*what).hex()
     if store.get(Imported(digest)).done:
         return
-    yield Imported(digest, True)
-    known, numbers = Vocabulary(store.written.values()), {}
-    for column, (name, written) in enumerate(
-        zip(table.labels, table.vocabulary.written(), strict=True)
-    ):
-        if (found := known.find(name)) is None:
-            yield Name(label := store.next_label + column, written)
-        else:
-            label = list(store.written)[found]
-        numbers[name] = label
-        if name in table.cuts and store.get(Cut(label)).cut is None:
-            yield Cut(label, table.cuts[name])
+    edits: list[Edit] = [Imported(digest, True)]
+    for step in steps:
+        edits += (more := list(step(store)))
+        store = store.after(more)
+    history.do(edits)
+
+
+def take_in(history: History, table: LabelTable, digests: Sequence[str], has_files: bool) -> None:
+    """Row i of `table` has `digests[i]`. A yes, a no, a cut or a group that is here stands."""
+    boxes = [row.boxes for row in table.rows if row.boxes]
+    files = list(zip(digests, table.rows, strict=True)) if has_files else []
+    once(
+        history,
+        (list(digests), table.labels, table.answers.tobytes(), *boxes),
+        lambda store: naming(store, table.vocabulary),
+        lambda store: _answers(store, table, digests),
+        lambda store: _rules(store, table),
+        lambda store: (one for digest, row in files for one in store.noting(digest, row.image)),
+    )
+
+
+def naming(store: AnswerStore, vocabulary: Vocabulary) -> Iterator[Edit]:
+    """New labels, and descriptions of those that have none."""
+    known, numbers, label = Vocabulary(store.written.values()), [*store.written], store.next_label
+    for name, written in zip(vocabulary.names, vocabulary.written(), strict=True):
+        if (at := known.find(name)) is None:
+            yield Name(label, written)
+            label += 1
+        elif name in vocabulary.descriptions and known.names[at] not in known.descriptions:
+            yield Name(numbers[at], f"{known.names[at]} = {vocabulary.descriptions[name]}")
+
+
+def grouping(store: AnswerStore, groups: Groups) -> Iterator[Grouping]:
+    for name, (labels, required) in groups.items():
+        yield Grouping(name, tuple(_numbers(store, labels)), required)
+
+
+def _answers(store: AnswerStore, table: LabelTable, digests: Sequence[str]) -> Iterator[Edit]:
+    for column, label in enumerate(_numbers(store, table.labels)):
         group = next((one.labels for one in store.groupings if label in one.labels), ())
-        for at in np.flatnonzero(table.answers[:, column]):
+        for at in np.flatnonzero(table.answers[:, column]).tolist():
             picture, answer = digests[at], int(table.answers[at, column])
             said = store.get(Said(label, picture))
-            marks = tuple(box for of, box in table.rows[at].boxes if of == name)
+            boxes = tuple(box for of, box in table.rows[at].boxes if of == table.labels[column])
             is_taken = any(store.get(Said(rival, picture)).answer == "yes" for rival in group)
             if said.value < Answer.NO and not is_taken:
                 yield Said(
-                    label, picture, WORDS[answer], marks, said.skipped and answer < Answer.NO
+                    label, picture, WORDS[answer], boxes, said.skipped and answer < Answer.NO
                 )
-            elif marks and said.answer == "yes" and not said.boxes:
-                yield Said(label, picture, "yes", marks)
+            elif boxes and said.answer == "yes" and not said.boxes:
+                yield Said(label, picture, "yes", boxes)
+
+
+def _rules(store: AnswerStore, table: LabelTable) -> Iterator[Edit]:
+    for label, cut in zip(_numbers(store, table.cuts), table.cuts.values(), strict=True):
+        if store.get(Cut(label)).cut is None:
+            yield Cut(label, cut)
     grouped = {label for one in store.groupings for label in one.labels}
-    for name, (labels, required) in table.groups.items():
-        if not grouped & {numbers[one] for one in labels} and not store.get(Grouping(name)).labels:
-            yield Grouping(name, tuple(numbers[one] for one in labels), required)
-    for picture, row in zip(digests, table.rows if has_files else (), strict=False):
-        yield from store.noting(picture, row.image)
+    for group in grouping(store, table.groups):
+        if grouped.isdisjoint(group.labels) and not store.get(Grouping(group.group)).labels:
+            yield group
 
 
-def grouping(store: AnswerStore, groups: Groups) -> Iterator[Edit]:
-    """The groups that the command names. They take the place of any of the same name."""
-    numbers = {name: label for label, name in store.names.items()}
-    for name, (labels, required) in groups.items():
-        edit = Grouping(name, tuple(numbers[one] for one in labels), required)
-        if edit != store.get(Grouping(name)):
-            yield edit
+def _numbers(store: AnswerStore, names: Iterable[str]) -> list[int]:
+    known, numbers = Vocabulary(store.written.values()), list(store.written)
+    return [numbers[known.column(name)] for name in names]

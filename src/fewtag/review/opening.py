@@ -12,13 +12,13 @@ from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag._common.progress import Progress, silent
 from fewtag.formats.answers.log import AnswerLog, is_answers
+from fewtag.formats.answers.store import AnswerStore
 from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.labels.groups import resolve_groups
+from fewtag.labels.groups import Groups, resolve_groups
 from fewtag.labels.names import Vocabulary
-from fewtag.labels.table import LabelTable
 from fewtag.review.gallery import Gallery, Listing
 from fewtag.review.history import History
-from fewtag.review.importing import grouping, taking_in
+from fewtag.review.importing import grouping, naming, once, take_in
 from fewtag.review.places import TAGGER, answers_for, remember
 from fewtag.review.ranking import Ranker
 from fewtag.review.session import Session
@@ -92,8 +92,8 @@ class Review:
         check_updatable(base.contents)
         support, rules = base.contents.support, base.contents.rules
         table = replace(support.table, groups=rules.groups, cuts=rules.cuts)
-        edits = taking_in(history.store, table, support.digests, has_files=False)
-        history.do([*edits, *history.store.noting(TAGGER, path)])
+        take_in(history, table, support.digests, has_files=False)
+        history.do(history.store.noting(TAGGER, path))
         return base
 
     def _take_in(self, history: History, listing: Listing, progress: Progress) -> None:
@@ -109,22 +109,26 @@ class Review:
                     "A review needs its examples as picture files. "
                     "Make a tagger of these with `fewtag fit`, and give that as --tagger."
                 )
-            history.do(list(taking_in(history.store, given.table, given.digests)))
+            take_in(history, given.table, given.digests, has_files=True)
             fields = given.table.fields
         if self.labels:
-            history.do(list(taking_in(history.store, LabelTable().with_labels(self.labels), [])))
-        for name in (name for name in both if not both[name] and name not in fields):
-            raise FewtagError(
-                f"The examples have no column {name!r}. List the group's labels, as in {name}=A,B."
-            )
+            once(history, list(self.labels), lambda store: naming(store, Vocabulary(self.labels)))
+        if both:
+            what = [dict(self.groups), dict(self.at_most_one), fields]
+            once(history, what, lambda store: grouping(store, self._groups(store, fields)))
+
+    def _groups(self, store: AnswerStore, columns: Mapping[str, list[str]]) -> Groups:
+        for name, labels in {**self.groups, **self.at_most_one}.items():
+            if not labels and name not in columns:
+                raise FewtagError(
+                    f"The examples have no column {name!r}. "
+                    f"List the group's labels, as in {name}=A,B."
+                )
         exactly_one, at_most_one = (
-            {name: labels or fields[name] for name, labels in groups.items()}
+            {name: labels or columns[name] for name, labels in groups.items()}
             for groups in (self.groups, self.at_most_one)
         )
-        groups = resolve_groups(
-            exactly_one, Vocabulary(history.store.written.values()), at_most_one
-        )
-        history.do(list(grouping(history.store, groups)))
+        return resolve_groups(exactly_one, Vocabulary(store.written.values()), at_most_one)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fewtag._common.errors import FewtagError, ImageError
 from fewtag.formats.answers.edits import Corners
 from fewtag.images.content import open_image_file
-from fewtag.images.decode import decode_frames
+from fewtag.images.decode import decode
 from fewtag.review.api import ACTIONS, Order
 from fewtag.review.session import Session
 
@@ -141,19 +141,22 @@ def _application(session: Session, token: str) -> Starlette:
 
 def _preview(session: Session, digest: str, side: int, frame: Corners) -> bytes:
     """A JPEG that is always made anew, so that no file's own bytes are ever sent."""
-    if min(frame[2] - frame[0], frame[3] - frame[1]) < _NARROWEST_FRAME:
+    if (span := min(frame[2] - frame[0], frame[3] - frame[1])) < _NARROWEST_FRAME:
         raise ImageError("that part is too narrow")
     found = None
     try:
         with open_image_file(session.gallery.paths[digest]) as (file, found):
             if found != digest:
                 raise ImageError("another picture has taken its place")
-            (image,) = decode_frames(file, side // 2, [frame])
+            image = decode(file, round(side / 2 / span), keep_shape=True)
     except ImageError:
         if found != digest:
             session.list_again()
         raise
-    image.thumbnail((side, side))
+    x0, y0, x1, y1 = (edge * size for edge, size in zip(frame, image.size * 2, strict=True))
+    scale = min(side / max(x1 - x0, y1 - y0), 1 / span)
+    width, height = (max(round(scale * length), 1) for length in (x1 - x0, y1 - y0))
+    image = image.resize((width, height), box=(x0, y0, x1, y1))
     image.info.clear()
     image.save(data := io.BytesIO(), "JPEG", quality=82)
     return data.getvalue()

@@ -173,8 +173,13 @@ class Session:
             with self._changed:
                 wanted, store, ranker, watch = self._wanted, self.store, self._ranker, self._watch
             with self._reporting("ranking"):
-                ranking = ranker.rank(store)
-                self.ranking, self.drifts = ranking, watch.observe(ranking)
+                for ranking in ranker.rank(store):
+                    self.ranking = ranking
+                    if ranking.is_whole:
+                        self.drifts = watch.observe(ranking)
+                    self._announce()
+                    if self._wanted > wanted:
+                        break
             if "ranking" in self._problems:
                 # A file may have gone. If the folder has changed, it is ranked again.
                 self.list_again()

@@ -12,7 +12,7 @@ from fewtag.formats.answers.store import AnswerStore
 from fewtag.labels.table import Answer
 from fewtag.review import audit
 from fewtag.review.gallery import Gallery
-from fewtag.review.questions import best_questions
+from fewtag.review.questions import CANDIDATES, best_questions
 from fewtag.review.ranking import Ranking
 
 Json = dict[str, Any]
@@ -73,6 +73,10 @@ class Standing:
     def askable(self) -> Indices:
         rows = self.unanswered
         return rows[~np.isnan(self.chances[rows]) & ~self.skipped[rows]]
+
+    @property
+    def questions_left(self) -> int:
+        return min(len(self.askable()), CANDIDATES)
 
     def questions(self, count: int) -> list[int]:
         wholes = self.gallery.features.whole

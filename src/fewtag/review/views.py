@@ -10,7 +10,7 @@ from fewtag._common.errors import FewtagError
 from fewtag.review.actions import Deed, name_of
 from fewtag.review.audit import draw_audit
 from fewtag.review.drift import Drift
-from fewtag.review.questions import CANDIDATES, turns
+from fewtag.review.questions import turns
 from fewtag.review.session import Session
 from fewtag.review.standing import Json, Moment, Standing, plain_card
 
@@ -104,7 +104,7 @@ class Views:
         if not ranking or label not in ranking.store.written:
             return True
         return self.labels[label].column is None and (
-            ranking.store is not self.store or not ranking.done
+            ranking.store is not self.store or not len(ranking.rows)
         )
 
     def _page(
@@ -112,7 +112,8 @@ class Views:
     ) -> tuple[list[tuple[int, int | None]], int]:
         """The rows and labels of the cards from `start` on, and how many the whole list has."""
         if label is None and show == "questions":
-            return self._queue(start)
+            every = list(self.labels.values())
+            return [*queue(every, start + PAGE)[start:]], sum(one.questions_left for one in every)
         rows: Sequence[int] = []
         if label is None:
             shown = self.gallery.by_name[
@@ -121,7 +122,7 @@ class Views:
             rows = shown.tolist() if show == "ranked" else []
         elif show == "questions":
             asked = self.labels[label].questions(start + PAGE)[start:]
-            return [(row, label) for row in asked], self._left(label)
+            return [(row, label) for row in asked], self.labels[label].questions_left
         elif show == "ranked":
             rows = self.labels[label].ranked().tolist()
         elif show == "audit":
@@ -129,18 +130,6 @@ class Views:
         else:
             rows = self.labels[label].listed(show)
         return [(row, label) for row in rows[start : start + PAGE]], len(rows)
-
-    def _left(self, label: int) -> int:
-        return min(len(self.labels[label].askable()), CANDIDATES)
-
-    def _queue(self, start: int) -> tuple[list[tuple[int, int | None]], int]:
-        """The next questions of all labels."""
-        every = list(self.labels.values())
-        answers = np.array([one.answers for one in every]).reshape(-1, len(self.gallery)).T
-        left = np.array(list(map(self._left, self.labels)), np.intp)
-        order = turns(answers, left, start + PAGE)
-        asked = {at: iter(every[at].questions(order.count(at))) for at in set(order)}
-        return [(next(asked[at]), every[at].label) for at in order][start:], int(left.sum())
 
     def _card(self, row: int, label: int | None, show: Show) -> Json:
         """`belongs` says whether the list still has it."""
@@ -154,3 +143,13 @@ class Views:
                 belongs = state not in ("yes", "no") and (show == "ranked" or state != "skipped")
         is_gone = row in self.gallery.failures
         return card | {"belongs": belongs and not is_gone, "gone": is_gone}
+
+
+def queue(labels: Sequence[Standing], count: int) -> list[tuple[int, int]]:
+    """The rows and labels of the next `count` questions of all labels."""
+    if not labels:
+        return []
+    answers = np.stack([one.answers for one in labels], 1)
+    order = turns(answers, np.array([one.questions_left for one in labels]), count)
+    asked = {at: iter(labels[at].questions(order.count(at))) for at in set(order)}
+    return [(next(asked[at]), labels[at].label) for at in order]
