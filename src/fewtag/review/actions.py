@@ -16,7 +16,7 @@ from fewtag.tagging.examples import MAX_EXAMPLES
 
 MAX_ANSWERS = 1_000_000
 Reply = Literal["yes", "no", "skip", "clear"]
-_CALLED = {"yes": "the yes", "no": "the no", "skip": "skipping", "clear": "clearing the answer"}
+_CALLED = {"yes": "the yes", "no": "the no", "skip": "the skip", "clear": "clearing the answer"}
 
 
 class Deed(NamedTuple):
@@ -53,7 +53,7 @@ def answer(
     places = [place for one in pictures for place in store.noting(one, paths[one])]
     labels = listing(dict.fromkeys(f"“{name_of(store, label)}”" for _, label in cards), 3)
     which = paths[pictures[0]].name if len(pictures) == 1 else f"{len(pictures):,} pictures"
-    what = "pointing" if box and reply == "yes" else _CALLED[reply]
+    what = "the place" if box and reply == "yes" else _CALLED[reply]
     return Deed([*edits.values(), *places], f"{what} for {labels} on {which}")
 
 

@@ -103,8 +103,8 @@ class History:
             for stack in source.values():
                 if number in stack:
                     stack.remove(number)
-                    target[tab].append(number)
-            before = self._before.get(number, {})
+            if before := self._before.get(number, {}):
+                target[tab].append(number)
             for cell in cells.keys() & before.keys():
                 self._writers[cell] = before[cell][1] if change.undoes else number
             return

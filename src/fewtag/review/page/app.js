@@ -33,6 +33,8 @@ async function draw() {
   if (!shown.grid) return void go(HOME, {}, true);
   listing = shown.grid;
   holdingStill(visit === drawn && grid.cards.length, () => (drawFrame(), drawHeading()));
+  // On a phone the labels are one row, which scrolls sideways.
+  if (visit !== drawn) $("places").scrollLeft = $("places").querySelector("[aria-current=true]")?.offsetLeft - 120;
   drawn = visit;
   showCards(listing.held, listing.cards, listing.size, !view.label && view.show === "questions");
   drawPager();
@@ -75,7 +77,7 @@ function drawFrame() {
     link("All pictures", "", HOME),
     overview.labels.length && link("Questions", "", { show: "questions" }),
     overview.unreadable && link("Unreadable", number(overview.unreadable), { show: "unreadable" }),
-    overview.labels.length > 1 && element("button", { className: "place", onclick: () => $("groups").showModal() }, "Groups…"),
+    overview.labels.length > 1 && element("button", { id: "open-groups", className: "place", onclick: () => $("groups").showModal() }, "Groups…"),
     overview.labels.length && element("hr"),
     ...overview.labels.map((label) => link(label.name, count(label), { label: label.id }, label.id === place.view.label)),
   ];

@@ -10,7 +10,7 @@ export function standing(card) {
   if (card.gone) return "Not here";
   if (isAnswered(card)) return card.answer === "yes" ? "Yes" : "No";
   if (card.skipped) return "Skipped";
-  return card.chance === null ? "" : `${percent(card.chance)}${card.tagged ? " tag" : ""}`;
+  return card.chance === null ? "" : percent(card.chance);
 }
 
 export function buildCard(card, withLabel) {
