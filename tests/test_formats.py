@@ -289,6 +289,28 @@ def test_label_studio_keeps_each_answer_with_its_question(tmp_path):
     assert located(put(tmp_path, {"min.json": short}) / "min.json").labels == ["blurry", "damaged"]
 
 
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([{"choices": [one]} for one in ("Yes", "No", "Partly")], ["q: Yes", "q: No", "q: Partly"]),
+        ([{"choices": [one]} for one in ("Yes", "Unsure")], ["q"]),
+        (
+            [{"taxonomy": [["Animal", "Jaguar"], ["Car", "Jaguar"], ["Plant", "Oak"]]}],
+            ["Animal: Jaguar", "Car: Jaguar", "Oak"],
+        ),
+    ],
+)
+def test_label_studio_names_an_answer_that_is_unclear_alone(tmp_path, values, labels):
+    tasks = [
+        {
+            "data": {"image": f"{at}.jpg"},
+            "annotations": [{"result": [{"from_name": "q", "value": value}]}],
+        }
+        for at, value in enumerate(values)
+    ]
+    assert read_labels(put(tmp_path, {"t.json": tasks}) / "t.json").labels == labels
+
+
 def test_cvat_keeps_each_answer_with_its_question(tmp_path):
     def tag(label, name, value):
         return f'<tag label="{label}"><attribute name="{name}">{value}</attribute></tag>'

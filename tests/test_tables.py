@@ -293,11 +293,18 @@ def test_a_list_in_a_cell_is_parsed(read, cell):
     [
         *("[1,0,1]", "[1 0 1]", "[1. 0. 1.]", "1;0;1", "(True, False)", "[0.9, 0.1]"),
         *("tensor([1, 0])", "[['cat'], ['dog']]", "[{'name': 'cat'}]", "{'cat': 0.9}"),
-        *("['cat', 'do", "['cat' ... 'dog']", "[('cat', 3)]", "{cat: 1, dog: 0}"),
+        *(
+            "['cat', 'do",
+            "['cat' ... 'dog']",
+            "[('cat', 3)]",
+            "{cat: 1, dog: 0}",
+            "1 0 1",
+            "cat:1;dog:0",
+        ),
     ],
 )
 def test_other_structure_in_a_cell_is_never_a_name(read, cell):
-    with pytest.raises(FewtagError, match=r"line 2.*(vector of|not a flat list)"):
+    with pytest.raises(FewtagError, match=r"line 2.*(vector of|not a flat list|its answer)"):
         read(with_cell(cell))
 
 
@@ -356,6 +363,7 @@ def test_two_kinds_of_thing_are_no_yes_and_no(read):
         == "faux"
     )
     assert read("IMAGE\\LABEL\tsim\tsea\na\t1\t0\n").labels == ["sim", "sea"]
+    assert read("image,label,label_id\na.jpg,fox,0\nb.jpg,owl,1\n").labels == ["fox", "owl"]
     assert read("id,label\na,0\nb,1\n").labels == ["0", "1"]
 
 

@@ -8,8 +8,15 @@ from collections.abc import Collection
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.formats.grid import Grid, number_of
-from fewtag.formats.headings import is_bookkeeping, role_of, says_kinds, says_labels, says_notes
-from fewtag.formats.marks import ANSWERS_CURE, are_answers, holds_marks, mark_of
+from fewtag.formats.headings import (
+    is_bookkeeping,
+    role_of,
+    says_class_numbers,
+    says_kinds,
+    says_labels,
+    says_notes,
+)
+from fewtag.formats.marks import ANSWERS_CURE, are_answers, holds_marks
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_named
 from fewtag.formats.text import row_at
@@ -111,11 +118,12 @@ def label_columns(grid: Grid, reading: Reading, taken: Collection[int]) -> list[
     ]
     if any(says_labels(grid.headings[at]) for at in texts):
         marks = [at for at in marks if not says_notes(grid.headings[at])]
+        marks = [at for at in marks if not says_class_numbers(grid.headings[at])]
     if texts and (kinds or not marks):
         return sorted([*(kinds or texts), *marks])
-    # Beside marks, numbers with a 0 or a 1 among them are marks gone wrong.
+    # Beside marks, numbers with one from 0 to 1 among them are marks gone wrong.
     classes = [at for at in numbers if says_labels(grid.headings[at])]
-    astray = [at for at in numbers if any(mark_of(one) for one in grid.values[at])]
+    astray = [at for at in numbers if any(abs(number_of(x) or 0) <= 1 for x in grid.values[at])]
     return sorted({*marks, *classes, *astray}) if marks else classes or numbers
 
 

@@ -63,6 +63,10 @@ def says_labels(heading: str) -> bool:
     return _has_word(heading, _LABEL_WORDS)
 
 
+def says_class_numbers(heading: str) -> bool:
+    return says_labels(heading) and _has_word(heading, re.compile("id|idx|index|number"))
+
+
 def says_kinds(heading: str) -> bool:
     """As `species` and `colour` do, whose values are names and not a yes or a no."""
     return says_labels(heading) or _has_word(heading, _KIND_WORDS)

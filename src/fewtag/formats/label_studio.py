@@ -172,10 +172,11 @@ def _minimal(task: dict[str, Any], fields: list[str]) -> list[list[_Reply]]:
 
 
 def _replies(question: str, value: dict[str, Any], sizes: dict[str, Any]) -> Iterator[_Reply]:
-    """Choices, the labels of shapes, and the leaves of a taxonomy."""
+    """Choices, the labels of shapes, and the leaves of a taxonomy, which answer their parent."""
     box = _box(value, sizes)
     yield from (_Reply(question, str(one), box) for one in value.get("choices", []))
-    yield from (_Reply(question, str(branch[-1]), box) for branch in value.get("taxonomy", []))
+    for *parents, leaf in value.get("taxonomy", []):
+        yield _Reply(str(parents[-1]) if parents else question, str(leaf), box)
     for key in value:
         if key.endswith("labels"):
             yield from (_Reply("labels", str(one), box) for one in value[key])

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF001 (the words are in several alphabets)
 
 import functools
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
@@ -43,13 +44,14 @@ def are_answers(values: Sequence[Cell], reading: Reading) -> bool:
 
 def holds_marks(grid: Grid, column: int, reading: Reading) -> bool:
     """Whether the column is mostly of yes and no. The rest is then a typing error."""
-    marks = [mark_of(cell, reading) for cell in grid.cells(column) if cell != ""]
-    if None not in marks:
+    marks = {cell: mark_of(cell, reading) for cell in grid.values[column]}
+    if None not in marks.values():
         return bool(marks)
-    firm = [mark for mark in marks if mark not in (None, "unknown")]
     # One word alone may be a name, as `faux` is beside `leather`.
-    is_sure = len(set(firm)) > 1 or not {"1", "0", "x"}.isdisjoint(grid.values[column])
-    return is_sure and len(firm) >= marks.count(None)
+    if len(set(marks.values()) - {None, "unknown"}) < 2 and {"1", "0", "x"}.isdisjoint(marks):
+        return False
+    counts = Counter(marks[cell] for cell in grid.cells(column) if cell)
+    return counts.total() - counts["unknown"] >= 2 * counts[None]
 
 
 def answers_under(grid: Grid, columns: Sequence[int], reading: Reading) -> list[list[Answer]]:

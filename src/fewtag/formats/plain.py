@@ -105,7 +105,7 @@ def _write(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
         body.seek(0)
         with path.open("wb") as file:
             file.write(b"" if is_ascii else codecs.BOM_UTF8)
-            file.writelines(body.buffer)
+            file.writelines(line.encode() for line in body)
 
 
 def _score(cell: Cell, row: Row) -> float:

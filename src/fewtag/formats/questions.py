@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from fewtag.formats.grid import number_of
-from fewtag.formats.headings import says_labels, squeezed
+from fewtag.formats.headings import role_of, says_labels, squeezed
 from fewtag.formats.marks import are_answers, mark_of
 from fewtag.formats.reading import Reading
 from fewtag.labels.names import label_key
@@ -28,15 +28,14 @@ def need_naming(answers: Mapping[str, Iterable[str]], groups: Collection[str] = 
     }
     stems = {one: one if one in groups else re.sub(r"\d", "", squeezed(one)) for one in asked}
     uses = Counter(key for _, key in {(stems[one], key) for one in asked for key in asked[one]})
-    return {
-        question
-        for question, keys in asked.items()
-        if any(uses[key] > 1 for key in keys)
-        or (
-            (question in groups or len(answers) > 1)
-            and all(mark_of(key) or number_of(key) is not None for key in keys)
-        )
-    }
+
+    def is_unclear(question: str, keys: set[str]) -> bool:
+        has_rivals = question in groups or len(answers) > 1
+        words = {mark_of(key) for key in keys if number_of(key) is None}
+        is_shared = any(uses[key] > 1 for key in keys)
+        return is_shared or {"yes", "no"} <= words or (has_rivals and None not in words)
+
+    return {question for question, keys in asked.items() if is_unclear(question, keys)}
 
 
 class Form:
@@ -51,7 +50,7 @@ class Form:
         self.yes_or_no = [
             question
             for question, names in answers.items()
-            if are_answers(names, reading) and not says_labels(question)
+            if are_answers(names, reading) and role_of(question) != "labels"
         ]
         self._named = need_naming(answers)
 

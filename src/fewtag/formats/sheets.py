@@ -74,7 +74,8 @@ def _tidied(cells: Iterable[str]) -> list[str]:
 def _no_header(path: Path) -> FewtagError:
     return NoLabelsError(
         f"{path} has no header with an 'image' and a 'labels' column. Start it with the line "
-        "image,labels. If it has a header, add --read image=COLUMN --read labels=COLUMN."
+        "image,labels and put commas between the columns. If it has a header, add "
+        "--read image=COLUMN --read labels=COLUMN."
     )
 
 

@@ -20,6 +20,8 @@ _STRUCTURE = re.compile(
     rf"|{_QUOTED}[\s,]+{_QUOTED}.*",
     re.DOTALL,
 )
+_SPACED_BITS = re.compile(r"[01]( [01])+")
+_WEIGHTED = re.compile(r".*\D[:=]([01]|[01]?\.\d+|true|false)", re.IGNORECASE)
 _BITS = {"true": 1.0, "false": 0.0}
 
 
@@ -50,8 +52,16 @@ def literal(text: str) -> Any:
 
 def by_names(lists: list[list[str]], origin: Origin, names: Sequence[str]) -> list[list[str]]:
     """Turn vectors such as [1, 0, 1] into labels, and class numbers too if there are `names`."""
+    lists = [
+        one[0].split() if len(one) == 1 and _SPACED_BITS.fullmatch(one[0]) else one for one in lists
+    ]
     distinct = {tuple(items): at for at, items in reversed(list(enumerate(lists))) if items}
     numbers = {item: _BITS.get(item.lower(), number_of(item)) for one in distinct for item in one}
+    if len(numbers) > 1 and all(map(_WEIGHTED.fullmatch, numbers)):
+        raise FewtagError(
+            f"{origin(min(distinct.values()))} has {next(iter(numbers))!r}, a name with its answer "
+            "or score. List only the labels that apply, or give each label a column."
+        )
     if not distinct or None in numbers.values():
         return lists
     first, lengths = min(distinct.values()), {len(items) for items in distinct}
