@@ -16,11 +16,11 @@ from fewtag.core.method import Space
 from fewtag.papers.episodes import Shape
 from fewtag.papers.laso.few_shot import balanced_draw, mix_up, support_sets
 from fewtag.papers.laso.operations import nearest_images, overlap
+from fewtag.papers.laso.search import search
 from fewtag.papers.methods.episodic import Batch
 from fewtag.papers.methods.laso import Laso, synthesise
 from fewtag.papers.methods.linear import Labelled
 from fewtag.papers.methods.set_operations import RULES, analytic
-from fewtag.tagging.search import search
 from fewtag.training.datasets import open_dataset
 from fewtag.training.loop import train
 from fewtag.training.recipe import Recipe
@@ -228,5 +228,5 @@ def test_search_command_with_a_model_and_a_sheet(run, shop, model, tmp_path):
     for _ in range(2):
         assert len(run(*command, tmp_path / "sheet.png").out.splitlines()) == 2 + 7
     assert Image.open(tmp_path / "sheet.png").height > 3 * 192
-    assert "no contact sheet" in run(*command, shop.photos / "003.png", code=1).err
+    assert "--force" in run(*command, shop.photos / "003.png", code=1).err
     assert "--union" in run("search", shop.photos, code=1).err

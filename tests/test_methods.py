@@ -5,14 +5,13 @@ import math
 import numpy as np
 import pytest
 import torch
-from sklearn.neighbors import kneighbors_graph
+from scipy.special import softmax
 from sklearn.semi_supervised import LabelSpreading
 from torch.testing import assert_close
 
 from fewtag.core.method import Space
 from fewtag.papers.count import LabelCount, OpenCount, top_labels, vote
-from fewtag.papers.methods import graph
-from fewtag.papers.methods.episodic import Batch, prototypes
+from fewtag.papers.methods.episodic import Batch, Support, prototypes
 from fewtag.papers.methods.propagation import Propagation, affinities, propagate
 from fewtag.papers.methods.protonet import ProtoNet
 from fewtag.papers.methods.relation import RelationNet
@@ -55,6 +54,11 @@ def test_eq_4_relates_each_query_to_each_labels_mean(grid):
         product = left * right / (left.norm() * right.norm())
         correction = method.output(method.hidden(method.features(product[None])).relu())
         assert_close(scores[0, 1, label], 5 * product.sum() + correction[0, 0])
+    # With three images of the first label and one of the second, the frequency counts too.
+    skewed = t([[[1, 0], [1, 0], [1, 1]]])
+    state = method.learn(Support(support[0], skewed[0], 1 - skewed[0], support[0]))
+    prior = method.episode_scores(support, skewed, query)[0] - method.score(state, query[0])
+    assert_close(prior, 0.5 * math.log(3) * t([[0.5, -0.5]] * 2))
 
 
 def test_eq_6():
@@ -96,40 +100,30 @@ def test_eq_8_against_its_iteration_and_label_spreading(seed):
     np.testing.assert_allclose(
         dense / dense.sum(1, keepdim=True), oracle.label_distributions_, 1e-6
     )
-    edges = weights.nonzero().T
-    assert_close(
-        graph.spread(edges, weights[*edges], seeds.double(), 0.99), dense, rtol=1e-4, atol=0
-    )
 
 
-def test_eq_9():
-    method = Propagation(Space(2))
-    method.log_sharpness.data.zero_()
-    nodes = torch.cat([SUPPORT, QUERY], 1) - 2 / 3
-    weights = (
-        affinities(nodes / nodes.norm(dim=-1, keepdim=True), TARGETS, 2.5, 9)[0].double().numpy()
-    )
-    values = iterate(weights, np.array([[1, 0], [0.5, 0.5], [0, 1], [0, 0]]), 0.99)
-    values /= values.sum(0)
-    values /= values.sum(1, keepdims=True)
-    expected = ((values[3] - 0.5) ** 2).sum()
-    assert method.loss(BATCH).item() == pytest.approx(expected, rel=1e-2)
+def test_eq_9_on_the_scores_that_tag_gives():
+    method, targets = Propagation(Space(2)), t([[[1, 0], [1, 1], [1, 0]]])
+    nodes = torch.cat([SUPPORT, QUERY], 1) - t([0.75, 0.5])
+    nodes /= nodes.norm(dim=-1, keepdim=True)
+    weights = affinities(nodes, targets, 2.5, 9)[0].double().numpy()
+    present = iterate(weights, np.array([[1 / 3, 0], [1 / 3, 1], [1 / 3, 0], [0, 0]]), 0.7)
+    absent = iterate(weights, np.array([[0, 0.5], [0, 0], [0, 0.5], [0, 0]]), 0.7)
+    kernel = np.exp(-2.5 * ((nodes[0] - nodes[0, 3]) ** 2).sum(1).numpy())
+    scores = np.average((present + 1e-8) ** 0.5 - (absent + 1e-8) ** 0.5, 0, kernel - kernel.min())
+    state = method.learn(Support(SUPPORT[0], targets[0], 1 - targets[0], QUERY[0]))
+    np.testing.assert_allclose(method.score(state, QUERY[0])[0], scores, atol=2e-4)
+    chances = softmax(12 * (scores + 0.06 * np.log([3, 1])))
+    loss = method.loss(Batch(SUPPORT, targets, QUERY, TRUTH, BATCH.classes))
+    assert loss.item() == pytest.approx(((chances - 0.5) ** 2).sum(), rel=1e-3)
 
 
-def test_gradients_flow_through_the_solves():
+def test_gradients_flow_through_the_solve():
     def solved(nodes):
         weights = affinities(nodes, TARGETS.double(), 0.5, 3)[0]
-        edges, seeds = weights.nonzero().T, torch.eye(5, 2).double()
-        return propagate(weights, seeds, 0.99), graph.spread(edges, weights[*edges], seeds, 0.5)
+        return propagate(weights, torch.eye(5, 2).double(), 0.99)
 
     assert torch.autograd.gradcheck(solved, normal(1, 5, 2).double().requires_grad_(), atol=1e-3)
-
-
-def test_the_blocked_graph_is_the_nearest_neighbour_graph(monkeypatch):
-    monkeypatch.setattr(graph, "_BLOCK", 7)
-    nodes = normal(40, 3)
-    oracle = kneighbors_graph(nodes, 4).toarray()
-    assert graph.neighbour_edges(nodes, 4).T.tolist() == np.argwhere(oracle + oracle.T).tolist()
 
 
 @torch.no_grad()
@@ -142,6 +136,25 @@ def test_eq_10_and_12():
         logits = count.output((layer @ joined + count.of_support.bias).relu())
         expected -= math.log(logits[total].exp() / logits.exp().sum())
     assert count.loss(SUPPORT, TARGETS, QUERY, TRUTH).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_only_the_told_count_carries_over_to_supports_with_fewer_labels():
+    """Queries always have two labels, and supports three in training and one in the test."""
+
+    def labelled(images, each):
+        return sum(torch.eye(6).roll(at, 1) for at in range(each))[None, :images]
+
+    nothing, found = torch.zeros(1, 6, 2), {}
+    for told in (False, True):
+        with seeded(0):
+            count = LabelCount(2, 6, told)
+        optimiser = torch.optim.Adam(count.parameters(), 0.01)
+        for _ in range(40):
+            optimiser.zero_grad()
+            count.loss(nothing, labelled(6, 3), nothing[:, :2], labelled(2, 2)).backward()
+            optimiser.step()
+        found[told] = count.predict(nothing, labelled(6, 1), nothing[:, :2]).tolist()
+    assert found == {False: [[4, 4]], True: [[2, 2]]}
 
 
 def test_eq_13_to_15():

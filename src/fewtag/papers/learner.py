@@ -33,6 +33,14 @@ def trains_encoder(recipe: Recipe, encoder: Encoder) -> bool:
     return recipe.fine_tune or isinstance(encoder, Conv4Encoder)
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware. There it about halves a step's time."""
+    if device.type == "cpu":
+        # Older releases of PyTorch cannot tell.
+        return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 class Learner(nn.Module):
     """Its inputs are uint8 pixels if the encoder trains, and cached vectors if it is frozen."""
 
@@ -171,8 +179,7 @@ class Learner(nn.Module):
         if self.network is None:
             return inputs
         # The heads stay in float32: distances and the graph's solve need the precision.
-        mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
             return self.network(normalise(inputs, self.preprocessing))[:, 0].float()
 
     def _all_vectors(self, inputs: Tensor) -> Tensor:

@@ -209,5 +209,10 @@ def shares(labels: Tensor) -> Tensor:
 
 
 def log_frequency(targets: Tensor) -> Tensor:
-    """(..., 1, ways): the logarithm of each label's share of `targets` (..., supports, ways)."""
-    return targets.mean(-2, keepdim=True).clamp_min(1e-6).log()
+    """(..., 1, ways): the centred logarithm of each label's count in `targets` (..., images, ways).
+
+    It is a prior for ranking one image's labels. `tag` needs none: it calibrates each label apart,
+    which cancels a constant.
+    """
+    logs = targets.sum(-2, keepdim=True).clamp_min(1).log()
+    return logs - logs.mean(-1, keepdim=True)

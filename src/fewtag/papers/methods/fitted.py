@@ -1,6 +1,8 @@
 """An episodic method, fitted to a user's labels."""
 
+import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -49,16 +51,28 @@ class EpisodicModel(FittedModel):
 
     @torch.no_grad()
     def predict(self, pictures: Pictures) -> Prediction:
-        vectors = self._method.embed(torch.tensor(pictures.features().whole))
-        logits = score_in_blocks(self._method, self._learned, vectors, len(self.cuts))
+        whole = torch.tensor(pictures.features().whole)
+        single = (self._method, self._learned, self._voters)
+        method, learned, voters = self._doubled if whole.dtype == torch.float64 else single
+        vectors = method.embed(whole)
+        logits = score_in_blocks(method, learned, vectors, len(self.cuts))
         scores = self._calibration.probabilities(logits.numpy())
-        if not self._voters or self._method.open_count is None:
+        if not voters or method.open_count is None:
             return Prediction(scores)
         counts = [
-            self._method.open_count.predict(query=block[None], **self._voters)[0]
+            method.open_count.predict(query=block[None], **voters)[0]
             for block in vectors.split(_MOST_IMAGES)
         ]
         return Prediction(scores, tags=top_labels(torch.tensor(scores), torch.cat(counts)).numpy())
+
+    @cached_property
+    def _doubled(self) -> tuple["EpisodicMethod", State, State]:
+        """For features in float64, whose scores do not vary with the order of the rows."""
+        learned, voters = (
+            {key: one.double() if one.is_floating_point() else one for key, one in state.items()}
+            for state in (self._learned, self._voters)
+        )
+        return copy.deepcopy(self._method).double(), learned, voters
 
     def state(self) -> Arrays:
         arrays = nest("method", to_arrays(self._learned)) | nest("count", to_arrays(self._voters))
@@ -68,7 +82,7 @@ class EpisodicModel(FittedModel):
 def score_in_blocks(method: "EpisodicMethod", state: State, vectors: Tensor, labels: int) -> Tensor:
     """(images, labels), in bounded memory even where each image and label makes a vector."""
     blocks = vectors.split(max(min(_MOST_IMAGES, _MOST_PAIRS // labels), 1))
-    scores = torch.cat([method.score(state, block) for block in blocks]).float()
+    scores = torch.cat([method.score(state, block) for block in blocks]).to(vectors.dtype)
     check_scores(method, scores, (len(vectors), labels))
     return scores
 

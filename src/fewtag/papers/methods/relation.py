@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from fewtag.core.method import Space
-from fewtag.papers.methods.episodic import EpisodicMethod, Support, prototypes
+from fewtag.papers.methods.episodic import EpisodicMethod, Support, log_frequency, prototypes
 from fewtag.papers.methods.fitted import State
 
 _WIDTH = 64
+_FREQUENCY_WEIGHT = 0.1  # Where training starts, chosen on validation classes.
 
 
 class RelationNet(EpisodicMethod):
@@ -20,9 +21,12 @@ class RelationNet(EpisodicMethod):
     the two side by side, it learns the training classes and not how to compare.
     """
 
+    optional_weights = ("log_frequency_weight",)
+
     def __init__(self, space: Space) -> None:
         super().__init__(space)
         self.log_scale = nn.Parameter(torch.tensor(math.log(5.0)))
+        self.log_frequency_weight = nn.Parameter(torch.tensor(math.log(_FREQUENCY_WEIGHT)))
         self.features = _convolutions(space) if space.grid else nn.Identity()
         self.hidden = nn.Linear(_WIDTH * (space.grid // 4) ** 2 or space.dim, _WIDTH)
         self.output = nn.Linear(_WIDTH, 1)
@@ -31,7 +35,9 @@ class RelationNet(EpisodicMethod):
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
         centre = support.mean(1, keepdim=True)
-        return self._relate(query - centre, prototypes(support, targets) - centre)
+        # A cosine loses the length of the prototype, and with it how common the label is.
+        prior = (self.log_scale + self.log_frequency_weight).exp() * log_frequency(targets)
+        return self._relate(query - centre, prototypes(support, targets) - centre) + prior
 
     def learn(self, support: Support) -> State:
         centre = support.background.mean(0)
