@@ -337,7 +337,7 @@ def test_labelme_in_a_folder_with_renamed_pairs_and_flags(tmp_path):
 @pytest.mark.parametrize(
     "written",
     [
-        # As FiftyOne 1.22's exporters wrote them.
+        # The forms that FiftyOne 1.22's exporter of classifications writes.
         '{"classes": ["cat","dog"],"labels": {"a": [0,1],"b": 1,"c": null}}',
         '{"classes": null,"labels": {"a": ["cat","dog"],"b": ["dog"],"c": null}}',
         '{"classes": null,"labels": {"a": [{"label": "cat"},{"label": "dog","confidence": 0.9}],'

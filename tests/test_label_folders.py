@@ -2,6 +2,7 @@
 
 import pytest
 from pictures import contents, put
+from PIL import Image
 
 from fewtag import FewtagError
 from fewtag.formats.reading import Reading
@@ -46,6 +47,15 @@ def test_a_list_of_the_classes_does_not_make_it_yolo(read):
     assert (
         contents(read("train/cat/a.jpg val/dog/b.jpg", {"data.yaml": "names: [cat, dog]"})) == PETS
     )
+
+
+def test_keywords_in_the_photos_outrank_albums_but_not_splits(tmp_path):
+    exif = Image.Exif()
+    exif[0x9C9E] = "sunset\0".encode("utf-16-le")
+    for top, labels in (("Photos", ["sunset"]), ("train", ["Rome"])):
+        (album := tmp_path / top / top / "Rome").mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(album / "a.jpg", exif=exif)
+        assert read_labels(tmp_path / top).labels == labels
 
 
 def test_splits_are_kept(read):

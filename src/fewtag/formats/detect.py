@@ -191,7 +191,10 @@ def _by_contents(root: Path, reading: Reading) -> Found:
     if reading.level or (named and len(top.inner) > 1):
         return "folders", [root]
     if named or nested:
-        return _only_label_file(root, _is_peoples) or ("folders", [root])
+        # `Photos/Holiday/` with keywords in it is a library of albums, and `train/cat/` is not.
+        is_library = not named and not any(split_of_folder(one.path) for one in top.inner.values())
+        kind = "embedded" if is_library and has_tags(root, "embedded", among=20) else "folders"
+        return _only_label_file(root, _is_peoples) or (kind, [root])
     if found := _only_label_file(root):
         return found
     if has_tags(root, "embedded"):
