@@ -1,11 +1,14 @@
 import csv
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from fewtag import FewtagError, Tagger
+from fewtag._common.arrays import unnest
 from fewtag.encoders.conv4 import Conv4Encoder
 from fewtag.images.content import content_digest
 from fewtag.papers.batches import stacks
@@ -27,6 +31,7 @@ from fewtag.tagging.model import CHECKPOINT, open_model
 from fewtag.tagging.registry import METHODS
 from fewtag.training import pools
 from fewtag.training.datasets import open_dataset
+from fewtag.training.files import RESUME
 from fewtag.training.loop import train
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import Record
@@ -35,7 +40,17 @@ from fewtag.training.team import Team
 
 CPU = torch.device("cpu")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+STORED = Path(__file__).parent / "stored"
 HEADER = ("image", "labels", "split")
+
+
+@pytest.fixture(autouse=True)
+def quickly(request, monkeypatch):
+    """Validation and plots take most of a tiny run's time. Tests that compare runs keep them."""
+    if not any(word in request.node.name for word in ("validation", "version_1", "two_processes")):
+        monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 10)
+        monkeypatch.setattr("fewtag.training.files.log_as_png", lambda *_: b"plot")
+        monkeypatch.setattr("fewtag.papers.metrics._RESAMPLES", 100)
 
 
 @pytest.fixture
@@ -150,6 +165,110 @@ def test_a_killed_run_resumes_to_the_same_result(dataset, recipe, tmp_path, chan
     ).read_text()
     assert_close(load_file(tmp_path / "cut"), load_file(tmp_path / "whole"), atol=0, rtol=0)
     assert not (tmp_path / "cut.resume").exists()
+
+
+def test_a_state_of_version_1_resumes_to_what_its_release_gave(run, data, tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED)
+    for name in ("protonet-1.safetensors.resume", "protonet-1.metrics.csv"):
+        shutil.copy(name, tmp_path)
+    options = [*data, "--encoder", "encoder", "--episodes", 8, "--validate-every", 4]
+    said = run("train", *options, "--count", "--out", tmp_path / "protonet-1.safetensors")
+    assert "Resuming at episode 4" in said.err
+    resumed, whole = (
+        open_model(path, None, None, "cpu")[0]
+        for path in (tmp_path / "protonet-1.safetensors", "protonet-2.safetensors")
+    )
+    assert resumed.design == whole.design
+    assert_close(resumed.method.weights(), whole.method.weights(), atol=1e-5, rtol=0)
+    assert Record.read(tmp_path / "protonet-1.safetensors").episode == 8
+
+
+def test_a_state_of_version_1_gives_each_parameter_its_own_moments(dataset, recipe):
+    """The relation network has had one more parameter since."""
+    encoder = open_model(None, "relation", STORED / "encoder", "cpu")[1].encoder
+    learner = Learner(replace(recipe, method="relation"), encoder, 5, Team(CPU))
+    with RESUME.open(STORED / "relation-1.safetensors.resume") as (_, arrays):
+        learner.restore(unnest("now", arrays))
+    for name, parameter in learner.named_parameters():
+        moments = learner.optimiser.state[parameter]
+        assert bool(moments) == (name != "method.log_frequency_weight")
+        assert not moments or moments["exp_avg"].shape == parameter.shape
+
+
+@pytest.mark.parametrize("name", ["relation-1", "protonet-2", "propagation-2", "regions-2"])
+def test_an_old_checkpoint_opens_whole_and_tags(name, shop):
+    path, encoder = STORED / f"{name}.safetensors", STORED / "encoder"
+    if name != "regions-2":
+        weights = open_model(path, None, encoder, "cpu")[0].method.weights()
+        for key, stored in load_file(path).items():
+            if key != "trained_on":
+                assert (
+                    weights[key.removeprefix("model.").removeprefix("method.")] == stored.numpy()
+                ).all()
+    tagger = Tagger.fit(shop.examples, shop.photos, model=path, encoder=encoder, count=False)
+    assert "red" in next(tagger.tag(shop.photos / "001.png")).labels
+
+
+@pytest.mark.parametrize("name", ["m", "m.resume"])
+def test_a_damaged_checkpoint_or_state_is_refused(name, dataset, recipe, tmp_path):
+    def kill(activity, done, total):
+        if (activity, done, name) == ("Training", 5, "m.resume"):
+            raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        train(dataset, recipe, tmp_path / "m", progress=kill)
+    content = bytearray((tmp_path / name).read_bytes())
+    content[-100] ^= 1
+    (tmp_path / name).write_bytes(content)
+    opening = partial(Record.read, tmp_path / "m")
+    if name == "m.resume":
+        opening = partial(train, dataset, recipe, tmp_path / "m")
+    with pytest.raises(FewtagError, match="checksum"):
+        opening()
+
+
+@pytest.mark.parametrize("name", ["m.st", "m.metrics.csv", "m.metrics.png", "r.json"])
+def test_a_persons_file_is_replaced_only_when_forced(name, run, data, tiny, tmp_path):
+    command = [*data, "--encoder", tiny, "--episodes", 2, "--out"]
+    if name == "r.json":
+        command = ["benchmark", *command, tmp_path / name, "--method", "protonet"]
+    else:
+        command = ["train", *command, tmp_path / "m.st"]
+    (tmp_path / name).write_text("mine")
+    assert "--force" in run(*command, code=1).err
+    assert (tmp_path / name).read_text() == "mine"
+    run(*command, "--force")
+    assert (tmp_path / name).read_bytes() != b"mine"
+    run(*command)
+
+
+def test_not_even_force_replaces_the_data(run, corpus, data):
+    assert "an input" in run("train", *data, "--out", corpus.table, "--force", code=1).err
+    assert "an input" in run("benchmark", *data, "--out", corpus.split, "--force", code=1).err
+
+
+def test_gloo_gets_no_tensor_of_apples_gpu(monkeypatch):
+    class OnGpu(torch.Tensor):
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    def all_reduce(tensor):
+        assert not isinstance(tensor, OnGpu)
+        tensor *= 2
+
+    monkeypatch.setattr(torch.distributed, "all_reduce", all_reduce)
+    tensors = [torch.ones(2).as_subclass(OnGpu), torch.ones(1, 3).as_subclass(OnGpu)]
+    Team(torch.device("mps"), 0, 2).add_up(tensors)
+    assert [one.tolist() for one in tensors] == [[2, 2], [[2, 2, 2]]]
+
+
+def test_running_out_of_memory_explains_itself(dataset, recipe, tmp_path, monkeypatch):
+    def full(*_):
+        raise RuntimeError("MPS backend out of memory")
+
+    monkeypatch.setattr(Learner, "step", full)
+    with pytest.raises(FewtagError, match="Lower --batch"):
+        train(dataset, recipe, tmp_path / "m")
 
 
 def in_two_processes(*command):
@@ -282,8 +401,6 @@ def paper_data(tmp_path_factory):
 def test_each_table_trains_what_is_missing(
     name, run, paper_data, tiny_resnet, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 5)
-    monkeypatch.setattr("fewtag.training.files.log_as_png", lambda *_: b"plot")
     monkeypatch.setattr("fewtag.papers.metrics._RESAMPLES", 10)
     split = TABLES[name].columns[0].split
     command = [
@@ -312,3 +429,26 @@ def test_each_table_trains_what_is_missing(
         again = run(*command)
         assert again.out == first.out
         assert "Training on" not in again.err
+
+
+def test_a_quick_table_on_a_stand_in_with_a_row_of_ones_own(
+    run, paper_data, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("fewtag.cli.benchmark._QUICK_TRAINING", 2)
+    monkeypatch.setattr("fewtag.cli.benchmark._QUICK_TESTS", 3)
+    parts = {key: part[:16] for key, part in published()["coco-laso"].items()}
+    (split := tmp_path / "split.json").write_text(json.dumps(parts))
+    (own := tmp_path / "row.py").write_text(
+        "from fewtag.papers.methods.protonet import ProtoNet\nclass Row(ProtoNet): pass"
+    )
+    command = ["benchmark", paper_data / "coco-laso.csv", "--table", 7, "--quick", "--split", split]
+    command += ["--method", f"{own}:Row", "--encoder", tiny, "--runs", tmp_path]
+    first = run(*command, "--out", tmp_path / "t.json")
+    assert "split.json as a stand-in" in first.out
+    assert "2 training episodes at 1-shot, 3 test episodes" in first.out
+    cells = json.loads((tmp_path / "t.json").read_text())["cells"]
+    assert {cell["paper"] for cell in cells} == {None}
+    figures = {(cell["row"], cell["shots"]): cell["map"] for cell in cells}
+    assert figures[f"{own}:Row", 5] == figures["protonet", 5]
+    assert run(*command).err.count("Training on") == 1
+    assert "--table" in run("benchmark", paper_data / "coco-laso.csv", "--quick", code=1).err

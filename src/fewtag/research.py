@@ -1,25 +1,29 @@
 """Episodes, training and benchmarks from Python, for fewtag's methods and for your own."""
 
+# A missing extra is explained before anything imports PyTorch.
+# ruff: noqa: E402
+
 from pathlib import Path
 from typing import Any
 
-from fewtag._common.extras import needing
+from fewtag._common.extras import require
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag.core.method import Space
 from fewtag.tagging.model import open_model
 from fewtag.tagging.registry import MethodLike
 
-with needing("torch", "fewtag.research"):
-    from fewtag.papers import benchmark as measuring
-    from fewtag.papers.benchmark import Protocol, Report
-    from fewtag.papers.episodes import Episode, Sampler, Shape
-    from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support
-    from fewtag.papers.methods.fitted import State
-    from fewtag.training import loop
-    from fewtag.training.datasets import Dataset, open_dataset
-    from fewtag.training.recipe import Recipe
-    from fewtag.training.record import Record
+require("torch", "fewtag.research")
+
+from fewtag.papers import benchmark as measuring
+from fewtag.papers.benchmark import Protocol, Report
+from fewtag.papers.episodes import Episode, Sampler, Shape
+from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support
+from fewtag.papers.methods.fitted import State
+from fewtag.training import loop
+from fewtag.training.datasets import Dataset, open_dataset
+from fewtag.training.recipe import Recipe
+from fewtag.training.record import Record
 
 __all__ = [
     "Batch",

@@ -17,6 +17,7 @@ from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.tagging.registry import (
     DEFAULT_METHOD,
+    METHODS,
     MethodLike,
     method_class,
     method_name,
@@ -91,7 +92,15 @@ class Model:
             weights = {key: weights[key] for key in weights if not key.startswith(_COUNTS)}
         model = cls.build(design, method)
         if weights or not model.method.weights_only_fit:
-            model.method.load_weights(weights)
+            try:
+                model.method.load_weights(weights)
+            except RuntimeError as error:
+                if design.method in METHODS:
+                    raise
+                raise FewtagError(
+                    f"The stored weights do not fit {type(model.method).__name__} as it is now. "
+                    "Restore its layers, or train it again."
+                ) from error
         return replace(model, backbone=unnest("backbone", arrays))
 
     def open_encoder(self, name: PathLike | None, device: str) -> CachedEncoder:

@@ -78,6 +78,8 @@ def _own_class(path: str) -> object:
             "or give your own as FILE:CLASS."
         )
     file = Path(place)
+    if file.suffix == ".py" and not file.is_file():
+        raise FewtagError(f"There is no file {file}. Check --method.")
     folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), place)
     # The folder comes first only for this import, so that its other files shadow nothing later.
     searched = str(folder.resolve())
@@ -89,6 +91,8 @@ def _own_class(path: str) -> object:
         raise FewtagError(f"Cannot import the method {path}: {first_line(error)}.") from error
     finally:
         sys.path.remove(searched)
+    if file.suffix == ".py" and not file.samefile(getattr(imported, "__file__", None) or folder):
+        raise FewtagError(f"Another module is called {module} already. Rename {file}.")
     if not hasattr(imported, name):
-        raise FewtagError(f"{imported.__file__ or module} has no class {name}. Check --method.")
+        raise FewtagError(f"{place} has no class {name}. Check --method.")
     return getattr(imported, name)
