@@ -1,4 +1,4 @@
-"""Run by `test_speed.py`: tag `photos` on a local Ray cluster, and kill a worker in mid-task."""
+"""Run by `test_cluster.py`: tag `photos` on a local Ray cluster, and kill a worker in mid-task."""
 
 import os
 import signal

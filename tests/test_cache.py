@@ -1,11 +1,17 @@
+import sqlite3
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import numpy as np
 import pytest
 
-from fewtag import FewtagError
+from fewtag import Tagger
+from fewtag.encoders import backends
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.encoders.windows import region_levels
+from fewtag.encoders.windows import windows_that_fit
 
 VALUE = bytes(20_000)
 WRITER = """
@@ -47,8 +53,13 @@ def test_a_new_folder_displaces_an_old_one(tmp_path):
 @pytest.mark.parametrize("dim", [384, 512, 768, 1024, 1152, 2048])
 def test_an_image_takes_at_most_70_kb(tmp_path, dim):
     cache = Cache(tmp_path)
-    cache.put({cache_key(n): bytes(dim * (4 + sum(region_levels(dim)))) for n in range(100)})
-    assert region_levels(dim)
+    cache.put(
+        {
+            cache_key(n): bytes(dim * (4 + sum(n * n for n in windows_that_fit(dim))))
+            for n in range(100)
+        }
+    )
+    assert windows_that_fit(dim)
     assert cache.usage()[1] <= 100 * 70_000
 
 
@@ -68,11 +79,83 @@ def test_two_processes_at_once_and_a_kill():
         assert Cache().get(list(expected)) == expected
 
 
-def test_the_command_shows_and_clears_even_a_damaged_cache(run):
+def test_the_command_shows_and_clears_the_cache(run):
     Cache().put({b"key": VALUE})
     assert "1 entries" in run("cache").out
-    Cache().path.write_bytes(b"damaged" * 1000)
-    with pytest.raises(FewtagError, match="fewtag cache --clear"):
-        Cache().get([b"key"])
     assert "0 entries" in run("cache", "--clear").out
     assert Cache().get([b"key"]) == {}
+
+
+def test_what_many_want_at_once_is_made_once():
+    made = []
+
+    def make():
+        made.append(1)
+        time.sleep(0.1)
+        return VALUE
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: Cache().once(b"key", make, "test"), range(4))) == {VALUE}
+    assert made == [1]
+
+
+@pytest.fixture
+def scores(tiny, shop, monkeypatch):
+    """Of a whole run in 8 bits, which caches graphs, features and texts."""
+    monkeypatch.setattr(backends, "_NARROWEST_FOR_INT8", 0)
+
+    def of_a_run():
+        tagger = Tagger.fit(shop.examples, encoder=tiny)
+        found = [list(result.scores.values()) for result in tagger.tag(sorted(shop.truth)[:6])]
+        return np.append(found, tagger.encoder.texts(["red"])).tolist()
+
+    return of_a_run
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "zeroblob(length(value))",
+        "CAST(x'ffffffff' || substr(value, 5) AS BLOB)",
+        "substr(value, 1, length(value) / 2)",
+        "(SELECT value FROM entries ORDER BY length(value) LIMIT 1)",
+        "x''",
+        "7",
+    ],
+)
+def test_damaged_entries_are_made_again(damage, scores):
+    wanted = scores()
+    with closing(sqlite3.connect(Cache().path)) as database, database:
+        database.execute(f"UPDATE entries SET value = {damage}")
+    assert scores() == wanted
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_damaged_file_changes_no_score(seed, scores):
+    wanted, data, random = (
+        scores(),
+        bytearray(Cache().path.read_bytes()),
+        np.random.default_rng(seed),
+    )
+    for start in random.integers(len(data) - 500, size=30) if seed else [0]:
+        data[start : start + 500] = random.bytes(500)
+    Cache().path.write_bytes(data)
+    assert scores() == wanted
+
+
+def test_a_read_only_cache_serves_what_it_has(scores, monkeypatch):
+    wanted, connect = scores(), sqlite3.connect
+    # Permissions would not stop a test that runs as root.
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda path, **rest: connect(f"file:{path}?mode=ro", uri=True, **rest)
+    )
+    monkeypatch.setattr(backends.SiglipEncoder, "encode_images", None)
+    assert scores() == wanted
+
+
+def test_a_cache_that_cannot_be_made_costs_one_warning(scores, tmp_path, monkeypatch, caplog):
+    wanted = scores()
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / "file/cache"))
+    assert scores() == wanted
+    assert caplog.text.count("FEWTAG_CACHE") == 1

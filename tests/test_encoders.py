@@ -13,27 +13,27 @@ from torch.nn.functional import cosine_similarity
 from fewtag import FewtagError, Tagger
 from fewtag.cli.drawings import draw_set
 from fewtag.encoders import generic, weights
-from fewtag.encoders.base import DEFAULT_ENCODER
+from fewtag.encoders.base import DEFAULT_ENCODER, PATCH_ENCODER
 from fewtag.encoders.cache import Cache
+from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
-from fewtag.encoders.devices import choose_device
 from fewtag.encoders.features import Features
-from fewtag.encoders.windows import window_masks
+from fewtag.encoders.windows import window_layout, window_masks
 
 
 def opened(name):
-    return open_encoder(name, torch.device("cpu"), Cache())
+    return open_encoder(name, "cpu", Cache())
 
 
 def noise(count, side):
-    generator = torch.Generator().manual_seed(0)
-    return torch.randint(256, (count, 3, side, side), generator=generator, dtype=torch.uint8)
+    return np.random.default_rng(0).integers(256, size=(count, 3, side, side), dtype=np.uint8)
 
 
 def test_windows_cover_the_grid_at_each_size():
-    masks = window_masks(14, (9, 25, 49))
+    masks = window_masks(14, (3, 5, 7))
     assert masks.sum(1).tolist() == [196] + [49] * 9 + [16] * 25 + [4] * 49
-    assert all(level.any(0).all() for level in masks.split((1, 9, 25, 49)))
+    assert all(masks[run].any(0).all() for run in window_layout(14, (3, 5, 7)).runs)
+    assert np.flatnonzero(masks[-48]).tolist() == [2, 3, 16, 17]
 
 
 @torch.no_grad()
@@ -42,12 +42,15 @@ def test_siglip_regions_are_its_own_head_on_the_windows_patches(tiny):
 
     encoder, pixels = opened(tiny), noise(2, 28)
     tower = SiglipModel.from_pretrained(tiny).vision_model
-    stock = tower(pixel_values=pixels / 127.5 - 1)
+    stock = tower(pixel_values=torch.tensor(pixels) / 127.5 - 1)
     features = encoder.encode_images(pixels)
-    torch.testing.assert_close(features.whole, stock.pooler_output, atol=1e-5, rtol=1e-4)
-    for region, mask in enumerate(window_masks(7, encoder.levels)[1:]):
+    np.testing.assert_allclose(features.whole, stock.pooler_output, atol=1e-5, rtol=1e-4)
+    for region, mask in enumerate(window_masks(7, encoder.windows_across)[1:]):
         alone = tower.head(stock.last_hidden_state[:, mask])
-        assert cosine_similarity(features.regions[:, region].float(), alone).min() > 0.9995
+        assert (
+            cosine_similarity(torch.tensor(features.regions[:, region]).float(), alone).min()
+            > 0.9995
+        )
 
 
 @torch.no_grad()
@@ -55,8 +58,12 @@ def test_a_convolutional_network_gives_its_pooled_output(tiny_resnet):
     from transformers import AutoModel
 
     pixels = noise(2, 28)
-    stock = AutoModel.from_pretrained(tiny_resnet)(pixel_values=pixels / 127.5 - 1).pooler_output
-    torch.testing.assert_close(opened(tiny_resnet).encode_images(pixels).whole, stock.flatten(1))
+    stock = AutoModel.from_pretrained(tiny_resnet)(
+        pixel_values=torch.tensor(pixels) / 127.5 - 1
+    ).pooler_output
+    np.testing.assert_allclose(
+        opened(tiny_resnet).encode_images(pixels).whole, stock.flatten(1), atol=1e-5
+    )
 
 
 def test_identity_follows_weights_and_preprocessing_not_place(tiny_resnet, tmp_path):
@@ -103,30 +110,67 @@ def test_a_refused_download_is_a_short_error(monkeypatch):
         weights.model_folder("someone/model")
 
 
-def test_the_best_device_is_chosen(monkeypatch):
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
-    assert choose_device().type == "mps"
-    with pytest.raises(FewtagError, match="mps, cpu"):
-        choose_device("cuda")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert [str(choose_device(name)) for name in ("auto", "cuda:1")] == ["cuda:0", "cuda:1"]
+def test_the_default_encoder_is_fetched_at_its_pinned_revision(tiny, tmp_path, monkeypatch):
+    asked = []
+
+    def hub(name, dry_run, revision, **options):
+        asked.append(revision)
+        return [] if dry_run else tiny
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    weights.model_folder(DEFAULT_ENCODER)
+    assert set(asked) == {"75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
+
+
+def test_half_precision_is_close_and_redoes_what_overflows(tiny):
+    exact, pixels = opened(tiny), noise(2, 28)
+    half, wanted = exact.in_half_precision(), exact.encode_images(pixels)
+    assert half.cache_tag != exact.cache_tag
+    assert 0 < np.abs(half.encode_images(pixels).whole - wanted.whole).max() < 0.05
+    for encoder in (exact, half):
+        encoder.network.tower.embeddings.patch_embedding.weight.data *= 1e6
+    np.testing.assert_allclose(
+        *(one.encode_images(pixels).whole for one in (half, exact)), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: ")]
+)
+@pytest.mark.parametrize("room", [3, 0])
+def test_batches_shrink_when_memory_runs_out(room, error, shop, tiny, tmp_path):
+    encoder, paths, sizes = opened(tiny), sorted(shop.truth)[:20], []
+    (wanted,) = CachedEncoder(encoder, Cache(tmp_path / "other")).blocks(paths)
+
+    def limit(module, inputs):
+        sizes.append(len(inputs[0]))
+        if sizes[-1] > room:
+            raise error
+
+    encoder.network.register_forward_pre_hook(limit)
+    blocks = CachedEncoder(encoder, Cache()).blocks(paths)
+    if not room:
+        with pytest.raises(FewtagError, match="does not fit in the memory"):
+            next(blocks)
+        return
+    np.testing.assert_allclose(next(blocks).features.whole, wanted.features.whole, atol=1e-5)
+    assert sizes == [8, 4, *[2] * 10]
 
 
 def test_generic_photos_have_the_statistics_they_were_summarised_from():
-    generator = torch.Generator().manual_seed(0)
-    vectors = 3 + torch.randn(2000, 1, 8, generator=generator) * torch.linspace(0.2, 1, 8)
-    vectors = vectors + 0.3 * torch.randn(2000, 5, 8, generator=generator)
-    real = Features.of(vectors[:, 0], vectors[:, 1:], (4,))
-    drawn = generic.draw(generic.summarise(real), 2000, generator)
-    for moment in (torch.mean, torch.std):
+    random, layout = np.random.default_rng(0), window_layout(14, (2,))
+    vectors = 3 + random.standard_normal((2000, 1, 8)) * np.linspace(0.2, 1, 8)
+    real = Features.of(vectors + 0.3 * random.standard_normal((2000, 5, 8)), layout)
+    drawn = generic.draw(generic.summarise(real), layout, 2000, random)
+    for moment in (np.mean, np.std):
         one, other = (moment(features.unit_vectors(), 0) for features in (real, drawn))
-        torch.testing.assert_close(one, other, atol=0.015, rtol=0)
+        np.testing.assert_allclose(one, other, atol=0.015)
 
 
 @pytest.mark.weights
-def test_default_encoder_demo_names_and_no_network(real_weights, run, tmp_path, monkeypatch):
-    real_weights(DEFAULT_ENCODER)
+def test_default_encoder_demo_names_and_no_network(real, real_weights, run, tmp_path, monkeypatch):
+    real_weights(PATCH_ENCODER)
 
     def refuse(*arguments):
         raise AssertionError("the network was used")
@@ -162,7 +206,7 @@ def test_other_encoders_match_transformers(real_weights, name, tmp_path):
     encoder = opened(name)
     with (tmp_path / "pictures/01.png").open("rb") as file:
         features = encoder.encode_images(encoder.preprocessing.read(file)[None])
-    torch.testing.assert_close(features.whole, stock.pooler_output.flatten(1), atol=1e-3, rtol=1e-3)
+    np.testing.assert_allclose(features.whole, stock.pooler_output.flatten(1), atol=1e-3, rtol=1e-3)
     assert len(features.to_bytes()) < 70_000
 
 
@@ -175,8 +219,8 @@ def test_timm_encoder_matches_timm_and_trains(real_weights, corpus, run, tmp_pat
     stock = timm.create_model(f"hf_hub:{name}", pretrained=True, num_classes=0).eval()
     settings = timm.data.resolve_model_data_config(stock)
     mean, std = (torch.tensor(settings[key])[:, None, None] for key in ("mean", "std"))
-    expected = stock((pixels / 255 - mean) / std).detach()
-    torch.testing.assert_close(encoder.encode_images(pixels).whole, expected, atol=1e-4, rtol=1e-3)
+    expected = stock((torch.tensor(pixels) / 255 - mean) / std).detach()
+    np.testing.assert_allclose(encoder.encode_images(pixels).whole, expected, atol=1e-4, rtol=1e-3)
 
     model, out = tmp_path / "m.safetensors", tmp_path / "tags.jsonl"
     options = ["--split", "all", "--method", "laso", "--encoder", name, "--episodes", 2]
@@ -198,5 +242,5 @@ def test_timm_without_its_extra_names_the_cure(tmp_path, monkeypatch):
     config = {"architecture": "resnet18", "num_features": 512, "pretrained_cfg": settings}
     (tmp_path / "config.json").write_text(json.dumps(config))
     save_file({}, tmp_path / "model.safetensors")
-    with pytest.raises(FewtagError, match="pip install timm"):
+    with pytest.raises(FewtagError, match="timm extra"):
         opened(tmp_path).encode_images(noise(1, 8))

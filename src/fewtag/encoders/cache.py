@@ -26,8 +26,8 @@ _FIND = "SELECT rowid FROM entries WHERE key = ? AND typeof(value) = 'blob'"
 # Nothing waits for the disk, since whatever a power cut damages is made again.
 # Times of use have their own table: updating a row rewrites all of it, value included.
 _SCHEMA = """
-PRAGMA auto_vacuum = FULL;
 PRAGMA synchronous = OFF;
+PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, run INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_run ON uses (run, key);
@@ -110,7 +110,10 @@ class Cache:
     def usage(self) -> tuple[int, int]:
         """The number of entries, and the bytes on disk."""
         if os.access(self.path, os.R_OK):
-            with self._forgiving(), closing(sqlite3.connect(self.path, _PATIENCE)) as database:
+            with (
+                self._forgiving(),
+                closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database,
+            ):
                 (count,) = database.execute("SELECT count(*) FROM uses").fetchone()
                 return count, self.path.stat().st_size
         return 0, 0

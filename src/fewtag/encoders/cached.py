@@ -7,17 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from fewtag._common.arrays import Floats, Indices, Rows
-from fewtag._common.errors import FewtagError, ImageError
+from fewtag._common.errors import FewtagError
 from fewtag._common.progress import Progress, silent
 from fewtag.encoders.base import DEFAULT_FINGERPRINT, Encoder
 from fewtag.encoders.cache import Cache, cache_key
-from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
 from fewtag.encoders.patches import open_patch_encoder
 from fewtag.encoders.pipeline import Pipeline
+from fewtag.encoders.sizes import upright_sizes
 from fewtag.encoders.views import WHOLE, Pictures, View
-from fewtag.images.content import open_image_file
-from fewtag.images.decode import upright_size
 from fewtag.images.pictures import Source, name_of
 
 _TEXTS_PER_BATCH = 128
@@ -114,8 +112,7 @@ class _Files(Pictures):
         return [found.get(view, self.whole) for view in views]
 
     def sizes(self) -> Indices:
-        with threads() as pool:
-            return np.array(list(pool.map(_size, self.sources)), np.intp).reshape(-1, 2)
+        return upright_sizes(self.sources, self.cached.cache)
 
     def _encoded(self, encoders: dict[View, Encoder]) -> dict[View, Features]:
         found = {
@@ -136,11 +133,3 @@ class _Files(Pictures):
                 read = Features.from_bytes(stored, encoders[view].dim, features.layout)
                 features.whole[rows], features.regions[rows] = read.whole, read.regions
         return found
-
-
-def _size(source: Source) -> tuple[int, int]:
-    try:
-        with open_image_file(source) as (file, _):
-            return upright_size(file)
-    except ImageError:
-        return 0, 0

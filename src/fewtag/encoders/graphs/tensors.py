@@ -15,6 +15,8 @@ class Weights:
     """A file is opened anew for each tensor: a mapped page counts as memory until it is closed."""
 
     def __init__(self, folder: Path) -> None:
+        import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
+
         self._folder, self._files = folder, dict[str, Path]()
         try:
             for path in weight_files(folder):

@@ -1,0 +1,142 @@
+"""From files to cached features: of whole pictures, and of any view of them."""
+
+import hashlib
+import os
+import pickle
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pictures import paint
+from PIL import Image
+
+from fewtag import FewtagError, Tagger
+from fewtag._common.errors import ImageError
+from fewtag.encoders import crops, digests
+from fewtag.encoders.backends import fastest
+from fewtag.encoders.cache import Cache
+from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.choose import open_encoder
+from fewtag.encoders.views import WHOLE, View
+
+LEFT, CORNER = View(frame=(0, 0, 0.5, 1)), View(frame=(0.5, 0.5, 1, 1))
+
+
+def cached(folder, cache=None):
+    cache = cache or Cache()
+    return CachedEncoder(fastest(open_encoder(folder, "cpu", cache), cache), cache)
+
+
+def pictures_of(encoder, paths):
+    (block,) = encoder.blocks(paths)
+    return block.pictures
+
+
+def test_a_view_is_that_part_of_the_upright_picture(tiny, tmp_path):
+    quarters = np.uint8([[[250, 0, 0], [0, 250, 0]], [[0, 0, 250], [250, 250, 0]]])
+    upright = Image.fromarray(quarters).resize((112, 56), Image.Resampling.NEAREST)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
+    upright.crop((0, 0, 56, 56)).save(tmp_path / "left.png")
+    upright.crop((56, 28, 112, 56)).save(tmp_path / "corner.png")
+    encoder = cached(tiny)
+    turned = pictures_of(encoder, [tmp_path / "turned.png"])
+    cut = pictures_of(encoder, [tmp_path / "left.png", tmp_path / "corner.png"]).features()
+    left, whole, corner = turned.views([LEFT, WHOLE, CORNER])
+    # Resampling a view reads a pixel beyond its edge, which a cut file lacks.
+    np.testing.assert_allclose(np.vstack([left.whole, corner.whole]), cut.whole, atol=0.1)
+    assert np.abs(whole.whole - cut.whole).max(1).min() > 0.5
+    np.testing.assert_allclose(corner.layout.boxes, 0.5 + whole.layout.boxes / 2)
+    assert turned.sizes().tolist() == [[112, 56]]
+
+
+def test_views_share_one_decoding_and_are_cached_by_content(tiny, shop, tmp_path, monkeypatch):
+    paths, decodings, decode = sorted(shop.truth)[:5], [], crops.decode
+    pictures = pictures_of(cached(tiny), paths)
+    monkeypatch.setattr(crops, "decode", lambda *given: decodings.append(1) or decode(*given))
+    _, corner = pictures.views([LEFT, CORNER])
+    assert len(decodings) == 5
+    copy = pictures_of(cached(tiny), [Path(shutil.copy(paths[3], tmp_path / "copy.png"))])
+    assert copy.features(CORNER).to_bytes() == corner[3:4].to_bytes()
+    assert pictures[np.array([4, 1, 4])].features(CORNER).to_bytes() == corner[[4, 1, 4]].to_bytes()
+    assert len(pictures[:0].features(CORNER)) == 0
+    assert len(decodings) == 5
+
+
+def test_a_view_does_not_depend_on_the_views_asked_with_it(tiny, tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(90, 90, 3), dtype=np.uint8)
+    Image.fromarray(noise).resize((2800, 2800)).save(path := tmp_path / "large.jpg")
+    speck = View(frame=(0.5, 0.5, 0.505, 0.505))
+    alone, together = (
+        pictures_of(cached(tiny, Cache(max_bytes=0)), [path]).views(views)[0]
+        for views in ([LEFT], [LEFT, speck])
+    )
+    assert alone.to_bytes() == together.to_bytes()
+
+
+def test_a_file_that_is_gone_before_a_closer_look_is_named(tiny, shop, tmp_path):
+    path = Path(shutil.copy(shop.photos / "001.png", tmp_path))
+    pictures = pictures_of(cached(tiny), [path])
+    path.unlink()
+    with pytest.raises(FewtagError, match=r"001\.png"):
+        pictures.features(LEFT)
+
+
+def test_only_the_default_encoder_offers_patches(tiny, shop):
+    pictures = pictures_of(cached(tiny), [shop.photos / "001.png"])
+    assert pictures.offers(LEFT)
+    assert not pictures.offers(View("patches"))
+
+
+def test_an_encoder_in_use_can_be_pickled_and_shared_by_threads(tiny, shop):
+    encoder, paths = cached(tiny), sorted(shop.truth)
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(lambda _: pictures_of(encoder, paths).features().to_bytes(), range(4)))
+    Cache().clear()
+    assert found == {pictures_of(pickle.loads(pickle.dumps(encoder)), paths).features().to_bytes()}
+
+
+def test_hashing_keeps_the_order_and_names_failures(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "_HASHED_AT_ONCE", 3)
+    paths = sorted(shop.truth)[:7]
+    *found, (_, failure) = digests.hashed([*paths, tmp_path / "gone.png"], Cache())
+    assert found == [(path, hashlib.sha256(path.read_bytes()).hexdigest()) for path in paths]
+    assert isinstance(failure, ImageError)
+
+
+def test_a_second_run_opens_only_changed_files(shop, tiny, tmp_path, monkeypatch):
+    root = shutil.copytree(shop.root, tmp_path / "shop")
+    monkeypatch.setattr(digests, "SETTLED_NANOSECONDS", 0)
+    opened_files, original = set(), Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, *a, **k: opened_files.add(path) or original(path, *a, **k)
+    )
+
+    def images_opened():
+        opened_files.clear()
+        list(Tagger.fit(root / "examples.csv", root / "photos", encoder=tiny).tag(root / "photos"))
+        return [path.name for path in opened_files if path.suffix == ".png"]
+
+    assert len(images_opened()) == 14 + 48
+    assert images_opened() == []
+    edited, before = root / "photos/001.png", (root / "photos/001.png").stat()
+    time.sleep(0.02)
+    paint(edited, ["black"], np.random.default_rng(0))
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert images_opened() == ["001.png"]
+
+
+def test_results_stream_from_an_endless_input(shop, tiny):
+    tagger, taken = Tagger.fit(shop.examples, encoder=tiny), []
+
+    def endless():
+        while True:
+            taken.append(1)
+            yield shop.photos / "001.png"
+
+    assert next(tagger.tag(endless())).scores
+    assert len(taken) <= 128
