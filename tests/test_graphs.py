@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save_file
 from fewtag import FewtagError, Tagger
 from fewtag._common.arrays import unit
 from fewtag.cli.drawings import draw_set
-from fewtag.encoders import backends
+from fewtag.encoders import backends, devices
 from fewtag.encoders.base import DEFAULT_ENCODER, DEFAULT_FINGERPRINT, PATCH_ENCODER
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
@@ -126,12 +126,25 @@ def test_the_conversion_and_its_check_happen_once(int8, tiny, monkeypatch):
     assert len({one.cache_tag for one in (again, fastest(tiny), opened(tiny))}) == 3
 
 
-def test_a_machine_that_computes_wrongly_gets_float32(int8, tiny, monkeypatch, caplog):
+@pytest.mark.parametrize("side", ["images", "texts"])
+def test_a_side_that_computes_wrongly_gets_float32(side, int8, tiny, monkeypatch, caplog):
+    def answer(encoder):
+        texts = side == "texts"
+        return encoder.encode_texts(["red"]) if texts else encoder.encode_images(noise(1)).whole
+
+    def vectors(self, tested):
+        return np.eye(2)[int(self.int8 and tested == side)]
+
     with monkeypatch.context() as broken:
-        broken.setattr(SiglipEncoder, "encode_texts", lambda self, _: np.eye(2)[[int(self.int8)]])
-        assert not fastest(tiny).int8
+        broken.setattr(SiglipEncoder, "_test_vectors", vectors)
+        answer(fastest(tiny))
     assert "Using float32" in caplog.text
-    assert not fastest(tiny).int8
+    assert (answer(fastest(tiny)) == answer(fastest(tiny).in_float32())).all()
+
+
+def test_encoding_images_leaves_the_text_side_alone(int8, tiny, monkeypatch):
+    monkeypatch.setattr("fewtag.encoders.graphs.siglip.text_graph", None)
+    assert fastest(tiny).int8
 
 
 @pytest.mark.parametrize("error", [MemoryError, RuntimeError("bad allocation")])
@@ -156,9 +169,9 @@ def test_a_passing_error_costs_8_bits_for_one_run_only(error, int8, tiny, monkey
     ],
 )
 def test_the_processor_decides(machine, vectors, able, monkeypatch):
-    monkeypatch.setattr(backends.platform, "machine", lambda: machine)
-    monkeypatch.setattr(backends, "_vector_extensions", lambda: vectors)
-    assert bool(backends.int8_processor()) == able
+    monkeypatch.setattr(devices.platform, "machine", lambda: machine)
+    monkeypatch.setattr(devices, "_vector_extensions", lambda: vectors)
+    assert bool(devices.int8_processor()) == able
 
 
 def scores(results):
@@ -206,7 +219,7 @@ def test_the_default_encoder_runs_in_8_bits_and_agrees_with_transformers(real, t
     pixels, texts = np.stack([*map(ours.preprocessing.resize, pictures)]), ["a photo of a fox."]
     found = cosines(*(one.encode_images(pixels).unit_vectors() for one in (ours, stock)))
     assert found[:, 0].min() > 0.99
-    assert found.mean() > 0.985
+    assert found.mean() > 0.99
     assert cosines(ours.encode_texts(texts), stock.encode_texts(texts)) > 0.99
 
 
@@ -233,7 +246,7 @@ def test_the_patch_view_gives_the_tokens_of_transformers(real, real_weights, tmp
     (block,) = encoder.blocks([path])
     assert block.pictures.offers(View("patches"))
     features = block.pictures.features(View("patches"))
-    assert encoder.patch_encoder.int8
+    assert encoder.encoder_of(View("patches")).int8
     assert cosines(features.unit_vectors()[0], wanted).mean() > 0.99
     assert (features.layout.boxes[[1, 2, 33]] * 32).tolist() == [
         [0, 0, 1, 1],

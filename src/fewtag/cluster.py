@@ -16,8 +16,9 @@ from fewtag._common.extras import require
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag._common.streams import batched
-from fewtag.images.collection import collect
+from fewtag.images.collection import Images, collect
 from fewtag.labels.results import Result
+from fewtag.tagging.registry import MethodLike
 from fewtag.tagging.tagger import Tagger
 
 FILES_PER_TASK = 128
@@ -28,7 +29,7 @@ _SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 def tag_on_ray(
     tagger: Tagger,
-    images: PathLike,
+    images: Images,
     address: str,
     *,
     encoder: PathLike | None = None,
@@ -41,6 +42,8 @@ def tag_on_ray(
     Ray runs the files of a lost worker again, and hands on each task's results once.
     """
     files, ray = collect(images), connect(address)
+    if len(files) != sum(1 for _ in files.files()):
+        raise FewtagError("A Ray cluster reads files. Give it paths, not pictures in memory.")
     import pyarrow as pa
 
     # Only PyTorch can use a GPU, and the nodes are installed as this machine is.
@@ -62,6 +65,7 @@ def tag_on_ray(
         _Worker,
         fn_constructor_args=(
             saved,
+            type(tagger.contents.model.method),
             encoder and _anywhere(encoder),
             Path.cwd(),
             ("auto" if device == "auto" else "cuda") if gpus else "cpu",
@@ -122,13 +126,21 @@ def _anywhere(encoder: PathLike) -> str:
 
 class _Worker:
     def __init__(
-        self, saved: bytes, encoder: str | None, folder: Path, device: str, settings: dict[str, str]
+        self,
+        saved: bytes,
+        method: MethodLike,
+        encoder: str | None,
+        folder: Path,
+        device: str,
+        settings: dict[str, str],
     ) -> None:
         os.environ.update(settings)
         self._folder = folder
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "tagger").write_bytes(saved)
-            self._tagger = Tagger.load(Path(scratch, "tagger"), encoder=encoder, device=device)
+            self._tagger = Tagger.load(
+                Path(scratch, "tagger"), encoder=encoder, device=device, method=method
+            )
 
     def __call__(self, batch: Any) -> dict[str, list[bytes]]:
         paths = [os.fsdecode(path) for path in batch["path"].to_pylist()]

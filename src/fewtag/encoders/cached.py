@@ -77,8 +77,11 @@ class CachedEncoder:
         rows = [np.frombuffer(stored[keys[text]], "<f4") for text in texts]
         return np.array(rows, np.float32).reshape(len(texts), self.encoder.dim)
 
+    def encoder_of(self, view: View) -> Encoder:
+        return self.encoder if view.encoder == "main" else self._patch_encoder
+
     @cached_property
-    def patch_encoder(self) -> Encoder:
+    def _patch_encoder(self) -> Encoder:
         return open_patch_encoder(self.cache)
 
 
@@ -103,11 +106,7 @@ class _Files(Pictures):
         return view.encoder == "main" or is_default
 
     def views(self, views: Sequence[View]) -> list[Features]:
-        encoders = {
-            view: self.cached.encoder if view.encoder == "main" else self.cached.patch_encoder
-            for view in views
-            if view != WHOLE
-        }
+        encoders = {view: self.cached.encoder_of(view) for view in views if view != WHOLE}
         found = self._encoded(encoders) if encoders else {}
         return [found.get(view, self.whole) for view in views]
 

@@ -7,6 +7,8 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.extras import how_to_install, require
 from fewtag.encoders.cache import Cache, cache_key
@@ -34,6 +36,19 @@ def cores() -> int:
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):
         return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def int8_processor() -> str | None:
+    """What this processor has, if that makes 8 bits faster. The runtime adds VNNI and AMX."""
+    machine, vectors = platform.machine().lower(), _vector_extensions()
+    if machine in ("arm64", "aarch64") or {"AVX2", "X86_V3"} & set(vectors):
+        return " ".join([machine, *vectors])
+    return None
+
+
+def _vector_extensions() -> list[str]:
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    return [*extensions.get("baseline", []), *extensions.get("found", [])]
 
 
 def _best_device() -> str:

@@ -31,4 +31,4 @@ class PatchEncoder(GraphEncoder):
 def open_patch_encoder(cache: Cache) -> Encoder:
     """Downloads and converts it the first time."""
     base = PretrainedEncoder(PATCH_ENCODER, "cpu", cache)
-    return in_best_precision(lambda int8: PatchEncoder(base, cache, int8), cache)
+    return in_best_precision(PatchEncoder, base, cache)

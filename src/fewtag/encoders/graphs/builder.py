@@ -71,7 +71,7 @@ class Graph:
     def split(self, x: str, parts: int) -> list[str]:
         """(rows, columns) in `parts` runs of columns."""
         outputs = [f"value{len(self._nodes)}.{part}" for part in range(parts)]
-        self._nodes.append(helper.make_node("Split", [x], outputs, axis=1))
+        self._nodes.append(helper.make_node("Split", [x], outputs, axis=1, num_outputs=parts))
         return outputs
 
     def rearrange(self, x: str, shape: tuple[int, ...], order: tuple[int, ...]) -> str:
@@ -94,19 +94,27 @@ class Graph:
         integers = self.op("QuantizeLinear", x, scale, zero)
         return [self._product(integers, scale, zero, layer.weight, layer.bias) for layer in layers]
 
-    def linear_after_gelu(self, x: str, layer: Linear) -> str:
-        """In 8 bits, with a scale for each token: a few tokens hold huge values here."""
+    def linear_after_gelu(self, x: str, layer: Linear, twice: bool = False) -> str:
+        """In 8 bits, with a scale for each token: a few tokens hold huge values here.
+
+        `twice` adds a second product, of what rounding took from `x`.
+        """
         if not self.int8:
             return self.exact(x, layer)
-        largest = self.op("ReduceMax", x, axes=[1], keepdims=0)
+        columns = np.array([1], np.int64)
+        largest = self.op("ReduceMax", x, columns, keepdims=0)
         scales = self.op("Mul", largest, np.float32(1 / (255 - _GELU_ZERO)))
         scales = self.op("Max", scales, np.float32(_GELU_FLOOR / _GELU_ZERO))
         zero = np.uint8(_GELU_ZERO)
         zeros = self.op("Expand", zero, self.op("Shape", scales))
         integers = self.op("QuantizeLinear", x, scales, zeros, axis=0)
         product = self._product(integers, np.float32(1), zero, layer.weight, "")
-        product = self.op("Mul", product, self.op("Unsqueeze", scales, np.array([1], np.int64)))
-        return self.op("Add", product, layer.bias)
+        scales = self.op("Unsqueeze", scales, columns)
+        if twice:
+            rounded = self.op("DequantizeLinear", integers, np.float32(1), zero)
+            lost = self.op("Sub", self.op("Div", x, scales), rounded)
+            product = self.op("Add", product, self.linear(lost, Linear.of(layer.weight)))
+        return self.op("Add", self.op("Mul", product, scales), layer.bias)
 
     def finish(self, input_type: type, input_shape: tuple[int, ...], output: str) -> Arrays:
         """What `load_graph` takes: the nodes, and the large constants by name."""
@@ -118,7 +126,7 @@ class Graph:
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self._constants,
         )
-        versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        versions = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=8)
         return self._outside | {NODES: np.frombuffer(model.SerializeToString(), np.uint8)}
 

@@ -3,19 +3,21 @@
 import logging
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from PIL import Image
 from safetensors.numpy import load, save
 
-from fewtag._common.arrays import Arrays, Floats
+from fewtag._common.arrays import Arrays, Floats, unit
+from fewtag._common.errors import first_line
 from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.devices import int8_processor
 from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
-from fewtag.encoders.graphs.runtime import Function, load_graph
+from fewtag.encoders.graphs.runtime import Function, load_graph, onnx_runtime
 from fewtag.encoders.graphs.tensors import Weights
 from fewtag.encoders.graphs.tokens import tokenise
 from fewtag.encoders.preprocessing import Pixels
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 # Raise it when the graphs change, so that older ones and their features go unused.
 _GRAPH_VERSION = 2
+_LEAST_COSINE = 0.98
 _TOKENS = "text_model.embeddings.token_embedding.weight"
 _TEST_TEXTS = ["a photo of a red boat.", "Crème brûlée"]
 Side = Literal["images", "texts"]
@@ -56,18 +59,34 @@ class GraphEncoder(Encoder):
         vectors = np.stack([run(np.ascontiguousarray(one)) for one in pixels])
         return Features.of(self.checked(vectors), self.layout)
 
-    def test_vectors(self) -> Iterator[Floats]:
-        """Its answers to made-up inputs. Each graph is let go after use, to spare memory."""
+    def in_float32(self) -> Self:
+        return type(self)(self.base, self._cache, int8=False)
+
+    def is_faithful(self, side: Side) -> bool:
+        """Whether it agrees with float32, which is checked once on each kind of processor."""
+
+        def check() -> bytes:
+            wanted = self.in_float32()._test_vectors(side)
+            cosine = (wanted * self._test_vectors(side)).sum(-1).mean()
+            if cosine < _LEAST_COSINE:
+                log.warning("In 8 bits the encoder is off (cosine %.3f). Using float32.", cosine)
+                return b"bad"
+            return b"good"
+
+        key = cache_key(self.cache_tag, "check", side, int8_processor(), onnx_runtime().__version__)
+        try:
+            return self._cache.once(key, check, "check") == b"good"
+        except Exception as error:  # The runtime's errors share no base.
+            # The cause may pass, as a lack of memory does, so the next run tries again.
+            log.warning("8 bits failed (%s). Using float32 for this run.", first_line(error))
+            return False
+
+    def _test_vectors(self, side: Side) -> Floats:
+        """(..., dim), each of length 1: its answers to made-up inputs."""
         random = np.random.default_rng(0)
         pictures = (random.integers(256, size=(n, n, 3), dtype=np.uint8) for n in (3, 12))
         pixels = np.stack([self.preprocessing.resize(Image.fromarray(one)) for one in pictures])
-        vectors = self.encode_images(pixels).unit_vectors()
-        self._graphs.clear()
-        yield from (vectors[:, 0], vectors[:, 1:])
-        if self.reads_text:
-            texts = self.encode_texts(_TEST_TEXTS)
-            self._graphs.clear()
-            yield texts
+        return self.encode_images(pixels).unit_vectors()
 
     @abstractmethod
     def convert(self, side: Side) -> Arrays:
@@ -98,10 +117,7 @@ class SiglipEncoder(GraphEncoder):
         return base.reads_text and activations <= {"gelu", "gelu_pytorch_tanh"}
 
     def encode_texts(self, texts: list[str]) -> Floats:
-        with threads() as pool:
-            embedding = pool.submit(self._embedded, texts)
-            vectors = pool.map(self._graph("texts"), embedding.result())
-            return self.checked(np.concatenate(list(vectors)))
+        return self._text_side._text_vectors(texts)
 
     def convert(self, side: Side) -> Arrays:
         from fewtag.encoders.graphs.siglip import image_graph, text_graph
@@ -111,6 +127,22 @@ class SiglipEncoder(GraphEncoder):
             return text_graph(weights, base.siglip_config("text"), self.int8)
         config = base.siglip_config("vision")
         return image_graph(weights, config, self.preprocessing, base.windows_across, self.int8)
+
+    @cached_property
+    def _text_side(self) -> "SiglipEncoder":
+        """Chosen only now, since a saved tagger and labels without names need no texts."""
+        return self if not self.int8 or self.is_faithful("texts") else self.in_float32()
+
+    def _test_vectors(self, side: Side) -> Floats:
+        if side == "texts":
+            return unit(self._text_vectors(_TEST_TEXTS))
+        return super()._test_vectors(side)
+
+    def _text_vectors(self, texts: list[str]) -> Floats:
+        with threads() as pool:
+            embedding = pool.submit(self._embedded, texts)
+            vectors = pool.map(self._graph("texts"), embedding.result())
+            return self.checked(np.concatenate(list(vectors)))
 
     def _embedded(self, texts: list[str]) -> list[Floats]:
         """(tokens, width) for each text."""

@@ -103,7 +103,8 @@ class Transformer:
         else:
             (hidden,) = graph.linears_after_norm(normed, [self.after_norm(norm, widen)])
         hidden = graph.op(_ACTIVATIONS[self.config["hidden_act"]], hidden)
-        return graph.op("Add", x, graph.linear_after_gelu(hidden, self.writing(narrow)))
+        # On a flat picture, most of the first block's values here would round to zero.
+        return graph.op("Add", x, graph.linear_after_gelu(hidden, self.writing(narrow), first))
 
     def mix(self, logits: str, values: str) -> str:
         """(heads, outputs, tokens) and (tokens, width) to (outputs, width)."""
