@@ -4,14 +4,18 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import PATIENCE, settled
 
+from fewtag.review import views
+
+SHORT_PAGE = 21
 expect.set_options(timeout=1000 * PATIENCE)
-_DRAINED = """async () => {
-  const { inTurn } = await import("./keys.js");
-  const { saved, page } = await import("./kit.js");
-  await inTurn(saved);
+_SAVED = """async () => (await import("./keys.js")).inTurn((await import("./kit.js")).saved)"""
+_DRAINED = f"""async () => {{
+  await ({_SAVED})();
+  const {{ page }} = await import("./kit.js");
+  // The first may only find that its label is gone, and go elsewhere.
   await page.refresh();
   await page.refresh();
-}"""
+}}"""
 _IN_VIEW = """() => [...document.querySelectorAll(".card")]
   .map((card) => [card, card.getBoundingClientRect()])
   .filter(([, box]) => box.bottom > 54 && box.top < innerHeight - 54)
@@ -19,31 +23,38 @@ _IN_VIEW = """() => [...document.querySelectorAll(".card")]
 
 
 @pytest.fixture(scope="module")
-def browser(program):
+def window(program):
+    """All tests share it, since opening a window costs more than most of them."""
     # No name resolves, so neither the page nor Chromium itself can reach the network.
     flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+    # A graphics card that is emulated costs more than the page.
+    flags += ["--disable-gpu", "--disable-software-rasterizer", "--process-per-site"]
     with sync_playwright() as driver:
         chromium = driver.chromium.launch(executable_path=program("chromium"), args=flags)
-        yield chromium
+        context = chromium.new_context(viewport={"width": 900, "height": 640}, has_touch=True)
+        context.set_default_timeout(1000 * PATIENCE)
+        context.new_page()
+        yield context
         chromium.close()
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a tab. A script error, or a request to anywhere else, fails the test."""
-    contexts, faults = [], []
+def visit(window, monkeypatch):
+    """Opens a tab. A script error, or anything that the page's policy blocks, fails the test."""
+    pages, faults = [], []
+    monkeypatch.setattr(views, "PAGE", SHORT_PAGE)
 
-    def open_tab(address, session=None, place="", **device):
-        contexts.append(browser.new_context(**{"viewport": {"width": 900, "height": 640}} | device))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(1000 * PATIENCE)
+    def open_tab(address, session=None, place="", is_phone=False):
+        pages.append(page := window.new_page())
+        if is_phone:
+            page.set_viewport_size({"width": 360, "height": 700})
         page.on("pageerror", faults.append)
-        page.on("request", lambda one: "//127.0.0.1:" in one.url or faults.append(one.url))
+        page.on("console", lambda one: "Security Policy" in one.text and faults.append(one.text))
         return Browsed(page).at(address, session, place)
 
     yield open_tab
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
     assert not faults
 
 
@@ -73,7 +84,7 @@ class Browsed:
 
     def idle(self):
         """Once it is ranked too."""
-        self.drained()
+        self.evaluate(_SAVED)
         settled(self.session)
         return self.drained()
 

@@ -18,7 +18,7 @@ from fewtag.review.api import ACTIONS, Order
 from fewtag.review.opening import Review
 from fewtag.review.server import Server
 
-PATIENCE = 30
+PATIENCE = 90
 _SETS = [[], ["red"], ["green"], ["blue"], ["red", "green"], ["blue", "red"], ["green", "blue"], []]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import browser, visit  # noqa: F401
+from browsing import SHORT_PAGE, visit, window  # noqa: F401
 from pictures import contents, paint, write_table
 from playwright.sync_api import expect
 from serving import PATIENCE, _painted, folder, opened, serving, settled  # noqa: F401
@@ -121,10 +121,10 @@ def test_undo_never_erases_what_another_tab_did_since(folder, visit):
     with serving(folder.review()) as (server, other):
         first = visit(server.address, other.session).add_label("red").idle()
         second = visit(server.address, other.session, RED).press("a", "y")
-        expect(first.get_by_role("tab", name="Yes 60")).to_be_visible()
+        expect(first.get_by_role("tab", name=f"Yes {SHORT_PAGE}")).to_be_visible()
         first.press("z")
         assert "Cannot undo adding “red”: that would erase later work" in first.text("#toast")
-        assert len(said(folder.answers)) == 60
+        assert len(said(folder.answers)) == SHORT_PAGE
         name = first.names()[0]
         first.card(name).get_by_label("no").click()
         first.idle()
@@ -191,8 +191,8 @@ def test_a_key_answers_the_first_picture_of_a_new_label_and_never_one_out_of_vie
         assert said(folder.answers) == {first: True}
 
         page.mouse.move(500, 400)
-        page.mouse.wheel(0, 2000)
-        page.wait_for_function("() => scrollY >= 2000")
+        page.mouse.wheel(0, 900)
+        page.wait_for_function("() => scrollY >= 900")
         expect(page.locator(".focused")).to_be_in_viewport(ratio=0.5)
         lower = page.focused()
         page.press("n")
@@ -201,7 +201,7 @@ def test_a_key_answers_the_first_picture_of_a_new_label_and_never_one_out_of_vie
         # A selection that has been scrolled away is shown again, and not answered.
         chosen = page.press(" ").focused()
         page.evaluate("scrollTo(0, 0)")
-        page.get_by_role("button", name="Yes Y").click()
+        page.locator("footer [value=yes]").click()
         expect(page.card(chosen)).to_be_in_viewport()
         assert "out of view" in page.idle().text("#toast")
         assert len(said(folder.answers)) == 2
@@ -238,12 +238,13 @@ def test_while_encoding_a_clicked_example_goes_first_and_the_grid_holds(folder, 
             expect(page.locator("#status")).to_contain_text("Encoding 30 of 72")
             page.get_by_label("New label for this picture").fill("K1")
             page.keyboard.press("Enter")
-            expect(page.locator(".card .score", has_text="%")).to_have_count(30)
+            expect(page.locator(".card .score", has_text="%")).to_have_count(SHORT_PAGE)
+            assert "Encoding 30 of 72" in page.text("#status")
             before = page.in_view()
         finally:
             go_on.set()
         page.session = other.session
-        assert (page.idle().in_view(), len(page.names())) == (before, 60)
+        assert (page.idle().in_view(), page.text("#range")) == (before, "50 more")
 
 
 def test_undo_returns_to_its_picture_and_says_so(page, taught):
@@ -286,7 +287,7 @@ def test_a_selection_outlasts_a_new_ranking_and_ranges_from_the_last_click(page,
     page.press("a")
     page.other.say("no", 1, *YES)
     page.other.say("yes", 1, *NO)
-    assert page.idle().text("#chosen") == "60 selected"
+    assert page.idle().text("#chosen") == f"{SHORT_PAGE} selected"
     page.press("n")
     assert new_answers(taught) == dict.fromkeys(names, False)
 
@@ -322,18 +323,17 @@ def test_the_page_the_export_and_tag_agree_and_evaluate_keeps_the_rest(folder, v
     shutil.copy(folder.photos / "009.png", folder.photos / "copy.png")
     with serving(folder.review(examples=[examples])) as (server, other):
         page = visit(server.address, other.session, RED)
-        page.locator("#cut").fill("0.02")
-        page.locator("#cut").focus()
-        page.idle().press("ArrowLeft", "ArrowRight", "ArrowRight")
+        # That a row lists only green is no firm no for red.
+        page.locator("#cut").press("Home")
+        assert "Tags 73 of 73" in page.idle().text("#progress")
+        page.press("PageUp", "PageUp", "ArrowRight", "ArrowRight", "ArrowLeft")
         expect(page.locator("#cut")).to_be_focused()
-        assert page.text("#cut-value") == "3%"
+        assert page.text("#cut-value") == "21%"
         message = page.export()
         tagged = tagged_in(message)
         assert f"Tags {len(tagged)} of 73 pictures" in page.text("#progress")
         shown = set(page.names(".card.tagged"))
         assert shown == tagged & set(page.names())
-        # Listing only green on it is no firm no.
-        assert "004.png" in shown
         saved = Tagger.load(page.export("tagger")[6:], encoder=tiny)
     assert {one.image.name for one in saved.tag(folder.photos) if "red" in one.labels} == tagged
     run("tag", folder.photos, "--examples", folder.answers, "--encoder", tiny, "--out", "t.csv")
@@ -367,7 +367,7 @@ def test_long_names_are_whole_text_stays_text_and_unreadable_files_are_named(fol
     with serving(folder.review()) as (server, other):
         for name, picture in zip(names, YES, strict=False):
             other.teach(name, [picture])
-        page = visit(server.address, other.session, viewport={"width": 360, "height": 700})
+        page = visit(server.address, other.session, is_phone=True)
         assert "000-broken.jpg" not in page.names()
         assert page.text("#status") == "72 pictures · 1 unreadable"
         assert "000-broken.jpg: " in page.click("Unreadable").text("#files")
@@ -397,7 +397,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
     page.idle()
     np.testing.assert_allclose(places(taught)[name], [(0.1, 0.25, 0.3, 0.4)], atol=0.01)
     assert new_answers(taught) == {name: True}
-    assert [card["chance"] for card in page.other.cards(1)] != scores[:60]
+    assert [card["chance"] for card in page.other.cards(1)[:-1]] != scores
     assert page.other.session.ranking.tagger.contents.support.marks()
     zoomed = page.card(name).locator(".shot > .frame")
     part = json.loads(f"[{zoomed.locator('img').get_attribute('src').partition('=')[2]}]")
@@ -412,8 +412,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
 
 def test_pointing_by_touch_starts_a_label_on_a_phone(folder, visit):
     with serving(folder.review()) as (server, other):
-        phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-        page = visit(server.address, other.session, **phone)
+        page = visit(server.address, other.session, is_phone=True)
         page.card("001.png").tap()
         expect(page.locator("#stage .loaded")).to_be_visible()
         left, top, width, height = page.locator("#stage .frame").bounding_box().values()

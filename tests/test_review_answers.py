@@ -15,6 +15,7 @@ from fewtag.formats.answers.edits import Audit, Change, Name
 from fewtag.formats.answers.log import AnswerLog
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
+from fewtag.review.history import History
 
 STORED = Path(__file__).parent / "stored"
 
@@ -39,6 +40,24 @@ def test_stored_answers_of_version_1_open_whole_and_stay_so_when_upgraded(folder
         assert table.answers.tolist() == [[Answer.YES, Answer.UNKNOWN], [Answer.NO, Answer.YES]]
         assert [row.image for row in table.rows] == [Path("/photos/a.jpg"), Path("/photos/b.jpg")]
         assert table.cuts == {"cat": 0.25}
+
+
+def test_stored_answers_of_version_2_open_whole_with_their_history(tmp_path):
+    path = shutil.copyfile(STORED / "answers-2.jsonl", tmp_path / "answers.jsonl")
+    table, history = read_labels(path), History(AnswerLog.read(path))
+    assert table.vocabulary.written() == ["cat", "K1 = scratched lid"]
+    rows = zip(table.rows, table.answers.tolist(), strict=True)
+    assert {row.image.name: (said, row.boxes) for row, said in rows} == {
+        "000.png": ([Answer.YES, Answer.UNKNOWN], (("cat", (0.1, 0.2, 0.5, 0.6)),)),
+        "001.png": ([Answer.UNKNOWN, Answer.YES], (("K1", (0.5, 0.5, 0.5, 0.5)),)),
+        "002.png": ([Answer.NO, Answer.NO], ()),
+    }
+    assert (table.cuts, table.groups) == ({"cat": 0.25}, {"kind": (["cat", "K1"], False)})
+    assert history.store.get(Audit(1)).sizes == (7, 1, 0)
+    assert sum(said.skipped for said in history.store.said(1).values()) == 1
+    assert history.travel("redo", "new")[0] == "Redid the yes for “cat” on 005.png."
+    assert [history.travel("undo", "new")[0] for _ in range(3)][-1] == "Undid removing “gone”."
+    assert len(history.store.said(3)) == 1
 
 
 def test_a_review_of_version_1_goes_on_and_its_missing_pictures_may_come_back(folder):

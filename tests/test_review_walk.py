@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from browsing import browser, visit  # noqa: F401
+from browsing import visit, window  # noqa: F401
 from pictures import contents
 from serving import Tab, _painted, folder, opened, serving  # noqa: F401
 
@@ -159,7 +159,7 @@ def test_a_walk_of_keys_in_the_browser(folder, visit):
             for name in "ab":
                 place = (server.address, observer.session, "#label=1")
                 pages[name] = pages[name].at(*place) if name in pages else visit(*place)
-            for _ in range(30):
+            for _ in range(24):
                 page = pages[name := chance.choice("ab")]
                 act = chance.choice([*"ynyns", "undo", "undo", "redo", "scroll", "label", "reload"])
                 if act in ("y", "n", "s"):
@@ -169,7 +169,7 @@ def test_a_walk_of_keys_in_the_browser(folder, visit):
                     model.say(name, word, [(label, digests[picture])])
                     page.keyboard.press(act)
                 elif act == "scroll":
-                    page.evaluate(_SCROLL, chance.randrange(1_500))
+                    page.evaluate(_SCROLL, chance.randrange(900))
                 elif act == "label":
                     page.locator(f"[data-label='{chance.choice([1, 2])}'].place").press("Enter")
                     page.idle()

@@ -2,7 +2,7 @@
 
 import { detail, showDetail } from "./detail.js";
 import { drawGroups } from "./dialogs.js";
-import { grid, held, showCards } from "./grid.js";
+import { grid, gridTop, held, showCards } from "./grid.js";
 import "./keys.js";
 import { $, call, change, counted, element, labelOf, number, onSubmit, page, percent, replaceIfChanged } from "./kit.js";
 import { HOME, close, followAddress, go, open, place } from "./place.js";
@@ -38,7 +38,10 @@ async function draw() {
   drawn = visit;
   showCards(listing.held, listing.cards, listing.size, !view.label && view.show === "questions");
   drawPager();
-  if (place.scroll !== null && grid.cards.length) (scrollTo(0, place.scroll), (place.scroll = null));
+  if (place.top !== null && grid.cards.length) {
+    scrollBy(0, gridTop() - place.top);
+    place.top = null;
+  }
   if (picture && picture === detail.picture && !shown.details) close();
   showDetail(shown.details);
   drawGroups();
@@ -46,11 +49,10 @@ async function draw() {
 
 // Text above the cards may grow or shrink, and the cards must not move with it.
 function holdingStill(isHeld, redraw) {
-  const top = () => $("cards").getBoundingClientRect().top;
-  const before = top();
+  const before = gridTop();
   $("heading").style.minHeight = isHeld ? `${$("heading").getBoundingClientRect().height}px` : "";
   redraw();
-  if (isHeld) scrollBy(0, top() - before);
+  if (isHeld) scrollBy(0, gridTop() - before);
 }
 
 function drawStatus() {

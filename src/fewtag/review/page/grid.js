@@ -26,6 +26,7 @@ export function resetGrid(kept = {}) {
   mark();
 }
 
+export const gridTop = () => $("cards").getBoundingClientRect().top;
 export const held = () => (grid.cards.length ? grid.cards.map((card) => [card.picture, card.label]) : pinned);
 export const memo = () => ({ cards: grid.cards.length ? held().slice(0, seen) : pinned, focused });
 

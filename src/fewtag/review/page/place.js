@@ -1,12 +1,12 @@
 // Where the person is. It is in the address, so that Reload, Back and Forward keep it.
 
 import { closeDetail, detail, openDetail } from "./detail.js";
-import { memo, resetGrid } from "./grid.js";
+import { gridTop, memo, resetGrid } from "./grid.js";
 import { page } from "./kit.js";
 
 export const HOME = { label: null, show: "ranked", start: 0 };
-// `visit` is new for each grid that is begun. `scroll` waits for that grid's cards.
-export const place = { view: HOME, visit: 0, scroll: null };
+// `visit` is new for each grid that is begun. `top` is where to scroll it to, once it has cards.
+export const place = { view: HOME, visit: 0, top: null };
 history.scrollRestoration = "manual";
 
 function address(view, opened) {
@@ -15,12 +15,12 @@ function address(view, opened) {
 }
 
 function leave() {
-  sessionStorage.setItem(address(place.view), JSON.stringify({ ...memo(), scroll: place.scroll ?? scrollY }));
+  sessionStorage.setItem(address(place.view), JSON.stringify({ ...memo(), top: place.top ?? gridTop() }));
 }
 addEventListener("pagehide", leave);
 
 function begin(view, kept) {
-  Object.assign(place, { view, visit: place.visit + 1, scroll: kept?.scroll ?? null });
+  Object.assign(place, { view, visit: place.visit + 1, top: kept.top ?? null });
   resetGrid(kept);
   document.activeElement.blur();
   scrollTo(0, 0);
