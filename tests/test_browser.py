@@ -1,6 +1,7 @@
 """The review page: answers are kept, land where they were meant, and are what is exported."""
 # ruff: noqa: F811 (the fixtures are imported)
 
+import io
 import json
 import re
 import shutil
@@ -8,12 +9,14 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from browsing import SHORT_PAGE, visit, window  # noqa: F401
 from pictures import contents, paint, write_table
+from PIL import Image
 from playwright.sync_api import expect
 from serving import PATIENCE, _painted, folder, opened, serving, settled  # noqa: F401
 
@@ -408,6 +411,37 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
     page.mouse.click(left + 0.8 * width, top + 0.7 * height)
     np.testing.assert_allclose(page.idle() and places(taught)[name][1], [0.8, 0.7] * 2, atol=0.01)
     assert len(page.press("z") and places(taught)[name]) == 1
+
+
+def test_cards_show_their_evidence_and_zoom_where_it_is_small(taught, visit, monkeypatch):
+    predict, box = Tagger.predict, [0.0, 0.5, 0.5, 1.0]
+
+    def with_box(self, pictures):
+        found = predict(self, pictures)
+        return replace(found, boxes=np.broadcast_to(box, (*found.scores.shape, 4)))
+
+    def drawn():
+        """The first card's box, as fractions of what it shows."""
+        frame = page.locator(".shot > .frame").first
+        expect(frame.locator(".evidence")).to_be_visible()
+        left, top, side, _ = frame.bounding_box().values()
+        x, y, width, height = frame.locator(".evidence").bounding_box().values()
+        return np.array([x - left, y - top, x + width - left, y + height - top]) / side
+
+    monkeypatch.setattr(Tagger, "predict", with_box)
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, RED)
+        np.testing.assert_allclose(drawn(), box, atol=0.01)
+        box = [0.8, 0.1, 0.9, 0.2]
+        assert page.press("n").locator(".card").first.locator(".inset").count() == 0
+        page.press("r")
+        np.testing.assert_allclose(drawn(), [0.25, 0.25, 0.75, 0.75], atol=0.01)
+        source = page.locator(".shot > .frame img").first.get_attribute("src")
+        assert source.endswith("part=0.75,0.05,0.95,0.25")
+        zoomed = Image.open(io.BytesIO(page.request.get(server.address + source).body()))
+        corner = Image.open(taught.photos / page.focused()).getpixel((27, 5))
+        np.testing.assert_allclose(np.mean(zoomed, (0, 1)), corner, atol=15)
+        assert page.click("Audit", "tab").click("Start an audit").locator(".box").count() == 0
 
 
 def test_pointing_by_touch_starts_a_label_on_a_phone(folder, visit):

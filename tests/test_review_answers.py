@@ -146,6 +146,10 @@ def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path):
     path = log_of(tmp_path / "a.jsonl", "café", "b").path
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n").strip())
     assert read_labels(path).labels == ["café", "b"]
+    records = map(json.loads, filter(bytes.strip, path.read_bytes().splitlines()))
+    turned = (json.dumps(dict(reversed(one.items())), separators=(",", ":")) for one in records)
+    path.write_text("\n".join(turned))
+    assert read_labels(path).labels == ["café", "b"]
 
 
 def test_a_second_writer_that_no_lock_stopped_is_refused(tmp_path):

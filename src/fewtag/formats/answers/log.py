@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,12 +20,13 @@ from fewtag.formats.answers.version1 import edits_of_version_1
 
 log = logging.getLogger(__name__)
 VERSION = 2
-_MARK = b'{"fewtag": "answers"'
+_MARK = re.compile(rb'"fewtag"\s*:\s*"answers"')
+_LONGEST_SEARCHED = 100_000
 
 
 def is_answers(path: Path) -> bool:
     with path.open("rb") as file:
-        return _MARK in file.read(40)
+        return bool(_MARK.search(file.readline(_LONGEST_SEARCHED)))
 
 
 @dataclass
