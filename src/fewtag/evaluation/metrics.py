@@ -101,9 +101,9 @@ def evaluate(
     if not any(result.scores for _, result in read):
         names = Vocabulary([*names.names, *truth.labels])
     readable = [(row, _with_answered(one, names)) for row, one in read if one.source != "error"]
-    open_ = [(row, one) for row, one in readable if len(one.answered) < len(names.names)]
-    matches = match([row for row, _ in open_], truth)
-    if not matches:
+    matches = match([row for row, _ in readable], truth)
+    known = [(readable[at][1], answers) for at, answers in matches.items()]
+    if not (compared := [pair for pair in known if len(pair[0].answered) < len(names.names)]):
         raise FewtagError(
             f"No predicted image of {results_file} is listed in {truth_file}. "
             "Give the truth for images that were not examples."
@@ -112,7 +112,7 @@ def evaluate(
         raise FewtagError(
             f"{truth_file} has none of the labels {listing(names.names)}. Use the same names."
         )
-    cases = _cases([(open_[at][1], answers) for at, answers in matches.items()], names, truth)
+    cases = _cases(compared, names, truth)
     grouped = []
     for name, labels in members.items():
         columns = dict.fromkeys(map(names.find, [*labels, *truth.fields.get(name, [])]))
@@ -121,10 +121,10 @@ def evaluate(
     return Evaluation(
         [_figures(*pair) for pair in zip(names.names, cases, strict=True)],
         grouped,
-        compared=len(matches),
-        given=sum(len(result.answered) for _, result in readable),
+        compared=len(compared),
+        given=sum(len(result.answered) for result, _ in known),
         errors=len(read) - len(readable),
-        without_truth=len(open_) - len(matches),
+        without_truth=len(readable) - len(known),
     )
 
 
