@@ -1,73 +1,108 @@
-"""What one would write in place of fewtag: the encoder in a plain loop, and logistic regression.
+"""What one would write in place of fewtag: the encoder on a fast runtime, and logistic regression.
 
-    python benchmarks/peer.py IMAGES EXAMPLES.csv OUT.csv [--onnx MODEL.onnx] [--device cuda]
-    python benchmarks/peer.py --export MODEL.onnx
+    python benchmarks/peer.py RUNTIME MODELS                            # convert, once
+    python benchmarks/peer.py RUNTIME MODELS IMAGES EXAMPLES.csv OUT.csv
 
-With --onnx, the same model runs in stock ONNX Runtime. Both use float32 and Pillow's full decode.
+The folder MODELS keeps the converted models. JPEGs are decoded at reduced size, in threads.
 """
 
-import argparse
 import csv
 import os
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sklearn.linear_model import LogisticRegression
 
 MODEL = "google/siglip2-base-patch16-224"
-SIDE, BATCH = 224, 16
+REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+SIDE, BATCH = 224, 8
 Network = Callable[[np.ndarray], np.ndarray]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Without this module, OpenVINO reports nothing, even where its telemetry package is installed.
+sys.modules["openvino_telemetry"] = None
 
 
-def in_transformers(device: str) -> Network:
-    import torch
+def stock_model():
     from transformers import SiglipVisionModel
 
-    model = SiglipVisionModel.from_pretrained(MODEL).to(device).eval()
-
-    @torch.inference_mode()
-    def network(pixels: np.ndarray) -> np.ndarray:
-        return model(torch.from_numpy(pixels).to(device)).pooler_output.cpu().numpy()
-
-    return network
+    return SiglipVisionModel.from_pretrained(MODEL, revision=REVISION, local_files_only=True).eval()
 
 
-def in_onnx_runtime(path: Path) -> Network:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+def exported(models: Path) -> Path:
+    if not (path := models / "float32.onnx").exists():
+        import torch
+
+        torch.onnx.export(
+            stock_model(),
+            (torch.zeros(2, 3, SIDE, SIDE),),
+            path,
+            input_names=["pixels"],
+            output_names=["patches", "pooled"],
+            dynamic_axes={"pixels": {0: "images"}},
+            dynamo=False,
+        )
+    return path
+
+
+def on_openvino(models: Path) -> Network:
+    """With its defaults, which are bfloat16 on a processor that has it."""
+    import openvino
+
+    core = openvino.Core()
+    if not (path := models / "openvino.xml").exists():
+        openvino.save_model(core.read_model(exported(models)), path)
+    model = core.compile_model(path, "CPU", {"CACHE_DIR": str(models / "compiled")})
+    return lambda pixels: model(pixels)["pooled"]
+
+
+def on_onnx_runtime(models: Path) -> Network:
+    """In 8 bits, by its own dynamic quantisation."""
     import onnxruntime
 
+    if not (path := models / "int8.onnx").exists():
+        from onnxruntime.quantization import quantize_dynamic
+
+        quantize_dynamic(exported(models), path, op_types_to_quantize=["MatMul"])
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     return lambda pixels: session.run(["pooled"], {"pixels": pixels})[0]
 
 
-def export(path: Path) -> None:
+def on_pytorch(models: Path) -> Network:
+    """In bfloat16."""
     import torch
-    from transformers import SiglipVisionModel
 
-    torch.onnx.export(
-        SiglipVisionModel.from_pretrained(MODEL).eval(),
-        (torch.zeros(2, 3, SIDE, SIDE),),
-        path,
-        input_names=["pixels"],
-        output_names=["patches", "pooled"],
-        dynamic_axes={"pixels": {0: "images"}},
-        dynamo=False,
-    )
+    model = stock_model().bfloat16()
+
+    @torch.inference_mode()
+    def network(pixels: np.ndarray) -> np.ndarray:
+        return model(torch.from_numpy(pixels).bfloat16()).pooler_output.float().numpy()
+
+    return network
+
+
+RUNTIMES = {"openvino": on_openvino, "onnxruntime": on_onnx_runtime, "pytorch": on_pytorch}
 
 
 def read(path: Path) -> np.ndarray:
-    image = Image.open(path).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    image = Image.open(path)
+    image.draft("RGB", (SIDE, SIDE))
+    image = image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
     return np.asarray(image, np.float32).transpose(2, 0, 1) / 127.5 - 1
 
 
-def tag(images: Path, examples: Path, out: Path, network: Network) -> None:
+def tag(network: Network, images: Path, examples: Path, out: Path) -> None:
+    from sklearn.linear_model import LogisticRegression
+
     with examples.open(newline="") as file:
         given = {Path(row["image"]): row["labels"].split(";") for row in csv.DictReader(file)}
     paths = list(dict.fromkeys([*given, *sorted(images.iterdir())]))
-    batches = (paths[start : start + BATCH] for start in range(0, len(paths), BATCH))
-    vectors = np.vstack([network(np.stack([read(one) for one in batch])) for batch in batches])
+    parts = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        batches = pool.map(lambda part: np.stack([read(one) for one in part]), parts)
+        vectors = np.vstack([network(batch) for batch in batches])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     tags: list[list[str]] = [[] for _ in paths]
     for label in sorted(set().union(*given.values()) - {""}):
@@ -80,16 +115,9 @@ def tag(images: Path, examples: Path, out: Path, network: Network) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--onnx", type=Path)
-    parser.add_argument("--export", type=Path)
-    parser.add_argument("--device", default="cpu")
-    given = parser.parse_args()
-    if given.export:
-        export(given.export)
-    else:
-        tag(
-            *given.files,
-            in_onnx_runtime(given.onnx) if given.onnx else in_transformers(given.device),
-        )
+    if len(sys.argv) not in (3, 6):
+        sys.exit(__doc__)
+    models, *files = map(Path, sys.argv[2:])
+    network = RUNTIMES[sys.argv[1]](models)
+    if files:
+        tag(network, *files)

@@ -1,27 +1,86 @@
-"""Time `fewtag tag` beside `peer.py`, as whole processes. `docs/speed.md` holds the output.
+"""Time fewtag as whole processes, beside `peer.py` and an earlier release, for `docs/speed.md`.
 
-    python benchmarks/speed.py DATA/coco
+    pip install --no-deps openvino
+    python benchmarks/speed.py DATA --earlier EARLIER/bin/fewtag
 
-The set is laid out as for `accuracy.py`. Its pictures are enlarged to the sizes in question, with
-grain, so that the files take as long to decode as a camera's.
+DATA holds the sets `coco` and `signs`, laid out as for `accuracy.py`. For the peers, coco's
+pictures are enlarged, with grain, so that the files take as long to decode as a camera's. The work
+that counts as cached uses your own cache, and fills it first if it has to.
 """
 
 import argparse
 import csv
+import platform
+import re
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import operators
 from PIL import Image
 from timing import FEWTAG, Cost, measure
 
 from fewtag.cli.console import print_table
+from fewtag.encoders.devices import cores
 
 PEER = [sys.executable, Path(__file__).with_name("peer.py")]
+PEERS = {
+    "openvino": "OpenVINO",
+    "onnxruntime": "ONNX Runtime, 8 bits",
+    "pytorch": "PyTorch, bfloat16",
+}
 SIZES = {"small": (300, (640, 480)), "large": (100, (4000, 3000))}
-NEW_EXAMPLES = 5
+WORK = [*SIZES, "tiles", "cached", "operators"]
+TILED_PICTURES = 30
+CONVERT_PATCHES = """
+from fewtag.encoders import cache, patches
+patches.open_patch_encoder(cache.Cache())
+"""
+EVERY_TILE = """
+import sys, fewtag, pathlib
+tagger = fewtag.Tagger.load(sys.argv[1], device="cpu")
+for block in tagger.encoder.blocks(sorted(pathlib.Path(sys.argv[2]).iterdir())):
+    block.pictures.views(tagger.contents.scorers.views)
+"""
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    scratch: Path
+
+    def tag(self, *arguments: object, cache: Path | None = None, program: list = FEWTAG) -> Cost:
+        (out := self.scratch / "tags.csv").unlink(missing_ok=True)
+        return measure(*program, "tag", *arguments, "--out", out, "--device", "cpu", cache=cache)
+
+    def fit(self, examples: Path, images: Path, program: list = FEWTAG) -> Path:
+        out = Path(tempfile.mkdtemp(dir=self.scratch), "tagger.fewtag")
+        measure(*program, "fit", examples, "--images", images, "--out", out, "--device", "cpu")
+        return out
+
+    def new_picture(self, name: str) -> Path:
+        """One that no cache can have."""
+        picture = Image.open(min((self.data / "coco/query").iterdir())).resize((640, 480))
+        picture.save(path := self.scratch / f"{name}.jpg", comment=str(path))
+        return path
+
+    def convert(self) -> Cost:
+        """A first run, on a picture and a name that no later run uses."""
+        first = self.tag(self.new_picture("first"), "--labels", "wall", cache=self.converted)
+        measure(sys.executable, "-c", CONVERT_PATCHES, cache=self.converted)
+        return first
+
+    @property
+    def converted(self) -> Path:
+        return self.scratch / "converted"
+
+    def fresh_cache(self) -> Path:
+        """It holds the converted encoders, and no features."""
+        return shutil.copytree(self.converted, Path(tempfile.mkdtemp(dir=self.scratch), "cache"))
 
 
 def examples_of(root: Path, draw: str) -> dict[Path, str]:
@@ -40,116 +99,103 @@ def enlarged(root: Path, folder: Path, count: int, size: tuple[int, int]) -> Pat
     folder.mkdir()
     examples = examples_of(root, "1shot-0")
     grain = np.random.default_rng(0).normal(0, 4, (size[1], size[0], 1)).astype(np.int16)
-    for path in [*examples, *sorted((root / "query").iterdir())][:count]:
+
+    def write(path: Path) -> None:
         pixels = np.asarray(Image.open(path).convert("RGB").resize(size)) + grain
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / path.name, quality=92)
+
+    with ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(write, [*examples, *sorted((root / "query").iterdir())][:count]))
     moved = {folder / path.name: labels for path, labels in examples.items()}
     return write_examples(folder.with_suffix(".csv"), moved)
 
 
-def coded(examples: Path) -> Path:
-    with examples.open(newline="") as file:
-        rows = {Path(row["image"]): row["labels"].split(";") for row in csv.DictReader(file)}
-    names = sorted(set().union(*rows.values()))
-    codes = {path: ";".join(f"K{names.index(one)}" for one in rows[path]) for path in rows}
-    return write_examples(examples.with_stem("coded"), codes)
+def beside_the_peers(bench: Bench, sizes: list[str], peers: list[str]) -> None:
+    (models := bench.scratch / "models").mkdir()
+    for peer in peers:
+        measure(*PEER, peer, models)
+    tagger = bench.fit(bench.data / "coco/examples-1shot-0.csv", bench.data / "coco/query")
+    rows = []
+    for name in sizes:
+        images, (count, size) = bench.scratch / name, SIZES[name]
+        examples = enlarged(bench.data / "coco", images, count, size)
+        out = bench.scratch / "peer.csv"
+        theirs = [measure(*PEER, peer, models, images, examples, out).seconds for peer in peers]
+        for how in (("--examples", examples), ("--tagger", tagger)):
+            ours = bench.tag(images, *how, cache=bench.fresh_cache())
+            times = [f"{seconds:.1f} s" for seconds in (*theirs, ours.seconds)]
+            title = f"{count} JPEGs of {size[0]} x {size[1]}, `{how[0]}`"
+            ratio = min(theirs) / ours.seconds
+            rows.append([title, *times, f"{ratio:.2f}", f"{ours.megabytes:,.0f} MB"])
+    headings = ["fewtag", "times the fastest peer", "fewtag's peak"]
+    print_table(["Work", *(PEERS[peer] for peer in peers), *headings], rows)
+
+
+def tiles(bench: Bench) -> None:
+    root, images = bench.data / "signs", bench.scratch / "signs"
+    tagger = bench.fit(root / "examples-5shot-0.csv", root / "query")
+    images.mkdir()
+    for path in sorted((root / "query").iterdir())[:TILED_PICTURES]:
+        shutil.copy(path, images)
+    every = measure(sys.executable, "-c", EVERY_TILE, tagger, images, cache=bench.fresh_cache())
+    ours = bench.tag(images, "--tagger", tagger, cache=bench.fresh_cache())
+    row = compared(f"{TILED_PICTURES} pictures of `signs`", every, ours)
+    print_table(["Work", "encoding every tile", "`tag --tagger`", "share"], [row])
+
+
+def cached(bench: Bench, earlier: list) -> None:
+    root, costs = bench.data / "coco", []
+    for program in (earlier, FEWTAG):
+        how = ("--tagger", bench.fit(root / "examples-5shot-0.csv", root / "query", program))
+        runs = [bench.tag(root / "query", *how, program=program) for _ in range(2)]
+        one = bench.tag(bench.new_picture(f"alone {len(costs)}"), *how, program=program)
+        costs.append((runs[-1], one))
+    titles = [f"{len(list((root / 'query').iterdir())):,} cached pictures", "one new picture"]
+    rows = [compared(*row) for row in zip(titles, *costs, strict=True)]
+    print_table(["`tag --tagger`", "earlier release", "fewtag", "share"], rows)
+
+
+def compared(title: str, theirs: Cost, ours: Cost) -> list[str]:
+    share = ours.seconds / theirs.seconds
+    return [title, f"{theirs.seconds:.2f} s", f"{ours.seconds:.2f} s", f"{share:.0%}"]
+
+
+def processor() -> str:
+    """Its name, with the extensions that decide these figures."""
+    if not (path := Path("/proc/cpuinfo")).exists():
+        return platform.processor()
+    text = path.read_text()
+    wanted = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_int8", "asimddp")
+    names = re.findall(r"model name\s*: (.*)", text)[:1]
+    return ", ".join([*names, *(flag for flag in wanted if flag in text.split())])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", type=Path)
-    parser.add_argument("--work", nargs="+", choices=[*SIZES, "cached"], default=[*SIZES, "cached"])
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--no-onnx", action="store_true", help="skip stock ONNX Runtime")
-    parser.add_argument("--filled", type=Path, help="a cache to use for the cached run")
-    parser.add_argument(
-        "--estimate", action="store_true", help="scale the peer's rate to the cached row"
-    )
-    arguments = parser.parse_args()
-    root, device = arguments.set.resolve(), ("--device", arguments.device)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        out, onnx, converted = scratch / "tags.csv", scratch / "peer.onnx", scratch / "converted"
-
-        def ours(images: Path, examples: Path, cache: Path):
-            options = ("--examples", examples, "--out", out, *device)
-            return measure(*FEWTAG, "tag", images, *options, cache=cache)
-
-        # The conversion is timed on a picture and a name that no later run uses.
-        Image.new("RGB", (640, 480), "teal").save(one := scratch / "one.jpg")
-        first = ("tag", one, "--labels", "wall", "--out", out, *device)
-        rows = [
-            [
-                "first run, with the conversion",
-                measure(*FEWTAG, *first, cache=converted),
-                None,
-                None,
-            ]
-        ]
-        if not arguments.no_onnx:
-            measure(*PEER, "--export", onnx)
-        per_image = 0.0
-        for work in arguments.work:
-            cache = shutil.copytree(converted, scratch / f"{work} cache")
-            if work == "cached":
-                cache, images, before = (
-                    arguments.filled or cache,
-                    root / "query",
-                    examples_of(root, "5shot-0"),
-                )
-                ours(images, write_examples(scratch / "before.csv", before), cache)
-                (scratch / "new").mkdir()
-                after = dict(list(before.items())[NEW_EXAMPLES:])
-                for path, labels in list(examples_of(root, "5shot-1").items())[:NEW_EXAMPLES]:
-                    # Marked, so that no cache can have them.
-                    Image.open(path).save(scratch / "new" / path.name, comment=name)
-                    after[scratch / "new" / path.name] = labels
-                examples = write_examples(scratch / "after.csv", after)
-                title = (
-                    f"{len(list(images.iterdir())):,} cached images, {NEW_EXAMPLES} new examples"
-                )
-            else:
-                images, (count, size) = scratch / work, SIZES[work]
-                examples = enlarged(root, images, count, size)
-                megabytes = sum(path.stat().st_size for path in images.iterdir()) / count / 1e6
-                title = f"{count} JPEGs of {size[0]} x {size[1]}, {megabytes:.1f} MB each"
-            stock = None
-            if work != "cached" and not arguments.no_onnx:
-                stock = measure(*PEER, images, examples, out, "--onnx", onnx)
-            if work == "cached" and per_image:
-                peer = Cost(per_image * len(list(images.iterdir())), 0)
-                title += " (peer estimated)"
-            else:
-                peer = measure(*PEER, images, examples, out, *device)
-            rows.append([title, ours(images, examples, cache), peer, stock])
-            if work == "small" and arguments.estimate:
-                (nothing := scratch / "nothing").mkdir()
-                start = measure(*PEER, nothing, examples, out, *device)
-                per_image = (peer.seconds - start.seconds) / (
-                    count - len(examples_of(root, "1shot-0"))
-                )
-            if work == "large":
-                cache = shutil.copytree(converted, scratch / "coded cache")
-                rows.append(
-                    [
-                        "the same, with codes for names",
-                        ours(images, coded(examples), cache),
-                        peer,
-                        stock,
-                    ]
-                )
-    print_table(
-        ["Work", "peer", "stock ONNX Runtime", "fewtag", "times the peer", "fewtag's peak"],
-        [
-            [
-                title,
-                *(f"{one.seconds:.1f} s" if one else "" for one in (peer, stock, cost)),
-                f"{peer.seconds / cost.seconds:.2f}" if peer else "",
-                f"{cost.megabytes:,.0f} MB",
-            ]
-            for title, cost, peer, stock in rows
-        ],
-    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--earlier", type=Path, help="the command of release 0.2.0")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=WORK)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    given = parser.parse_args()
+    if "cached" in given.work and not given.earlier:
+        parser.error("the cached work needs --earlier")
+    print(f"{cores()} cores: {processor()}\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(given.data.resolve(), Path(scratch))
+        if {*SIZES, "tiles"} & set(given.work):
+            first = bench.convert()
+            print(f"The first run takes {first.seconds:.1f} s and {first.megabytes:,.0f} MB.\n")
+        if sizes := [name for name in given.work if name in SIZES]:
+            beside_the_peers(bench, sizes, given.peers)
+            print()
+        if "tiles" in given.work:
+            tiles(bench)
+            print()
+        if "cached" in given.work:
+            cached(bench, [given.earlier])
+            print()
+    if "operators" in given.work:
+        operators.main()
 
 
 if __name__ == "__main__":

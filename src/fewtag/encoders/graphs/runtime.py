@@ -24,14 +24,19 @@ def onnx_runtime() -> ModuleType:
 
 def load_graph(graph: Arrays) -> Function:
     """The graph as a function. A call uses one core, and any number of threads may call at once."""
+    session = open_session(graph)
+    return lambda x: session.run(None, {"x": x})[0]
+
+
+def open_session(graph: Arrays, **settings: object) -> Any:
+    """`settings` are further options of the runtime."""
     runtime = onnx_runtime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    for name, value in ({"intra_op_num_threads": 1, "log_severity_level": 3} | settings).items():
+        setattr(options, name, value)
     names = [name for name in graph if name != NODES]
     values = [runtime.OrtValue.ortvalue_from_numpy(graph[name]) for name in names]
     if names:
         options.add_external_initializers(names, values)
     nodes = graph[NODES].tobytes()
-    session = runtime.InferenceSession(nodes, options, providers=["CPUExecutionProvider"])
-    return lambda x: session.run(None, {"x": x})[0]
+    return runtime.InferenceSession(nodes, options, providers=["CPUExecutionProvider"])
