@@ -1,7 +1,6 @@
 """Multi-label few-shot image classification."""
 
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from fewtag._common.errors import FewtagError
@@ -13,12 +12,14 @@ if TYPE_CHECKING:
     from fewtag.tagging.tagger import Tagger
 
 __all__ = ["FewShotClassifier", "FewtagError", "Result", "Tagger", "__version__", "embed"]
-__version__ = version("fewtag")
+__version__: str
 # Imported on first use, since `fewtag --help` must not wait for NumPy or scikit-learn.
 _MODULES = {"Tagger": "tagger", "FewShotClassifier": "estimator", "embed": "search"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("fewtag")
     if name not in _MODULES:
         raise AttributeError(f"module 'fewtag' has no attribute {name!r}")
     return getattr(import_module(f"fewtag.tagging.{_MODULES[name]}"), name)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
-from fewtag import __version__
+import fewtag
 from fewtag._common.errors import FewtagError
 from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
@@ -54,7 +54,7 @@ def overview(
 ) -> None:
     """Tag a folder of pictures with your own labels, from a few examples of each."""
     if show_version or context.invoked_subcommand is None:
-        typer.echo(f"fewtag {__version__}" if show_version else context.get_help())
+        typer.echo(f"fewtag {fewtag.__version__}" if show_version else context.get_help())
         raise typer.Exit
 
 

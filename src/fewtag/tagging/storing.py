@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import fewtag
 from fewtag._common.arrays import Arrays, Floats, nest, unnest
 from fewtag._common.storage import Format, array_to_digests, digests_to_array
 from fewtag.core.checks import Check
@@ -39,7 +39,7 @@ class Contents:
     support: Support
     detail: int | None = None
     date: str | None = field(default_factory=lambda: datetime.now(UTC).date().isoformat())
-    release: str | None = version("fewtag")
+    release: str | None = field(default_factory=lambda: fewtag.__version__)
 
     @cached_property
     def cuts(self) -> Floats:
