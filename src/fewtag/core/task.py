@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewtag._common.arrays import Floats, Mask
+from fewtag._common.arrays import Floats, Mask, unit
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Pictures
 from fewtag.labels.table import Answer
@@ -18,6 +18,8 @@ FOLDER_SAMPLE = 1_000
 _ENOUGH_WITHOUT_EXAMPLES = 100
 _ENOUGH_WITHOUT_GENERIC = 24
 _GENERIC_PER_MISSING = 4
+_NEAR_COPY = 0.995
+_HANDFUL = 8
 # How far each kind of answer is believed.
 _WEIGHTS = {
     Answer.UNKNOWN: 0.0,
@@ -75,6 +77,11 @@ class Task:
         return self.answers == Answer.YES
 
     @cached_property
+    def taught(self) -> Mask:
+        """(labels,): whether some example shows the label."""
+        return self.present.sum(0) > 0
+
+    @cached_property
     def weights(self) -> Floats:
         """(examples, labels), from 1 for a certain answer to 0 for an unknown one."""
         return np.array([_WEIGHTS[answer] for answer in Answer], np.float32)[self.answers]
@@ -95,6 +102,11 @@ class Task:
         rank = np.where(yes, yes.cumsum(0), no.cumsum(0))[order.argsort()]
         return np.stack([rank % FOLDS == fold for fold in range(FOLDS)])
 
+    @cached_property
+    def used_folds(self) -> Mask:
+        """The folds that hold a known answer."""
+        return self.folds[(self.folds & (self.weights > 0)).any((1, 2))]
+
 
 @dataclass(frozen=True)
 class Background:
@@ -107,16 +119,31 @@ class Background:
     folder: Pictures
     generic: Features
 
+    @cached_property
+    def distinct(self) -> Pictures:
+        """The folder without near copies, such as blank frames, which would pass for the usual.
+
+        A handful of pictures is left out too: whatever they show would pass for the usual.
+        """
+        wholes = unit(self.folder.features().whole)
+        copies = np.tril(wholes @ wholes.T > _NEAR_COPY, -1).any(1)
+        if (~copies).sum() < _HANDFUL and len(self.generic):
+            return self.folder[:0]
+        return self.folder[~copies] if copies.any() else self.folder
+
     @property
     def is_enough_alone(self) -> bool:
-        return len(self.folder) >= _ENOUGH_WITHOUT_EXAMPLES
+        return len(self.distinct) >= _ENOUGH_WITHOUT_EXAMPLES
+
+    def usual_pictures(self, task: Task) -> list[Pictures]:
+        """The folder and, if that is small, the examples."""
+        if self.is_enough_alone:
+            return [self.distinct]
+        # An example that shows every label says nothing of how images look without one.
+        return [self.distinct, task.examples[np.flatnonzero(~task.present.all(1))[:FOLDER_SAMPLE]]]
 
     def usual(self, task: Task) -> Features:
-        """The folder; if that is small, the examples too; and if those are few, generic photos."""
-        folder = self.folder.features()
-        if self.is_enough_alone:
-            return folder
-        # An example that shows every label says nothing of how images look without one.
-        examples = task.examples.features()[np.flatnonzero(~task.present.all(1))[:FOLDER_SAMPLE]]
-        missing = max(_ENOUGH_WITHOUT_GENERIC - len(folder) - len(examples), 0)
-        return Features.concat([folder, examples, self.generic[: _GENERIC_PER_MISSING * missing]])
+        """Those pictures and, if they are few, generic photos."""
+        parts = [pictures.features() for pictures in self.usual_pictures(task)]
+        missing = max(_ENOUGH_WITHOUT_GENERIC - sum(map(len, parts)), 0)
+        return Features.concat([*parts, self.generic[: _GENERIC_PER_MISSING * missing]])

@@ -17,7 +17,7 @@ _CUT_RANGE = (2.0, 4.5)
 _TOWARDS_POSITIVES = 0.6
 _ABOVE_NEGATIVES = 0.3
 _HISTOGRAM_AS_EXAMPLES = 0.7
-_TAIL = 8.0
+TAIL = 8.0
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Calibration:
         """(images, labels), float64 from 0 to 1, in the order of `scores`."""
         odds = (scores.astype(np.float64) - self.centre) * self.slope
         # The tails are flattened, so that the surest images still differ.
-        return sigmoid(_TAIL * np.arcsinh(odds / _TAIL))
+        return sigmoid(TAIL * np.arcsinh(odds / TAIL))
 
 
 def calibrate_by_rule(evidence: Evidence) -> Calibration:

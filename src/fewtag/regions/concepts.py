@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from fewtag._common.arrays import Floats, softmax, unit
 from fewtag.regions.statistics import Statistics
-from fewtag.regions.windows import Windows, best_by_scale, standardised
+from fewtag.regions.windows import Windows, best_by_scale, project, standardised
 
 _REMEMBERED_IMAGES = 5_000
+_BEST_WORDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,41 +34,68 @@ class ConceptBank:
         """(words, dim), of unit length."""
         return unit(self.words.astype(np.float32))
 
+    @cached_property
+    def vectors(self) -> Floats:
+        """(words, dim): the unit vectors that the text side gave."""
+        along = self.directions @ self.mean
+        lengths = np.sqrt(along**2 + 1 - self.mean @ self.mean) - along
+        return self.mean + self.directions * lengths[:, None]
+
+    def best_cosine(self, windows: Floats) -> Floats:
+        """(...,): the mean cosine of the few best words, for unit `windows` (..., dim)."""
+        cosines = project(windows, self.vectors.T)
+        best = min(_BEST_WORDS, len(self.words))
+        return np.partition(cosines, -best)[..., -best:].mean(-1) if best else cosines.sum(-1)
+
 
 class Concepts:
-    """A bank's words as probes for one background."""
+    """A bank's words as probes for one background. Names alone need none of this work."""
 
     def __init__(self, bank: ConceptBank, statistics: Statistics) -> None:
-        self.bank, self._settings = bank, (settings := statistics.settings)
-        probes = statistics.text_probe(bank.directions)[0]
-        self._probes = np.ascontiguousarray(settings.concept_sharpness * probes.T)
+        self.bank, self._statistics, self._settings = bank, statistics, statistics.settings
         self._known: dict[bytes, Floats] = {}
-        self._usual = self._scores(statistics.windows[: settings.images_for_concepts])
-        usual = standardised(self._usual, self._usual)
-        self._usual_odds = np.log(np.exp(self._capped(usual)).mean(0))
-        # A word for something that is there in a few images has a long upper tail.
-        skew = (usual * usual * usual).mean(0).clip(-1, 2)
-        ranks = np.arange(len(bank.words), dtype=np.float32) + settings.concept_rank_offset
-        self._prior = settings.concept_skew_prior * skew - settings.concept_rank_prior * np.log(
-            ranks
-        )
 
     def evidence(self, images: Windows) -> Floats:
         """(images, words): the log likelihood ratio that each image shows each word."""
-        return self._capped(standardised(self._scores(images), self._usual)) - self._usual_odds
+        usual = np.log(np.exp(self._capped(standardised(self._usual, self._usual))).mean(0))
+        return self._capped(standardised(self._scores(images), self._usual)) - usual
 
-    def posterior_mean(self, evidence: Floats, present: Floats, absent: Floats) -> Floats:
+    def against(self, evidence: Floats) -> Floats:
+        """(images, words): what that evidence says against each word, where the image is a no."""
+        settings = self._settings
+        return settings.concept_penalty * np.log1p(np.exp(evidence - settings.concept_tolerance))
+
+    def box_evidence(self, boxes: Floats) -> Floats:
+        """(boxes, words): `evidence` from the centred vectors (boxes, dim) of boxes alone."""
+        return self._settings.concept_gain / self._settings.concept_sharpness * boxes @ self._probes
+
+    def posterior_mean(self, evidence: Floats, shots: Floats) -> Floats:
         """(labels, dim): the mean word under the posterior, which is short where that is vague.
 
-        `present` and `absent` are weights (examples, labels).
+        evidence: (labels, words), summed over the examples. shots: (labels, 1).
         """
-        settings, shots = self._settings, present.sum(0)[:, None]
-        against = settings.concept_penalty * np.log1p(np.exp(evidence - settings.concept_tolerance))
-        total = present.T @ evidence - absent.clip(max=settings.concept_negative_weight).T @ against
-        tempered = total / shots.clip(1) ** settings.concept_tempering
-        # Denormal numbers would slow the product a hundredfold.
+        tempered = evidence / shots.clip(1) ** self._settings.concept_tempering
         posterior = softmax(tempered + self._prior, 1)
+        # Denormal numbers would slow the product a hundredfold.
         return (posterior * (posterior > 1e-12)) @ self.bank.directions * (shots > 0)
+
+    @cached_property
+    def _probes(self) -> Floats:
+        """(dim, words)."""
+        probes = self._statistics.text_probe(self.bank.directions)[0]
+        return np.ascontiguousarray(self._settings.concept_sharpness * probes.T)
+
+    @cached_property
+    def _usual(self) -> Floats:
+        return self._scores(self._statistics.sample)
+
+    @cached_property
+    def _prior(self) -> Floats:
+        """(words,). A word for something that is there in a few images has a long upper tail."""
+        settings, usual = self._settings, standardised(self._usual, self._usual)
+        skew = (usual * usual * usual).mean(0).clip(-1, 2)
+        ranks = np.arange(len(self.bank.words), dtype=np.float32) + settings.concept_rank_offset
+        return settings.concept_skew_prior * skew - settings.concept_rank_prior * np.log(ranks)
 
     def _capped(self, standard: Floats) -> Floats:
         cap = self._settings.concept_cap

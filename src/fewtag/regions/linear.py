@@ -1,9 +1,8 @@
 """Penalised linear models with weighted examples, one for each label."""
 
 import numpy as np
-from scipy.optimize import minimize
 
-from fewtag._common.arrays import Floats, logit, sigmoid, weighted_mean
+from fewtag._common.arrays import Floats, logit, sigmoid
 
 # The constant input. The larger it is, the less the penalty holds the intercept back.
 _INTERCEPT = 2.0
@@ -11,17 +10,16 @@ _MOST_ITERATIONS = 40
 
 
 def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> Floats:
-    """The direction (labels, dim) that best gives each label's centred targets.
+    """The direction (labels, dim) that best gives each label's targets.
 
     inputs: (examples, labels, dim). targets, weights: (examples, labels).
     """
     directions = np.zeros(inputs.shape[1:], inputs.dtype)
-    centred = targets - weighted_mean(targets, weights)
     for label, used in enumerate(weights.T > 0):
         roots = np.sqrt(weights[used, label])
         rows = inputs[used, label] * roots[:, None]
         gram = rows @ rows.T + penalty * np.eye(len(rows))
-        directions[label] = np.linalg.solve(gram, centred[used, label] * roots) @ rows
+        directions[label] = np.linalg.solve(gram, targets[used, label] * roots) @ rows
     return directions
 
 
@@ -33,8 +31,10 @@ def logistic_correction(
     inputs: (examples, dim); targets, logits: (examples, labels).
     weights: (problems, examples, labels).
     """
-    if not len(inputs):
+    if not weights.any():
         return np.zeros((len(weights), targets.shape[1], inputs.shape[1]), inputs.dtype)
+    from scipy.optimize import minimize  # A saved tagger should not wait for this import.
+
     padded = np.pad(inputs, [(0, 0), (0, 1)], constant_values=_INTERCEPT)
     left, lengths, right = np.linalg.svd(padded, full_matrices=False)
     # In the span of the inputs, with each axis scaled to its curvature, few steps are needed.

@@ -11,34 +11,19 @@ from fewtag._common.arrays import Arrays, nest, unnest
 from fewtag._common.storage import Format
 from fewtag.core.checks import Check, check_labels
 from fewtag.core.method import Method, Space
-from fewtag.core.task import Background, Names, Task
-from fewtag.core.thresholds import Evidence
+from fewtag.core.task import Background, Task
 from fewtag.regions.calibrator import calibrate
-from fewtag.regions.concepts import ConceptBank, Concepts
+from fewtag.regions.calibrator_features import label_features
+from fewtag.regions.concepts import ConceptBank
+from fewtag.regions.folder import Folder
 from fewtag.regions.migrations import upgrade_weights
 from fewtag.regions.model import RegionsModel
-from fewtag.regions.probes import fit_probes
-from fewtag.regions.refine import refine
+from fewtag.regions.scorers import fit_scorers
 from fewtag.regions.settings import Settings
-from fewtag.regions.statistics import Statistics
+from fewtag.regions.stacking import total
 
-CONCEPT_BANK = Format("concept bank", version=1, made_by="benchmarks/ship.py")
-CALIBRATOR = Format("calibrator", version=1, made_by="benchmarks/ship.py")
-
-
-class Folder:
-    """A background, with its statistics once they are known."""
-
-    def __init__(self, background: Background, bank: ConceptBank, settings: Settings) -> None:
-        self.background, self._bank, self._settings = background, bank, settings
-        self._known: tuple[Statistics, Concepts] | None = None
-
-    def statistics(self, task: Task) -> tuple[Statistics, Concepts]:
-        """A small folder is topped up with the examples, so its statistics depend on the task."""
-        if self._known is None or not self.background.is_enough_alone:
-            statistics = Statistics(self.background.usual(task), self._settings)
-            self._known = statistics, Concepts(self._bank, statistics)
-        return self._known
+CONCEPT_BANK = Format("concept bank", version=1, made_by="benchmarks/words.py")
+CALIBRATOR = Format("calibrator", version=1, made_by="benchmarks/calibrator.py")
 
 
 class Regions(Method[Folder]):
@@ -70,17 +55,13 @@ class Regions(Method[Folder]):
         return Folder(background, self.bank, self.settings)
 
     def fit(self, task: Task, prepared: Folder) -> RegionsModel:
-        labels, examples = task.answers.shape[1], task.examples.features()
-        codes = np.zeros((labels, self.space.dim), np.float32)
-        names = task.names or Names(codes, codes[:, 0])
-        statistics, concepts = prepared.statistics(task)
-        probes = fit_probes(task, examples, names, statistics, concepts)
-        fit = refine(task, examples, probes, statistics)
-        present = task.present.astype(np.float32)
-        evidence = Evidence(fit.out_of_fold, present, task.absent, fit.background)
-        generic = fit.scorer.scores(statistics.whitening.windows(prepared.background.generic))
-        calibration = calibrate(self.calibrator, evidence, generic, probes.name_posterior)
-        return RegionsModel([fit.scorer], calibration, check_labels(evidence))
+        scorers = fit_scorers(task, prepared)
+        evidence = total(scorers.fits, task)
+        features = label_features(task, prepared, scorers)
+        calibration = calibrate(self.calibrator, features, evidence.background)
+        return RegionsModel(
+            [fit.scorer for fit in scorers.fits], calibration, check_labels(evidence)
+        )
 
     def restore(self, state: Arrays, checks: Sequence[Check]) -> RegionsModel:
         return RegionsModel.of_state(state, checks)

@@ -3,6 +3,8 @@
 import numpy as np
 
 from fewtag._common.arrays import Arrays, nest, unnest
+from fewtag.encoders.views import WHOLE
+from fewtag.regions.bags import views_to_array
 
 _NO_LABEL = 1.5
 
@@ -21,6 +23,7 @@ def upgrade_state(version: int, learned: Arrays) -> Arrays:
         state |= nest(
             f"scorers.{number}",
             {
+                "view_table": views_to_array((WHOLE,)),
                 "whitening.centres": centres,
                 "whitening.directions": old["directions"],
                 "whitening.shrinkage": old["damping"],

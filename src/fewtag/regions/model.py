@@ -10,8 +10,11 @@ from fewtag._common.arrays import Arrays, Floats, nest, unnest
 from fewtag.core.checks import Check
 from fewtag.core.method import FittedModel, Prediction
 from fewtag.core.thresholds import Calibration
-from fewtag.encoders.views import Pictures
+from fewtag.encoders.views import WHOLE, Pictures
+from fewtag.regions.bags import PATCHES, Views, bags_of
+from fewtag.regions.locator import Locator
 from fewtag.regions.scorer import Scorer
+from fewtag.regions.windows import parts
 
 _IMAGES_AT_ONCE = 16
 Part = TypeVar("Part")
@@ -19,7 +22,7 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, eq=False)
 class RegionsModel(FittedModel):
-    """The scorers' sum is calibrated."""
+    """The scorers' sum is calibrated. The first of them says where the evidence lies."""
 
     scorers: Sequence[Scorer]
     calibration: Calibration
@@ -29,12 +32,37 @@ class RegionsModel(FittedModel):
     def cuts(self) -> Floats:
         return self.calibration.cut
 
+    @property
+    def views(self) -> Views:
+        return tuple(dict.fromkeys([WHOLE, *(view for one in self.scorers for view in one.views)]))
+
+    @property
+    def choices(self) -> list[str]:
+        said = []
+        if frames := [view.frame for view in self.views if view.frame != WHOLE.frame]:
+            across, down = (len({frame[side] for frame in frames}) for side in (0, 1))
+            said.append(
+                f"Looking closer, in {across} x {down} tiles (--detail {max(across, down)}). "
+                "That takes longer; --detail 1 turns it off."
+            )
+        if PATCHES in self.views:
+            said.append("Using a second encoder for fine texture too. That takes longer.")
+        if any(len(one.scale_weights) == 1 for one in self.scorers[1:]):
+            said.append("The labels exclude each other in the examples, so they compete.")
+        return said
+
     def predict(self, pictures: Pictures) -> Prediction:
-        scores = [
-            np.sum([one.scores(one.whitening.windows(images)) for one in self.scorers], 0)
-            for images in pictures.features().blocks(_IMAGES_AT_ONCE)
-        ]
-        return Prediction(self.calibration.probabilities(np.concatenate(scores)))
+        scores, boxes, locator = [], [], None
+        for rows in parts(len(pictures), _IMAGES_AT_ONCE):
+            block = pictures[rows]
+            bags = {views: bags_of(block, views) for views in {one.views for one in self.scorers}}
+            found = [one.score(bags[one.views]) for one in self.scorers]
+            scores.append(np.sum([one[0] for one in found], 0))
+            _, windows, maps = found[0]
+            locator = locator or Locator(windows.layout)
+            boxes.append(locator.boxes(windows, maps))
+        chances = self.calibration.probabilities(np.concatenate(scores))
+        return Prediction(chances, np.concatenate(boxes) if windows.layout.regions else None)
 
     def state(self) -> Arrays:
         state = nest("calibration", _flattened(self.calibration))

@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, logit, sigmoid
+from fewtag._common.arrays import Floats, logit, sigmoid, softmax
 from fewtag.regions.settings import Settings
 
 
-def name_posterior(
-    prior: Floats,
-    examples: Floats,
-    background: Floats,
-    present: Floats,
-    absent: Floats,
-    settings: Settings,
+def name_evidence(
+    examples: Floats, background: Floats, present: Floats, absent: Floats, settings: Settings
 ) -> Floats:
-    """(labels,): `prior`, updated by how each name ranks its examples.
+    """(labels,): the log likelihood ratio, from how it ranks the examples, that a name is right.
 
     `examples` and `background` are the names' scores (images, labels); `present` and `absent` are
     weights (examples, labels). Under a meaningless name, every rank is as likely as any other.
@@ -27,4 +22,16 @@ def name_posterior(
     outranked, sharpness = below[: len(examples)] / weights.sum(0), settings.name_sharpness
     seen = sharpness * outranked ** (sharpness - 1)
     density = settings.name_misses + (1 - settings.name_misses) * seen
-    return (prior > 0) * sigmoid(logit(prior) + (np.log(density) * present).sum(0))
+    return (np.log(density) * present).sum(0)
+
+
+def name_posterior(named: Floats, evidence: Floats, settings: Settings) -> Floats:
+    """(labels,), from each name's prior and evidence, both (labels,).
+
+    Names tend to fail together, as in a trade's jargon, so each also learns from the others.
+    """
+    kinds, shares = np.array(settings.kinds_of_names, np.float32).T
+    prior = (kinds[:, None] * named).clip(1e-6)
+    likelihood = np.logaddexp(np.log(prior) + evidence, np.log1p(-prior)) * (named > 0)
+    chances = softmax(np.log(shares) + likelihood.sum(1), 0)
+    return (named > 0) * (chances @ sigmoid(logit(prior) + evidence))

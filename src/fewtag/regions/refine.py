@@ -1,39 +1,32 @@
 """Refinement: the labels' probes meet each other and the folder, and become one scorer."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fewtag._common.arrays import Floats, sigmoid, softmax
 from fewtag.core.task import Task
 from fewtag.encoders.features import Features
+from fewtag.regions.bags import Views, views_to_array
+from fewtag.regions.competition import Competition, label_competition
 from fewtag.regions.linear import logistic_correction
 from fewtag.regions.probes import Probes
-from fewtag.regions.scorer import Competition, Scorer
+from fewtag.regions.scorer import Fit, Scorer
 from fewtag.regions.settings import Settings
 from fewtag.regions.statistics import Statistics
-from fewtag.regions.windows import Windows, parts, reciprocal_root
+from fewtag.regions.windows import Windows, parts, reciprocal_root, standard
 
 _IMAGES_AT_ONCE = 32
 _CELLS_AT_ONCE = 200_000
 _LAST_PSEUDO_LABEL = 0.2
 
 
-@dataclass(frozen=True)
-class Fit:
-    """out_of_fold: (examples, labels), each without its answer. background: (images, labels)."""
-
-    scorer: Scorer
-    out_of_fold: Floats
-    background: Floats
-
-
-def refine(task: Task, examples: Features, probes: Probes, statistics: Statistics) -> Fit:
+def refine(
+    task: Task, views: Views, examples: Features, probes: Probes, statistics: Statistics
+) -> Fit:
     settings, folder = statistics.settings, statistics.windows
     shots = task.present.sum(0, dtype=np.float32).clip(1)
-    competition = label_competition(task.present.astype(np.float32), settings)
+    competition = label_competition(task, examples, probes.probe, statistics)
     by_scale = competition.best_windows(folder, probes.probe)
-    weights, offsets = scale_weights(by_scale, settings)
+    weights, offsets = scale_weights(by_scale, probes.boxes_by_scale, settings)
     # Before the pseudo-labels, which have seen every answer.
     out_of_fold, wholes = _out_of_fold(task, examples, probes, statistics, competition, weights)
     out_of_fold += offsets
@@ -45,7 +38,7 @@ def refine(task: Task, examples: Features, probes: Probes, statistics: Statistic
     probe = probes.probe + share * statistics.visual_probe(prototype)
     probe *= statistics.scale(probe)
     by_scale = competition.best_windows(folder, probe)
-    weights, offsets = scale_weights(by_scale, settings)
+    weights, offsets = scale_weights(by_scale, probes.boxes_by_scale, settings)
     scores = (by_scale * weights).sum(1) + offsets
 
     wholes *= statistics.whole_scale
@@ -57,6 +50,7 @@ def refine(task: Task, examples: Features, probes: Probes, statistics: Statistic
     )
     rest = 1 / (1 + self_training)
     scorer = Scorer(
+        views_to_array(views),
         statistics.whitening,
         probe,
         competition,
@@ -67,22 +61,15 @@ def refine(task: Task, examples: Features, probes: Probes, statistics: Statistic
     return Fit(scorer, out_of_fold, scores * rest + folder.wholes @ scorer.whole.T)
 
 
-def label_competition(present: Floats, settings: Settings) -> Competition:
-    """From `present` (examples, labels)."""
-    together = present.T @ present
-    fewer = np.minimum.outer(together.diagonal(), together.diagonal()).clip(1)
-    rivals = 1 - settings.companionship * together / fewer
-    np.fill_diagonal(rivals, 0)
-    strength, no_label = np.array([[settings.competition], [settings.no_label]], np.float32)
-    return Competition(rivals, strength, no_label)
-
-
-def scale_weights(by_scale: Floats, settings: Settings) -> tuple[Floats, Floats]:
+def scale_weights(by_scale: Floats, boxes: Floats, settings: Settings) -> tuple[Floats, Floats]:
     """Weights (scales, labels) and offsets (labels,) that standardise the sum over `by_scale`."""
     shares = settings.small_window_weight ** np.linspace(0, 1, by_scale.shape[1], dtype=np.float32)
-    weights = reciprocal_root(by_scale.var(0)) * shares[:, None]
-    total = (by_scale * weights).sum(1)
-    return weights * reciprocal_root(total.var(0)), -total.mean(0) * reciprocal_root(total.var(0))
+    shares = (1 - settings.box_scale_weight) * shares[
+        :, None
+    ] / shares.sum() + settings.box_scale_weight * boxes / boxes.sum(0).clip(1e-6)
+    weights = reciprocal_root(by_scale.var(0)) * shares
+    factor, offsets = standard((by_scale * weights).sum(1))
+    return weights * factor, offsets
 
 
 def pseudo_label_prototype(
@@ -98,7 +85,7 @@ def pseudo_label_prototype(
         images = folder[chosen[part]]
         maps = competition.apply(images.maps(probe))
         attention = softmax(settings.pseudo_label_attention * maps, 1) * weights[chosen[part], None]
-        total += np.tensordot(attention / images.lengths, images.centred, [(0, 1), (0, 1)])
+        total += np.tensordot(attention / images.lengths, images.centred, ((0, 1), (0, 1)))
     return folder.whitening.apply(total)
 
 
@@ -113,7 +100,7 @@ def whole_image_correction(
     for labels in parts(task.answers.shape[1], _CELLS_AT_ONCE // max(len(wholes), 1_000)):
         present, folds, scores = (
             task.present[:, labels],
-            task.folds[..., labels],
+            task.used_folds[..., labels],
             out_of_fold[:, labels],
         )
         weights = task.weights[:, labels] * present.any(0)
@@ -143,6 +130,6 @@ def _out_of_fold(
     for rows in parts(len(examples), _IMAGES_AT_ONCE):
         images = statistics.whitening.windows(examples[rows])
         wholes[rows] = images.wholes
-        for fold, probe in zip(task.folds, probes.by_fold, strict=True):
+        for fold, probe in zip(task.used_folds, probes.by_fold, strict=True):
             scores[rows] += fold[rows] * (competition.best_windows(images, probe) * weights).sum(1)
     return scores, wholes

@@ -1,51 +1,24 @@
-"""Scoring images with fitted probes."""
+"""Scoring pictures with fitted probes."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from fewtag._common.arrays import Floats
-from fewtag.regions.windows import Whitening, Windows, best_by_scale, parts
-
-_CELLS_AT_ONCE = 1_000_000
-# Keeps the exponential finite.
-_CEILING = 30.0
-
-
-@dataclass(frozen=True, eq=False)
-class Competition:
-    """A window counts less for a label where other labels explain it too.
-
-    rivals: (labels, labels), how far one label's claim weakens another's. strength, no_label: ().
-    """
-
-    rivals: Floats
-    strength: Floats
-    no_label: Floats
-
-    def apply(self, maps: Floats) -> Floats:
-        """(images, windows, labels) to the same."""
-        claims = np.exp(maps.clip(max=_CEILING)) @ self.rivals
-        return maps - self.strength * np.log(claims + np.exp(self.no_label))
-
-    def best_windows(self, images: Windows, probe: Floats) -> Floats:
-        """(images, scales, labels): the best window of each scale."""
-        at_once = _CELLS_AT_ONCE // (len(images.layout.scales) * len(self.rivals))
-        return np.concatenate(
-            [
-                best_by_scale(self.apply(images[rows].maps(probe)), images.layout)
-                for rows in parts(len(images), at_once)
-            ]
-        )
+from fewtag.encoders.features import Features
+from fewtag.regions.bags import Views, array_to_views, first_scales
+from fewtag.regions.competition import Competition
+from fewtag.regions.windows import Whitening, Windows, best_by_scale
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """probe: (2, labels, dim). scale_weights: (scales, labels).
+    """view_table: its views, as `views_to_array` gives them.
 
+    probe: (2, labels, dim). scale_weights: (scales, labels).
     whole: (labels, dim), a direction for the whole image alone. offsets: (labels,).
     """
 
+    view_table: Floats
     whitening: Whitening
     probe: Floats
     competition: Competition
@@ -53,7 +26,33 @@ class Scorer:
     whole: Floats
     offsets: Floats
 
-    def scores(self, images: Windows) -> Floats:
-        """(images, labels)."""
-        by_scale = self.competition.best_windows(images, self.probe)
-        return (by_scale * self.scale_weights).sum(1) + images.wholes @ self.whole.T + self.offsets
+    @cached_property
+    def views(self) -> Views:
+        return array_to_views(self.view_table)
+
+    def score(self, bags: Features) -> tuple[Floats, Windows, Floats]:
+        """Scores (images, labels), with the windows and their maps (images, windows, labels)."""
+        images = self.whitening.windows(first_scales(bags, len(self.scale_weights)))
+        maps = self.competition.apply(images.maps(self.probe))
+        by_windows = (best_by_scale(maps, images.layout) * self.scale_weights).sum(1)
+        return by_windows + images.wholes @ self.whole.T + self.offsets, images, maps
+
+
+@dataclass(frozen=True)
+class Fit:
+    """out_of_fold: (examples, labels), each without its answer. background: (images, labels)."""
+
+    scorer: Scorer
+    out_of_fold: Floats
+    background: Floats
+
+    def rescaled(self, factor: Floats, offset: Floats | float = 0.0) -> "Fit":
+        """With every score times `factor` and plus `offset`, both (labels,)."""
+        old = self.scorer
+        scorer = replace(
+            old,
+            scale_weights=old.scale_weights * factor,
+            whole=old.whole * factor[:, None],
+            offsets=old.offsets * factor + offset,
+        )
+        return Fit(scorer, self.out_of_fold * factor + offset, self.background * factor + offset)

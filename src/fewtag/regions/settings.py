@@ -13,7 +13,10 @@ class Settings:
     whitening_power: float = 0.25
     """0.5 would be full whitening, which amplifies noise."""
     covariance_sample: int = 12_000
-    images_for_concepts: int = 128
+    concept_sample: int = 11_000
+    """The windows, 128 pictures' worth, over which names and concepts are standardised."""
+    background_numbers: int = 110_000_000
+    """The background's windows are held as floats, so fewer pictures serve where each has many."""
 
     # Concept posterior.
     concept_sharpness: float = 1.5
@@ -38,6 +41,8 @@ class Settings:
     name_misses: float = 0.2
     """The share of positives in which even a right name sees nothing."""
     background_as_negatives: float = 3.0
+    kinds_of_names: tuple[tuple[float, float], ...] = ((1.05, 0.85), (0.55, 0.1), (0.05, 0.05))
+    """For each kind of task: a factor on every name's prior, and the chance of that kind."""
 
     # Per-label probe.
     concept_weight: float = 1.1
@@ -52,12 +57,29 @@ class Settings:
     examples_per_answer: int = 100
     """A probe learns from at most this many positives, and as many negatives."""
 
+    # Boxes.
+    iou_power: float = 2.0
+    point_side: float = 0.15
+    """The side of the box that a point stands for, as a share of the picture's."""
+    box_attention: float = 1.0
+    box_weight: float = 3.0
+    box_weight_beside_name: float = 0.3
+    box_shrinkage: float = 0.3
+    """The box discriminant whitens fully, after adding this share of the mean variance."""
+    box_penalty: float = 0.1
+    box_scale_weight: float = 0.8
+    """How far the sizes of a label's boxes decide its scale weights."""
+
     # Scoring.
     competition: float = 0.45
     no_label: float = 1.5
     """What a window's score must beat where no other label claims it."""
     companionship: float = 0.5
     """How much less two labels compete if the examples always show them together."""
+    contained_from: float = 0.75
+    """A label contains another if it gives that one's best pictures this share of its own top."""
+    distinct_below: float = 0.5
+    """And if the reverse share is below this. Otherwise the two are look-alikes."""
     small_window_weight: float = 3.0
     """The smallest windows' scale weight, where the whole picture's is 1."""
 
@@ -75,3 +97,56 @@ class Settings:
     # Whole-image correction.
     logit_scale: float = 1.8
     correction_penalty: float = 0.3
+
+    # Softmax regression, for labels that exclude each other.
+    softmax_penalty: float = 0.5
+    softmax_scale: float = 15.0
+    softmax_none: float = 0.25
+    """The regression's output at which a label and "none" are equally likely."""
+    softmax_rounds: int = 3
+    softmax_folder_weight: float = 0.1
+    """A folder picture's weight in self-training, where an example's is 1."""
+    softmax_prior: float = 0.8
+    softmax_coverage: tuple[float, float] = (0.3, 0.5)
+    """The prior rises over this range of the median picture's cosine to its nearest example."""
+    most_shared_examples: float = 0.2
+    """The prior falls to 0 as this share of the examples shows several labels."""
+
+    # Tiles.
+    tile_overlap: float = 0.125
+    most_detail: int = 4
+    pixels_per_tile: int = 320
+    smallest_to_tile: int = 448
+    small_box: float = 0.07
+    """Boxes with a shorter side than this share of the picture, one patch, call for tiles."""
+    box_in_tile: float = 0.14
+    """The share of a tile's side that such a box should have."""
+    tile_prior: float = 0.85
+    tile_trial: int = 12
+    """The pictures on which tiles are tried."""
+    tile_margin_gains: tuple[float, float] = (0.012, 0.017)
+    """What the names' margins must gain, on the first quarter of those pictures and on all."""
+    clearly_seen: float = 0.025
+    """Names with this margin in whole pictures are not tried on tiles."""
+    most_trial_tiles: int = 1_000
+    tile_rank_gain: float = 0.4
+    good_enough: float = 0.87
+    """From this out-of-fold AUC, tiles are not tried."""
+
+    # The patch encoder.
+    alike_from: float = 0.8
+    """It is tried on folders whose pictures have at least this mean cosine, as on a line."""
+    patch_prior: float = 0.75
+    patch_trial: int = 40
+    rarity_attention: float = 1.5
+    rarity_shrinkage: float = 0.1
+    recognised_from: float = 0.0
+    """A name with this margin over the concept bank is one that the main encoder knows."""
+
+    # Stacking.
+    stacking_prior: float = 8.0
+    stacking_tempering: float = 0.5
+    rank_floor: float = 0.02
+    """Ranks within this top share count as about equally good."""
+    least_weight: float = 0.15
+    """A scorer with less weight is dropped, and costs nothing."""

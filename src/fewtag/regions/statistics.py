@@ -10,7 +10,7 @@ from numpy.linalg import eigh, solve
 from fewtag._common.arrays import Floats
 from fewtag.encoders.features import Features
 from fewtag.regions.settings import Settings
-from fewtag.regions.windows import Whitening, reciprocal_root
+from fewtag.regions.windows import Whitening, Windows, project, reciprocal_root
 
 
 class Statistics:
@@ -23,6 +23,7 @@ class Statistics:
         sample = _spread_sample(background, centres, settings.covariance_sample)
         self._covariance = sample.T @ sample / len(sample)
         variances, directions = eigh(self._covariance)
+        self._spectrum = variances.clip(0), directions
         kept = max(min(settings.whitened_directions, len(variances) // 4, len(sample) // 4), 1)
         variances = variances[-kept:].clip(1e-12)
         shrinkage = 1 - (variances[0] / variances) ** settings.whitening_power
@@ -47,6 +48,21 @@ class Statistics:
         probe = np.stack([np.zeros_like(directions), directions])
         return probe * self.scale(probe)
 
+    @cached_property
+    def sample(self) -> Windows:
+        """The part of the background that standardises names and concepts."""
+        return self.windows[: max(self.settings.concept_sample // len(self.layout.scales), 32)]
+
+    def rarity(self, images: Windows) -> Floats:
+        """(images, windows, 1): each window's Mahalanobis distance, standardised by scale."""
+        mean, spread = self._usual_distance
+        return (self._distance(images) - mean) / spread
+
+    def sphering(self, shrinkage: float) -> Floats:
+        """(dim, dim): whitens centred windows, with `shrinkage` times the mean variance added."""
+        variances, directions = self._spectrum
+        return directions * reciprocal_root(variances + shrinkage * variances.mean())
+
     def regress(self, targets: Floats) -> Floats:
         """(labels, dim): the direction of whole images, of unit spread, that best gives `targets`.
 
@@ -54,6 +70,17 @@ class Statistics:
         """
         directions = self._regression @ (targets - targets.mean(0))
         return (directions * reciprocal_root((self.windows.wholes @ directions).var(0))).T
+
+    def _distance(self, images: Windows) -> Floats:
+        sphering = self.sphering(self.settings.rarity_shrinkage)
+        return np.linalg.norm(project(images.centred, sphering), axis=-1, keepdims=True)
+
+    @cached_property
+    def _usual_distance(self) -> Floats:
+        """(2, windows, 1): the mean and the spread at each window's scale."""
+        usual = self._distance(self.sample)
+        moments = [(usual[:, run].mean(), usual[:, run].std() + 1e-6) for run in self.layout.runs]
+        return np.array(moments, np.float32).T[:, self.layout.scales, None]
 
     @cached_property
     def _regression(self) -> Floats:

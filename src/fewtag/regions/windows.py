@@ -90,6 +90,12 @@ def parts(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
+def standard(scores: Floats) -> tuple[Floats, Floats]:
+    """The factor and the offset, each (labels,), that standardise `scores` (images, labels)."""
+    factor = reciprocal_root(scores.var(0))
+    return factor, -scores.mean(0) * factor
+
+
 def standardised(scores: Floats, usual: Floats) -> Floats:
     """`scores` (images, ...), by the mean and spread of `usual` (others, ...)."""
     return (scores - usual.mean(0)) * reciprocal_root(usual.var(0))

@@ -15,7 +15,7 @@ PROMPT = "a photo of a {}."
 _FILLERS = re.compile(
     r"(type|class|label|category|group|kind|tag|item|code|variant|sku|id|no|nr)s?"
 )
-_NAME_PRIOR = 0.9
+NAME_PRIOR = 0.9
 
 
 def is_wording(text: str) -> bool:
@@ -41,4 +41,4 @@ def read_names(vocabulary: Vocabulary, encoder: CachedEncoder, progress: Progres
     prompts = [PROMPT.format(wording(text)) for text in texts if is_wording(text)]
     vectors = np.zeros((len(texts), encoder.encoder.dim), np.float32)
     vectors[worded] = unit(encoder.texts(prompts, progress))
-    return Names(vectors, (worded * _NAME_PRIOR).astype(np.float32))
+    return Names(vectors, (worded * NAME_PRIOR).astype(np.float32))

@@ -1,39 +1,63 @@
-"""The default method's course of training, on frozen features."""
+"""`fewtag train --method regions`: the shipped calibrator goes on learning, on new pictures."""
 
 import logging
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import torch
-from torch import Tensor
 
+from fewtag._common.arrays import Arrays, nest
 from fewtag._common.errors import FewtagError
 from fewtag._common.progress import Progress
 from fewtag.core.method import Space
 from fewtag.encoders.cached import CachedEncoder
+from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
 from fewtag.formats.text import read_text
-from fewtag.regions.lexicon import Glossary
-from fewtag.regions.space import Backdrop
-from fewtag.tagging.background import FOLDER_SAMPLE
-from fewtag.tagging.model import Design, Model
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.table import LabelTable
+from fewtag.regions.concepts import ConceptBank
+from fewtag.regions.method import Regions
+from fewtag.tagging.model import Design, Model, method_weights
 from fewtag.tagging.naming import PROMPT, read_names
+from fewtag.tagging.registry import DEFAULT_METHOD
 from fewtag.training.datasets import Dataset
-from fewtag.training.meta.episodes import Sampler
-from fewtag.training.meta.learner import Arena, MetaLearner
+from fewtag.training.meta.episodes import EPISODES_PER_FOLDER, FEWEST_PER_LABEL, Pool, Round
+from fewtag.training.meta.learner import CalibratorLearner
 from fewtag.training.pools import load_features
 from fewtag.training.recipe import Recipe
+from fewtag.training.tensors import to_arrays
 from fewtag.training.trainable import Step
 
 log = logging.getLogger(__name__)
 MAX_WORDS = 20_000
-_VALIDATION_EPISODES = 60
+
+
+class MetaLearner:
+    """The model and its calibrator's learner, as the training loop wants them."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.method = model, cast(Regions, model.method)
+        self.calibrator = CalibratorLearner(self.method.calibrator)
+
+    def weights(self) -> Arrays:
+        self.method.calibrator = to_arrays(self.calibrator.weights)
+        return nest("model.method", self.method.weights())
+
+    def snapshot(self) -> Arrays:
+        return self.weights() | self.calibrator.snapshot()
+
+    def restore(self, arrays: Arrays) -> None:
+        self.method.load_weights(method_weights(arrays))
+        self.calibrator = CalibratorLearner(self.method.calibrator)
+        self.calibrator.restore(arrays)
 
 
 class MetaCourse:
-    """Validation uses the training images, with classes that training never sees."""
+    """The calibrator does not change the ranking, so there is no mAP to validate by."""
 
-    warms_up = False
+    warms_up = validates = False
 
     def __init__(self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder) -> None:
         self.dataset, self.recipe, self.encoder = dataset, recipe, encoder
@@ -42,44 +66,61 @@ class MetaCourse:
         if self.words and not frozen.reads_text:
             raise FewtagError("This encoder cannot read words. Leave --words out.")
         space = Space(frozen.dim, frozen.grid, words=len(self.words))
-        self.learner = MetaLearner(
-            Model(Design(recipe.method, frozen.identity, space), recipe.seed), recipe.seed
-        )
+        model = Model.build(Design(DEFAULT_METHOD, frozen.identity, space))
+        model.method.use_shipped_weights(frozen.identity.fingerprint)
+        self.learner = MetaLearner(model)
+
+    @staticmethod
+    def check(dataset: Dataset, recipe: Recipe) -> None:
+        if (dataset.folder_pool().present.sum(0) >= FEWEST_PER_LABEL).sum() < 2:
+            raise FewtagError(
+                f"{DEFAULT_METHOD} trains on at least 2 labels with {FEWEST_PER_LABEL} images each."
+            )
 
     def load(self, resumed: bool, progress: Progress) -> None:
-        split, method, encoder = self.dataset.split, self.learner.method, self.encoder
-        loaded = load_features(self.dataset.folder_pool(), encoder, progress, regions=True)
+        loaded = load_features(self.dataset.folder_pool(), self.encoder, progress, regions=True)
         self.digests, self.images = loaded.digests, len(loaded.digests)
+        self._pool = pool_of(loaded.table, loaded.inputs, self.encoder, progress)
+        self._generic = generic_photos(self.encoder.encoder)
         if self.words and not resumed:
-            method.lexicon.fill(encoder.texts(list(map(PROMPT.format, self.words)), progress))
-        # Every episode's folder comes from these images, so one background serves their words.
-        backdrop = Backdrop(loaded.inputs[:FOLDER_SAMPLE])
-        glossary = Glossary(method.lexicon, backdrop)
-        matches = torch.cat([glossary.matches(backdrop.see(one)) for one in loaded.inputs.blocks()])
+            prompts = [PROMPT.format(word) for word in self.words]
+            self.learner.method.bank = ConceptBank.of(self.encoder.texts(prompts, progress))
+        log.info("Training on %s.", loaded.table.summary())
 
-        def arena(classes: list[str]) -> Arena:
-            table = loaded.table.only_labels(classes)
-            names = (
-                read_names(table.vocabulary, encoder, progress)
-                if encoder.encoder.reads_text
-                else None
-            )
-            sampler = Sampler(table.present, self.recipe.seed)
-            return Arena(
-                method, sampler, loaded.inputs, matches, names, generic_photos(encoder.encoder)
-            )
-
-        self._training = arena(split.train)
-        enough = Sampler.can_use(loaded.table.only_labels(split.validation).present)
-        self._validation = arena(split.validation) if enough else None
-        self.validates = enough
-        log.info("Training on %s.", loaded.table.only_labels(split.train).summary())
-
-    def step(self, step: Step) -> Tensor:
-        return self.learner.step(self._training, step)
+    def step(self, step: Step) -> float:
+        """A new folder's episodes are played as they fall due, and each brings one update."""
+        learner, losses = self.learner, []
+        for index in step.episodes:
+            random = np.random.default_rng([self.recipe.seed, index])
+            while index % EPISODES_PER_FOLDER == 0 or not learner.calibrator.memory:
+                played = [*Round(learner.method, self._pool, [], self._generic, random).episodes()]
+                learner.calibrator.remember(played)
+                if played:
+                    break
+            generator = torch.Generator().manual_seed(int(random.integers(2**62)))
+            losses.append(learner.calibrator.update(step.rate, generator))
+        return float(np.mean(losses))
 
     def validate(self) -> float:
-        return self.learner.validate(cast(Arena, self._validation), range(_VALIDATION_EPISODES))
+        raise TypeError("this course does not validate")
+
+
+def pool_of(
+    table: LabelTable, features: Features, encoder: CachedEncoder, progress: Progress
+) -> Pool:
+    """Each label keeps the largest of its boxes in a picture."""
+    vocabulary: Vocabulary = table.vocabulary
+    boxes = {
+        (image, vocabulary.column(label)): box
+        for image, row in enumerate(table.rows)
+        for label, box in sorted(row.boxes, key=lambda one: _area(*one[1]))
+    }
+    names = read_names(vocabulary, encoder, progress) if encoder.encoder.reads_text else None
+    return Pool(features, table.present, names, boxes)
+
+
+def _area(x0: float, y0: float, x1: float, y1: float) -> float:
+    return (x1 - x0) * (y1 - y0)
 
 
 def _read_words(path: Path) -> list[str]:

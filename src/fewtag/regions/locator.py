@@ -1,0 +1,39 @@
+"""Saying where the evidence for each label lies."""
+
+import numpy as np
+
+from fewtag._common.arrays import Floats, softmax
+from fewtag.encoders.features import Layout
+from fewtag.regions.windows import Windows
+
+# These act on stored taggers too, so they are not among the settings of a fit.
+_SHARPNESS = 1.5
+_RARITY_WEIGHT = 2.0
+_PULL_TO_CENTRE = 3.0
+
+
+class Locator:
+    """One window is a poor guide, since every patch carries something of the whole picture.
+
+    So the place is the smallest window that does best together with the windows around it, and the
+    box is the mean of those windows, weighted by how well each matches.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._boxes, small = layout.boxes, layout.boxes[layout.runs[-1]]
+        size = small[:, 2:] - small[:, :2]
+        start = np.maximum((small[:, :2] - size)[:, None], self._boxes[:, :2])
+        stop = np.minimum((small[:, 2:] + size)[:, None], self._boxes[:, 2:])
+        covered = (stop - start).clip(0).prod(-1) / (self._boxes[:, 2:] - self._boxes[:, :2]).prod(
+            1
+        )
+        self._around = covered / covered.sum(1, keepdims=True)
+        self._off_centre = ((small[:, :2] + size / 2 - 0.5) ** 2).sum(1, keepdims=True)
+
+    def boxes(self, windows: Windows, maps: Floats) -> Floats:
+        """(images, labels, 4), from the windows' `maps` (images, windows, labels)."""
+        # A window that is far from the usual one holds a thing, and not just the scene.
+        maps = maps + _RARITY_WEIGHT * windows.lengths / windows.lengths.mean(1, keepdims=True)
+        place = (self._around @ maps - _PULL_TO_CENTRE * self._off_centre).argmax(1)
+        weights = softmax(_SHARPNESS * maps.swapaxes(1, 2), -1).clip(1e-20) * self._around[place]
+        return (weights @ self._boxes / weights.sum(-1, keepdims=True)).clip(0, 1)
