@@ -143,6 +143,18 @@ def test_a_damaged_file_changes_no_score(seed, scores):
     assert scores() == wanted
 
 
+def test_damaged_tables_are_made_again():
+    cache, random = Cache(), np.random.default_rng(0)
+    cache.put({b"key": VALUE})
+    sound = cache.path.read_bytes()
+    for place in random.integers(sound.index(b"CREATE"), 4_096, size=40):
+        cache.path.write_bytes(sound[:place] + b"\xff" + sound[place + 1 :])
+        for _ in range(2):
+            assert cache.get([b"key"]) in ({}, {b"key": VALUE})
+            cache.put({b"key": VALUE})
+        assert cache.get([b"key"]) == {b"key": VALUE}
+
+
 def test_a_read_only_cache_serves_what_it_has(scores, monkeypatch):
     wanted, connect = scores(), sqlite3.connect
     # Permissions would not stop a test that runs as root.

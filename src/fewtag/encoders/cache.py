@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 import sqlite3
 import time
 import zlib
@@ -18,7 +19,11 @@ from fewtag._common.errors import FewtagError
 log = logging.getLogger(__name__)
 DEFAULT_GIGABYTES = 10.0
 _PATIENCE = 120
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+# Any other error of SQLite's means that the file is damaged.
+_FAULTS_OF_THE_PLACE = re.compile(
+    "SQLITE_(BUSY|CANTOPEN|FULL|IOERR|LOCKED|NOLFS|PERM|PROTOCOL|READONLY)"
+)
+_ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError)
 _unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
 _CHECKSUM_BYTES = 4
@@ -73,7 +78,7 @@ class Cache:
                         if sealed.read() == _checksum(key, value):
                             found[key] = value
         if found:
-            with suppress(sqlite3.Error, OSError), self._transaction() as database:
+            with suppress(*_ERRORS), self._transaction() as database:
                 database.executemany(
                     "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
                     [(self._run, key) for key in found],
@@ -147,8 +152,9 @@ class Cache:
         """The cache only saves time, so no fault of its file stops a run."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+        except _ERRORS as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if not (isinstance(error, OSError) or _FAULTS_OF_THE_PLACE.match(name)):
                 log.warning("The cache at %s is damaged. Starting it again.", self.path)
                 with suppress(OSError):
                     self.clear()
@@ -156,7 +162,7 @@ class Cache:
                 _unusable.add(self.path)
                 log.warning(
                     "Cannot write to the cache at %s (%s), so the next run will repeat this "
-                    "one's work. Set FEWTAG_CACHE to a writable folder with room.",
+                    "one's work. Run `fewtag cache --clear`, or set FEWTAG_CACHE to another folder.",
                     self.path,
                     error,
                 )

@@ -30,8 +30,8 @@ _SIGLIP_DEFAULTS = {
     "patch_size": 16,
     "max_position_embeddings": 64,
 }
-# A network that states no patch size is convolutional, and those shrink a picture 32 times.
-_USUAL_STRIDE = 32
+# For a network that states no patch size. On any grid, the windows cover nearly the same parts.
+_USUAL_GRID = 14
 
 
 class PretrainedEncoder(TorchEncoder):
@@ -49,14 +49,15 @@ class PretrainedEncoder(TorchEncoder):
                 self.dim = (vision.get("hidden_sizes") or [vision["hidden_size"]])[-1]
                 settings = read_json(self.folder / "preprocessor_config.json")
                 self.preprocessing = Preprocessing.from_config(settings)
-            patches = max(self.preprocessing.side // vision.get("patch_size", _USUAL_STRIDE), 1)
         except (KeyError, TypeError) as error:
             raise FewtagError(
                 f"fewtag cannot run {name}, a model of type {config.get('model_type')!r}. "
                 "Use SigLIP at a fixed size, a vision transformer or a convolutional network."
             ) from error
         self.windows_across = windows_that_fit(self.dim)
-        self.layout = window_layout(patches, self.windows_across)
+        patch = vision.get("patch_size")
+        grid = self.preprocessing.side // patch if isinstance(patch, int) else _USUAL_GRID
+        self.layout = window_layout(grid, self.windows_across)
 
         weights = [file_digest(path, cache) for path in weight_files(self.folder)]
         # Stored files hold the fingerprint, so its recipe must never change.

@@ -17,7 +17,7 @@ from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.devices import int8_processor
 from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
-from fewtag.encoders.graphs.runtime import Function, load_graph, onnx_runtime
+from fewtag.encoders.graphs.runtime import Function, load_graph, load_lean, onnx_runtime
 from fewtag.encoders.graphs.tensors import Weights
 from fewtag.encoders.graphs.tokens import tokenise
 from fewtag.encoders.preprocessing import Pixels
@@ -95,8 +95,8 @@ class GraphEncoder(Encoder):
     def _graph(self, side: Side) -> Function:
         with self._loading[side]:
             if side not in self._graphs:
-                self._graphs[side] = load_graph(
-                    self._stored(side) if self.int8 else self.convert(side)
+                self._graphs[side] = (
+                    load_graph(self._stored(side)) if self.int8 else load_lean(self.convert(side))
                 )
             return self._graphs[side]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fewtag._common.arrays import Arrays, Floats
@@ -26,6 +27,22 @@ def load_graph(graph: Arrays) -> Function:
     """The graph as a function. A call uses one core, and any number of threads may call at once."""
     session = open_session(graph)
     return lambda x: session.run(None, {"x": x})[0]
+
+
+def load_lean(graph: Arrays) -> Function:
+    """Like `load_graph`, in half the memory: the runtime copies constants, but not inputs."""
+    from onnx import helper, load_from_string
+
+    model = load_from_string(graph[NODES].tobytes())
+    weights = {name: array for name, array in graph.items() if name != NODES}
+    for constant in [one for one in model.graph.initializer if one.name in weights]:
+        shape = weights[constant.name].shape
+        model.graph.input.append(
+            helper.make_tensor_value_info(constant.name, constant.data_type, shape)
+        )
+        model.graph.initializer.remove(constant)
+    session = open_session({NODES: np.frombuffer(model.SerializeToString(), np.uint8)})
+    return lambda x: session.run(None, weights | {"x": x})[0]
 
 
 def open_session(graph: Arrays, **settings: object) -> Any:
