@@ -8,7 +8,19 @@ from pictures import paint_all, write_table
 from PIL import Image
 
 from fewtag import FewtagError, Tagger
-from fewtag.encoders.graphs.runtime import onnx_runtime
+from fewtag._common.arrays import logit
+from fewtag.core.thresholds import Calibration
+from fewtag.encoders.features import Features, Layout
+from fewtag.encoders.graphs.builder import Graph
+from fewtag.encoders.graphs.runtime import load_graph, onnx_runtime
+from fewtag.encoders.views import WHOLE, Encoded
+from fewtag.encoders.windows import patch_layout
+from fewtag.regions.bags import PATCHES, tile_views, views_to_array
+from fewtag.regions.competition import Competition
+from fewtag.regions.graph import log_odds
+from fewtag.regions.model import RegionsModel
+from fewtag.regions.scorer import Scorer
+from fewtag.regions.windows import Whitening
 
 
 def exported(tagger, folder):
@@ -39,6 +51,37 @@ def test_scores_tags_groups_cuts_and_updates_are_inside(shop, tiny, tmp_path, de
     apart, changed = differences(tagger.update(more, drop=["teal"]), tmp_path, sorted(shop.truth))
     assert apart.mean() < 0.005
     assert changed.mean() < 0.01
+
+
+def test_the_graph_is_predict_for_whole_views_tiles_and_patches():
+    random, dim, labels = np.random.default_rng(0), 16, 3
+    tiles = tile_views(2, 300, 200, 0.25)
+    boxes, scales = np.tile([0.0, 0, 1, 1], (8, 1)), np.array([0, 1, 1, 1, 2, 2, 2, 2])
+    layouts = {view: Layout(boxes, scales).within(view.frame) for view in (WHOLE, *tiles)}
+    layouts[PATCHES] = patch_layout(16)
+    vectors = {view: random.normal(size=(len(one.scales), dim)) for view, one in layouts.items()}
+
+    def drawn(*shape):
+        return random.normal(size=shape).astype(np.float32)
+
+    scorers = [
+        Scorer(
+            views_to_array(views),
+            Whitening(drawn(count, dim) / 9, np.linalg.qr(drawn(dim, 4))[0], np.full(4, 0.5)),
+            drawn(2, labels, dim),
+            Competition.of(random.random((labels, labels)), 0.7, 0.5),
+            *(drawn(count, labels), drawn(labels, dim), drawn(labels)),
+        )
+        for views, count in (((WHOLE,), 3), ((WHOLE,), 1), (tiles, 3), ((PATCHES,), 4))
+    ]
+    model = RegionsModel(scorers, Calibration(*drawn(3, labels)), [])
+    held = {view: Features.of(vectors[view][None], layouts[view]) for view in layouts}
+    graph = Graph(int8=False)
+    names = {view: graph.op("Identity", one) for view, one in vectors.items()}
+    run = load_graph(graph.finish(np.float32, (1,), log_odds(graph, model, names, layouts)))
+    # `predict` meets its windows rounded to 8 bits.
+    wanted = logit(model.predict(Encoded(held)).scores[0])
+    np.testing.assert_allclose(run(np.zeros(1, np.float32)), wanted, atol=0.03)
 
 
 def test_any_size_is_taken_and_nothing_of_the_examples_is_kept(shop, tiny, tmp_path):

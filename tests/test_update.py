@@ -116,3 +116,12 @@ def test_joined_pictures_are_indexed_as_one_array():
     for rows in (slice(2, 7), slice(0), random.integers(9, size=20), whole[:, 0] > 0):
         np.testing.assert_array_equal(joined[rows].features().whole, whole[rows])
         assert joined[rows].sizes().shape == (len(whole[rows]), 2)
+
+
+def test_tiles_outlive_an_update_and_cannot_be_added_without_the_files(old, shop, tiny, tmp_path):
+    more = painted(tmp_path, "more", [["yellow", "red"]] * 2)
+    Tagger.fit(shop.examples, shop.photos, encoder=tiny, detail=2).save(tmp_path / "tiled")
+    updated = Tagger.load(tmp_path / "tiled").update(more)
+    assert [len(part.model.views) for part in updated.contents.scorers.parts] == [5, 5]
+    with pytest.raises(FewtagError, match="--detail"):
+        Tagger.load(old).update(more, detail=2)

@@ -1,44 +1,71 @@
 """`RegionsModel.predict` for one picture as ONNX nodes, step for step. A test holds them equal."""
 
 from collections.abc import Mapping
-from functools import reduce
+from math import isqrt
 
 import numpy as np
 
-from fewtag.core.thresholds import _TAIL
-from fewtag.encoders.features import Layout
+from fewtag.core.thresholds import TAIL
+from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.graphs.builder import Graph
-from fewtag.encoders.views import WHOLE, View
+from fewtag.encoders.views import WHOLE, Encoded, View
+from fewtag.regions.bags import PATCH_WINDOWS, PATCHES, Views, bags_of, first_scales
+from fewtag.regions.competition import CEILING
 from fewtag.regions.model import RegionsModel
-from fewtag.regions.scorer import _CEILING, Scorer
+from fewtag.regions.scorer import Scorer
 
 
 def log_odds(
     graph: Graph, model: RegionsModel, vectors: Mapping[View, str], layouts: Mapping[View, Layout]
 ) -> str:
-    """(labels,), from the encoder's `vectors` (1 + regions, dim) of each view."""
-    op, calibration = graph.op, model.calibration
-    windows = op("LpNormalization", vectors[WHOLE])
-    scores = [_scores(graph, one, windows, layouts[WHOLE]) for one in model.scorers]
-    centred = op(
-        "Sub", reduce(lambda one, other: op("Add", one, other), scores), calibration.centre
-    )
-    return op("Mul", op("Asinh", op("Mul", centred, calibration.slope / _TAIL)), np.float32(_TAIL))
+    """(labels,), from the encoders' `vectors` (1 + regions, dim) of each view."""
+    op, calibration, scores = graph.op, model.calibration, []
+    no_pictures = Encoded({view: Features.empty(1, layout) for view, layout in layouts.items()})
+    for scorer in model.scorers:
+        layout = first_scales(bags_of(no_pictures, scorer.views), len(scorer.scale_weights)).layout
+        windows = _rows(graph, _bag(graph, scorer.views, vectors, layouts), len(layout.scales))
+        scores.append(_scores(graph, scorer, op("LpNormalization", windows), layout))
+    odds = op("Mul", op("Sub", op("Sum", *scores), calibration.centre), calibration.slope / TAIL)
+    return op("Mul", op("Asinh", odds), np.float32(TAIL))
+
+
+def _bag(
+    graph: Graph, views: Views, vectors: Mapping[View, str], layouts: Mapping[View, Layout]
+) -> str:
+    """(windows, dim), in the order of `bags_of`."""
+    op = graph.op
+    if views == (WHOLE,):
+        return vectors[WHOLE]
+    if views == (PATCHES,):
+        units, side = op("LpNormalization", vectors[PATCHES]), isqrt(layouts[PATCHES].regions)
+        patches, means = _rows(graph, units, 1 + side**2, start=1), []
+        for size in PATCH_WINDOWS:
+            blocks = op("Reshape", patches, np.array([*[side // size, size] * 2, -1], np.int64))
+            mean = op("ReduceMean", blocks, np.array([1, 3], np.int64))
+            means.append(op("Flatten", mean, axis=4))
+        return op("Concat", _rows(graph, units, 1), *means, axis=0)
+    order = np.concatenate([layouts[view].scales for view in views]).argsort(kind="stable")
+    tiles = op("Gather", op("Concat", *(vectors[view] for view in views), axis=0), order)
+    return op("Concat", _rows(graph, vectors[WHOLE], 1), tiles, axis=0)
 
 
 def _scores(graph: Graph, scorer: Scorer, windows: str, layout: Layout) -> str:
+    """(labels,), from unit `windows` (windows, dim)."""
     op, whitening, competition = graph.op, scorer.whitening, scorer.competition
-    centred = op("Sub", windows, whitening.centres[layout.scales])
+    centred = op("Sub", windows, op("Gather", whitening.centres, layout.scales))
     along = op("Mul", op("MatMul", centred, whitening.directions), whitening.shrinkage)
     whitened = op("Sub", centred, op("MatMul", along, whitening.directions.T))
     visual = op("MatMul", op("LpNormalization", whitened), scorer.probe[1].T)
     maps = op("Add", op("MatMul", centred, scorer.probe[0].T), visual)
-    claims = op("MatMul", op("Exp", op("Min", maps, np.float32(_CEILING))), competition.rivals)
-    claims = op("Log", op("Add", claims, np.exp(competition.no_label)))
-    maps = op("Sub", maps, op("Mul", claims, competition.strength))
-    scores = op("MatMul", op("Gather", centred, np.int64(0)), scorer.whole.T)
+    claims = op("Exp", op("Clip", maps, np.float32(-CEILING), np.float32(CEILING)))
+    claims = op("Add", op("MatMul", claims, competition.rivals), np.exp(competition.no_label))
+    maps = op("Sub", maps, op("Mul", op("Log", claims), competition.strength))
+    terms = [op("MatMul", op("Gather", centred, np.int64(0)), scorer.whole.T)]
     for run, weights in zip(layout.runs, scorer.scale_weights, strict=True):
-        own = op("Gather", maps, np.arange(run.start, run.stop, dtype=np.int64))
-        best = op("ReduceMax", own, np.zeros(1, np.int64), keepdims=0)
-        scores = op("Add", scores, op("Mul", best, weights))
-    return op("Add", scores, scorer.offsets)
+        own = _rows(graph, maps, run.stop, run.start)
+        terms.append(op("Mul", op("ReduceMax", own, np.zeros(1, np.int64), keepdims=0), weights))
+    return op("Sum", *terms, scorer.offsets)
+
+
+def _rows(graph: Graph, matrix: str, stop: int, start: int = 0) -> str:
+    return graph.op("Slice", matrix, *np.array([[start], [stop]], np.int64))

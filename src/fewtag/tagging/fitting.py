@@ -91,7 +91,7 @@ class Fitter:
             support.examples, table.answers, None, support.marks(), rules.group_columns(), detail
         )
         fewest = _FEWEST_BESIDE_EXAMPLES if table.rows else _FEWEST_FOR_NAMES
-        if len(self._background.folder) < fewest and len(self._background.usual(task)) < fewest:
+        if not self._background.is_enough_alone and len(self._background.usual(task)) < fewest:
             raise FewtagError(
                 "There are too few images to tell the labels from. "
                 "Fit with more unlabelled --images, or add examples that lack a label."
