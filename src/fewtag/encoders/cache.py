@@ -162,7 +162,7 @@ class Cache:
                 _unusable.add(self.path)
                 log.warning(
                     "Cannot write to the cache at %s (%s), so the next run will repeat this "
-                    "one's work. Run `fewtag cache --clear`, or set FEWTAG_CACHE to another folder.",
+                    "one's work. Run `fewtag cache --clear`, or set FEWTAG_CACHE to a new place.",
                     self.path,
                     error,
                 )
