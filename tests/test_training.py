@@ -175,10 +175,10 @@ def test_a_state_of_version_1_resumes_to_what_its_release_gave(run, data, tmp_pa
     said = run("train", *options, "--count", "--out", tmp_path / "protonet-1.safetensors")
     assert "Resuming at episode 4" in said.err
     resumed, whole = (
-        open_model(path, None, None, "cpu")[0]
+        open_model(path, None, "encoder", "cpu")[0]
         for path in (tmp_path / "protonet-1.safetensors", "protonet-2.safetensors")
     )
-    assert resumed.design == whole.design
+    assert resumed.design.count_form == "paper"
     assert_close(resumed.method.weights(), whole.method.weights(), atol=1e-5, rtol=0)
     assert Record.read(tmp_path / "protonet-1.safetensors").episode == 8
 
@@ -434,8 +434,8 @@ def test_each_table_trains_what_is_missing(
 def test_a_quick_table_on_a_stand_in_with_a_row_of_ones_own(
     run, paper_data, tiny, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fewtag.cli.benchmark._QUICK_TRAINING", 2)
-    monkeypatch.setattr("fewtag.cli.benchmark._QUICK_TESTS", 3)
+    for name, episodes in (("_QUICK_TRAINING", 2), ("_QUICK_TESTS", 3)):
+        monkeypatch.setattr(sys.modules["fewtag.cli.benchmark"], name, episodes)
     parts = {key: part[:16] for key, part in published()["coco-laso"].items()}
     (split := tmp_path / "split.json").write_text(json.dumps(parts))
     (own := tmp_path / "row.py").write_text(

@@ -90,7 +90,7 @@ def benchmark(
     if out and out.suffix.lower() != ".json":
         raise FewtagError(f"Cannot write figures to {out}. End its name in .json.")
     inputs = [file for source in data for file in label_files(source, reading)]
-    output = out and Output(out, force, [*inputs, model, Path(split) if split else None])
+    output = Output(out, force, [*inputs, model, Path(split) if split else None]) if out else None
     if quick:
         train_episodes, episodes = train_episodes or _QUICK_TRAINING, episodes or _QUICK_TESTS
     shape = Shape(ways, shots, queries, sampler, supports)

@@ -37,7 +37,8 @@ def _has_bfloat16(device: torch.device) -> bool:
     """In hardware. There it about halves a step's time."""
     if device.type == "cpu":
         # Older releases of PyTorch cannot tell.
-        return bool(getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"))
+        known = hasattr(torch.cpu, "get_capabilities")
+        return known and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 

@@ -55,11 +55,12 @@ class Propagation(EpisodicMethod):
     def score(self, state: State, vectors: Tensor) -> Tensor:
         """The weighted mean over an image's nearest nodes."""
         distances = squared_distances(normalize(vectors - state["centre"], dim=-1), state["nodes"])
-        nearest = distances.topk(min(_VOTERS + 1, distances.shape[-1]), largest=False)
-        weights = (-SIGMA * nearest.values).exp()
+        kernel = (-SIGMA * distances).exp()
         # The farthest one counts for nothing, so a score cannot jump when two nodes swap places.
-        weights = normalize(weights - weights[..., -1:] + 1e-9, p=1, dim=-1)
-        return torch.zeros_like(distances).scatter(-1, nearest.indices, weights) @ state["values"]
+        farthest = kernel.topk(min(_VOTERS + 1, kernel.shape[-1])).values[..., -1:]
+        # Where all of them are copies of one picture, the small term is left, and they share.
+        weights = (kernel - farthest).relu() + 1e-9 * (-20 * distances).softmax(-1)
+        return normalize(weights, p=1, dim=-1) @ state["values"]
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
         """The logarithm of each label's share."""
