@@ -1,130 +1,86 @@
 """What each part of the default method adds. `docs/method.md` holds the output.
 
-    python benchmarks/ablation.py DATA/coco DATA/aerial DATA/fashion
+    python benchmarks/ablation.py DATA/coco DATA/aerial --draws 3
 
-A part is switched off in the shipped weights, which are not trained again.
+A part is switched off by its settings, and nothing is trained again. A cell is the change in mAP:
+the mean over the sets on which the part acts, with a 95% interval over their draws.
 """
 
-import argparse
-import copy
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
-import torch
-from accuracy import figures, read_draw
-from torch import Tensor
-from torch.nn.functional import normalize
-from workbench import Workbench
+from scipy.stats import t as student
+from workbench import Workbench, parser_of
 
 from fewtag.cli.console import print_table
-from fewtag.core import thresholds
-from fewtag.core.method import Task
-from fewtag.encoders.devices import choose_device
-from fewtag.papers.count import top_labels
-from fewtag.papers.methods.set_operations import analytic
-from fewtag.regions.lexicon import Lexicon
-from fewtag.regions.method import Regions
-from fewtag.regions.mixer import Mixer
-from fewtag.tagging.model import open_model
-from fewtag.tagging.registry import METHODS
+from fewtag.regions.settings import Settings
 
+CELLS = [("names", 1), ("names", 5), ("codes", 1), ("codes", 5)]
 SWITCHES = {
-    "without the examples' own regions": {"regions": 1e-6, "regions_beside_name": 1e-6},
-    "without rivalry": {"rivalry": 1e-6},
-    "without learning from the folder": {"harvest": 1e-6, "self_training": 1e-6},
-    "without the whole-image correction": {"whole_penalty": 1e6},
+    "tiles": {"smallest_to_tile": 10**9},
+    "the patch encoder": {"patch_prior": 0.0},
+    "softmax regression": {"softmax_prior": 0.0},
+    "the concept posterior": {"concept_weight": 0.0},
+    "the examples' own windows": {"visual_weight": 0.0, "visual_weight_beside_name": 0.0},
+    "label competition": {"competition": 0.0},
+    "learning from the folder": {"pseudo_label_weight": 0.0, "self_training_weight": 0.0},
+    "the whole-image correction": {"correction_penalty": 1e6},
 }
-ADDED_SHARE = 0.2
-PERFECT_COUNT = "with a perfect label count as decision"
-CELLS = [*product(("names", "codes"), (1, 5)), ("swapped", 5)]
+# The other parts are measured without these two, which would multiply the time.
+COSTLY = ("tiles", "the patch encoder")
 
 
-def variants(method: Regions) -> dict[str, Regions]:
-    made = {
-        name: copy.deepcopy(method)
-        for name in ("without the lexicon", *SWITCHES, "with an untrained mixer")
-    }
-    made["without the lexicon"].lexicon = Lexicon(0, method.space.dim)
-    made["with an untrained mixer"].mixer = Mixer()
-    for name, settings in SWITCHES.items():
-        for key, value in settings.items():
-            made[name].mixer.logs[key].fill_(np.log(value))
-    return {"the default": method} | made
+def gains(bench: Workbench, draws: int) -> dict[tuple[str, str], list[float]]:
+    """By part and cell, for each draw."""
+    found = defaultdict(list)
+
+    def mean_ap(task, *without: str) -> float:
+        changes = {key: one for part in without for key, one in SWITCHES[part].items()}
+        # No switch changes the work on the folder, so that is done once.
+        vars(bench.folder.settings).update(vars(Settings(**changes)))
+        return bench.run(task)[0].figures(bench.truth)[0]
+
+    for (naming, shots), number in product(CELLS, range(draws)):
+        rows, cell = bench.draw(shots, number), f"{naming}, {shots}-shot"
+        task = bench.task(rows, bench.present[rows], bench.labels if naming == "names" else None)
+        plain, full = mean_ap(task, *COSTLY), mean_ap(task)
+        for part in SWITCHES:
+            if part not in COSTLY:
+                found[part, cell].append(plain - mean_ap(task, *COSTLY, part))
+            elif full != plain:
+                found[part, cell].append(full - mean_ap(task, part))
+        if naming == "codes" and (bench.root / "boxes.csv").exists():
+            boxed = bench.boxed(task, rows)
+            found["boxes", cell].append(mean_ap(boxed) - mean_ap(replace(boxed, marks=())))
+    return found
 
 
-def by_set_operations(task: Task, images: Tensor) -> Tensor:
-    """(images, labels): nearness to what pairs of positives share and the negatives lack."""
-    usual = normalize(task.background.whole).mean(0)
-    examples, directions = normalize(task.examples.whole) - usual, []
-    for present in task.present.T:
-        shared = analytic("intersection", examples[present, None], examples[present]).mean((0, 1))
-        directions.append(analytic("subtraction", shared, examples[~present].mean(0)))
-    return (normalize(images) - usual) @ torch.stack(directions).T
-
-
-def standard(scores: Tensor) -> Tensor:
-    return (scores - scores.mean(0)) / scores.std(0).clamp_min(1e-9)
-
-
-@torch.no_grad()
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="+", type=Path)
-    parser.add_argument("--draws", type=int, default=5)
+    parser = parser_of(__doc__)
+    parser.add_argument("--draws", type=int, default=3)
     arguments = parser.parse_args()
-    model, encoder = open_model(None, None, None, choose_device())
-    methods, found = variants(model.method), defaultdict(lambda: defaultdict(list))
+    table, acts_on = defaultdict(lambda: defaultdict(list)), defaultdict(dict)
     for root in arguments.sets:
-        bench = Workbench(root, model.method, encoder)
-        for shots, number in product((1, 5), range(arguments.draws)):
-            draw = read_draw(root, shots, number)
-            task = bench.task(draw, named=False)
-            added = {
-                "plus LaSO's intersection and subtraction": by_set_operations(
-                    task, bench.images.whole
-                )
-            }
-            for name in ("protonet", "relation", "propagation"):
-                other = METHODS[name](model.method.space)
-                other.start_from(task.background.whole)
-                added[f"plus the paper's {name}"] = other.score_all(other.fit(task), bench.images)
-            swapped = replace(draw, labels=[*draw.labels[1:], draw.labels[0]])
-            namings = [naming for naming, count in CELLS if count == shots]
-            for naming, (name, method) in product(namings, methods.items()):
-                fitted = bench.fit(
-                    method, swapped if naming == "swapped" else draw, naming != "codes"
-                )
-                rules = {name: method.calibrate(fitted.state, fitted.evidence)}
-                if method is model.method:
-                    rules["with the fixed rule as decision"] = thresholds.calibrate(fitted.evidence)
-                    chances = thresholds.probabilities(rules[name], fitted.scores)
-                    counted = top_labels(chances, torch.from_numpy(draw.truth.sum(1)))
-                    answers = chances.numpy(), counted.numpy()
-                    found[PERFECT_COUNT][naming, shots].append(figures(draw, answers))
-                    for row, scores in added.items():
-                        mixed = standard(fitted.scores) + ADDED_SHARE * standard(scores)
-                        found[row][naming, shots].append(figures(draw, (mixed.numpy(), None)))
-                for row, rule in rules.items():
-                    chances = thresholds.probabilities(rule, fitted.scores)
-                    answers = chances.numpy(), (chances >= rule.get("cut", 0.5)).numpy()
-                    found[row][naming, shots].append(figures(draw, answers))
-    headings = [f"{naming}, {shots}-shot" for naming, shots in CELLS]
-    print_table(
-        ["mAP / F1", *headings],
-        (
-            [
-                row,
-                *(
-                    "{:.1f} / {:.1f}".format(*np.mean(found[row][cell], 0)).removesuffix(" / nan")
-                    for cell in CELLS
-                ),
-            ]
-            for row in sorted(found, key=lambda row: (row == PERFECT_COUNT, row.startswith("plus")))
-        ),
-    )
+        for (part, cell), each in gains(Workbench(root, arguments), arguments.draws).items():
+            if np.abs(each).max() > 1e-6:
+                table[part][cell].append(np.pad(each, (0, arguments.draws - len(each))))
+                acts_on[part][root.name] = None
+
+    def text(by_set: list[np.ndarray]) -> str:
+        if not by_set:
+            return "-"
+        error = np.sqrt(np.var(by_set, 1, ddof=1).sum() / arguments.draws) / len(by_set)
+        freedom = len(by_set) * (arguments.draws - 1)
+        return f"{np.mean(by_set):+.1f} ± {student.ppf(0.975, freedom) * error:.1f}"
+
+    cells = [f"{naming}, {shots}-shot" for naming, shots in CELLS]
+    lines = [
+        [part, ", ".join(acts_on[part]), *(text(table[part][cell]) for cell in cells)]
+        for part in table
+    ]
+    print_table(["gain in mAP", "acts on", *cells], lines)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import argparse
 from pathlib import Path
 
 from fewtag.cli.console import show_progress
-from fewtag.encoders.devices import choose_device
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import STATISTICS, summarise
 from fewtag.images.collection import collect
@@ -19,7 +18,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
-    model, encoder = open_model(None, None, None, choose_device())
+    model, encoder = open_model(None, None, None, "auto", count=False)
     blocks = encoder.blocks(collect(arguments.photos), progress=show_progress)
     features = Features.concat([block.features for block in blocks])
     header = {"encoder": model.design.encoder.fingerprint, "images": len(features)}

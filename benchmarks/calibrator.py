@@ -14,12 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from workbench import truth_of
 
 from fewtag._common.progress import silent
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.generic import generic_photos
-from fewtag.formats.registry import read_labels
-from fewtag.labels.table import LabelTable
 from fewtag.regions import method as default
 from fewtag.tagging.model import open_model
 from fewtag.training.meta.course import pool_of
@@ -28,19 +27,17 @@ from fewtag.training.meta.learner import CalibratorLearner
 from fewtag.training.pools import load_features
 from fewtag.training.tensors import to_arrays
 
-UPDATES, RATE = 2_500, 0.004
+UPDATES, RATE = 2_200, 0.004
 WITHOUT_WORDS = 0.08
+# The folders from the first number up to the second have names alone.
+FOLDERS = (150, 400)
 # Examples from one set count as foreign to another only if the two show nothing in common.
 OVERLAPPING = [{"coco", "aerial", "signs"}, {"steel", "magnets"}]
 SHOWN_EVERYWHERE = "fashion"  # Its labels include colours.
 
 
 def read_pool(root: Path, encoder: CachedEncoder) -> Pool:
-    table = read_labels(root / "labels.csv")
-    if (root / "boxes.csv").exists():
-        boxes = {row.image: row.boxes for row in read_labels(root / "boxes.csv").rows}
-        rows = [replace(row, boxes=boxes.get(row.image, ())) for row in table.rows]
-        table = LabelTable(rows, table.vocabulary, table.answers)
+    table = truth_of(root)
     table = table.select([at for at, row in enumerate(table.rows) if row.split == "train"])
     loaded = load_features(table, encoder, silent, regions=True)
     pool = pool_of(loaded.table, loaded.inputs, encoder, silent)
@@ -69,10 +66,11 @@ def play(roots: list[Path], work: Path, numbers: range) -> None:
             model.method,
             generic,
         )
-        if random.random() < WITHOUT_WORDS:
+        if random.random() < WITHOUT_WORDS and number < FOLDERS[0]:
             chosen = [replace(one, names=None) for one in chosen]
             method, usual = default.Regions(method.space), generic[:0]
-        played = Round(method, chosen[0], chosen[1:], usual, random).episodes()
+        folder = Round(method, chosen[0], chosen[1:], usual, random)
+        played = folder.episodes() if number < FOLDERS[0] else folder.by_name_alone()
         arrays = {
             f"{at}.{key}": one for at, each in enumerate(played) for key, one in vars(each).items()
         }
@@ -102,13 +100,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--folders", type=int, default=260)
     parser.add_argument("--worker", default="0/1")
     parser.add_argument("--play-only", action="store_true")
     arguments = parser.parse_args()
     (work := arguments.work).mkdir(parents=True, exist_ok=True)
     first, workers = map(int, arguments.worker.split("/"))
-    play(arguments.sets, work, range(first, arguments.folders, workers))
+    play(arguments.sets, work, range(first, FOLDERS[1], workers))
     if arguments.play_only:
         return
     episodes = {

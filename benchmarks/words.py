@@ -1,9 +1,10 @@
 """List common English words for things and colours, commonest first. Needs `wordfreq`.
 
-    python benchmarks/words.py /usr/share/wordnet words.txt
+    python benchmarks/words.py /usr/share/wordnet words.txt --ship
 
 The folder holds WordNet 3.0, as in Debian's `wordnet-base`. A word ranks by its frequency, times
-the share of its uses that mean something one can see.
+the share of its uses that mean something one can see. `--ship` embeds the words with the default
+encoder, as the default method's concept bank.
 """
 
 import argparse
@@ -11,6 +12,11 @@ from collections import Counter
 from pathlib import Path
 
 from wordfreq import word_frequency
+
+from fewtag.regions import method
+from fewtag.regions.concepts import ConceptBank
+from fewtag.tagging.model import open_model
+from fewtag.tagging.naming import PROMPT
 
 # WordNet's files of animals, artefacts, body parts, food, natural objects, plants and substances.
 VISIBLE = {"05", "06", "08", "13", "17", "20", "27"}
@@ -40,6 +46,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wordnet", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--ship", action="store_true")
     arguments = parser.parse_args()
     visible, uses = visible_senses(arguments.wordnet), Counter()
     for key, sense, count in records(arguments.wordnet / "cntlist.rev"):
@@ -59,6 +66,14 @@ def main() -> None:
             weights[text] = word_frequency(text, "en") * share * discount
     ranked = sorted(weights, key=lambda text: (-weights[text], text))[:WORDS]
     arguments.out.write_text("\n".join(ranked) + "\n")
+    if arguments.ship:
+        model, encoder = open_model(None, None, None, "auto", count=False)
+        bank = ConceptBank.of(encoder.texts([PROMPT.format(word) for word in ranked]))
+        method.CONCEPT_BANK.save(
+            Path(method.__file__).with_name("concepts.safetensors"),
+            {"encoder": model.design.encoder.fingerprint},
+            {"words": bank.words, "mean": bank.mean},
+        )
 
 
 if __name__ == "__main__":

@@ -1,73 +1,142 @@
-"""Fitting the default method many times on one set, with the work on its folder done once."""
+"""Fitting the default method many times on one set, with the work on its folder done once.
 
-from dataclasses import dataclass
+A set is a folder with `query/` (the pictures to tag), `pool/`, `labels.csv` (the truth), five draws
+of examples for each number of shots, `examples-{1,5}shot-{0..4}.csv`, and perhaps `boxes.csv`.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-from accuracy import Draw, read_draw
-from torch import Tensor
+import numpy as np
+from sklearn.metrics import average_precision_score, f1_score
 
+from fewtag._common.arrays import Floats, Indices, Mask
 from fewtag._common.progress import silent
-from fewtag.core.method import State, Task
-from fewtag.core.thresholds import Evidence
-from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.features import Features
+from fewtag.cli.console import print_table
+from fewtag.core.task import Background, Mark, Task
 from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.views import Pictures
+from fewtag.formats.registry import read_labels
 from fewtag.images.collection import collect
 from fewtag.labels.names import Vocabulary
-from fewtag.labels.table import Answer
-from fewtag.regions.lexicon import Glossary, Lookup
-from fewtag.regions.method import Regions
-from fewtag.regions.packed import Packed
-from fewtag.regions.space import Backdrop
-from fewtag.tagging.background import sample_folder
-from fewtag.tagging.fitting import answer_weights, evidence_of
+from fewtag.labels.table import Answer, LabelTable
+from fewtag.regions.method import CALIBRATOR, Ranking
+from fewtag.tagging.background import encode, sample_folder
+from fewtag.tagging.model import open_model
 from fewtag.tagging.naming import read_names
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """`scores` is (images, labels), for the set's `query/`."""
+def truth_of(root: Path) -> LabelTable:
+    """With the boxes, if the set has any."""
+    table = read_labels(root / "labels.csv")
+    if not (root / "boxes.csv").exists():
+        return table
+    boxes = {row.image: row.boxes for row in read_labels(root / "boxes.csv").rows}
+    return replace(table, rows=[replace(row, boxes=boxes.get(row.image, ())) for row in table.rows])
 
-    state: State
-    evidence: Evidence
-    scores: Tensor
+
+@dataclass(frozen=True)
+class Outcome:
+    """Each is (images, labels), but `boxes`, which is (images, labels, 4)."""
+
+    scores: Floats
+    tags: Mask | None
+    boxes: Floats | None = None
+
+    def figures(self, truth: Mask) -> list[float]:
+        """mAP and F1, in percent."""
+        each = [] if self.tags is None else zip(truth.T, self.tags.T, strict=True)
+        f1 = [f1_score(*pair, zero_division=0) for pair in each] or [np.nan]
+        return [100 * average_precision_score(truth, self.scores), 100 * np.mean(f1)]
 
 
 class Workbench:
-    """Gives the scores that `fewtag tag SET/query` does."""
+    """Gives the scores and tags that `fewtag tag SET/query` does."""
 
-    def __init__(self, root: Path, method: Regions, encoder: CachedEncoder) -> None:
-        self.root, self.encoder = root, encoder
-        self.background = sample_folder(collect(root / "query"), encoder, silent)
-        self.backdrop = Backdrop(self.background)
-        self.glossary = Glossary(method.lexicon, self.backdrop)
-        self.generic = self.backdrop.see(generic_photos(encoder.encoder))
-        self.images = self.features(read_draw(root, 1, 0).images)
-        self.packed = Packed(self.images, self.backdrop)
-        self._examples: list[Path] = []
+    def __init__(self, root: Path, arguments: argparse.Namespace) -> None:
+        self.root, self.table = root, truth_of(root)
+        model, self.encoder = open_model(None, None, arguments.encoder, "auto", count=False)
+        self.method, self.calibrators = model.method, [model.method.calibrator]
+        if arguments.left_out:
+            with CALIBRATOR.open(arguments.left_out / f"without-{root.name}.safetensors") as found:
+                self.calibrators.append(found[1])
+        self.labels = sorted(read_labels(root / "examples-5shot-0.csv").labels)
+        self.present = self.table.only_labels(self.labels).present
+        self.places = {row.image: at for at, row in enumerate(self.table.rows)}
+        self.query = np.flatnonzero([row.split == "test" for row in self.table.rows])
+        self.truth, self.tagged = self.present[self.query], self.pictures(self.query)
+        self.generic = generic_photos(self.encoder.encoder)
+        sample = sample_folder(collect(root / "query"), self.encoder, silent)
+        self.background = Background(sample, self.generic)
+        self.folder = self.method.prepare(self.background)
 
-    def features(self, paths: list[Path]) -> Features:
-        return Features.concat([block.features for block in self.encoder.blocks(paths)])
+    def pictures(self, rows: Indices) -> Pictures:
+        return encode([self.table.rows[at].image for at in rows], self.encoder, "", silent)[0]
 
-    def task(self, draw: Draw, named: bool) -> Task:
-        if draw.examples != self._examples:
-            self._examples, self._features = draw.examples, self.features(draw.examples)
-            self._words = self.glossary.matches(self.backdrop.see(self._features))
-        present = torch.from_numpy(draw.present)
-        answers = torch.where(present, Answer.YES, Answer.UNLISTED)
+    def draw(self, shots: int, number: int) -> Indices:
+        """Beyond five shots, the 5-shot draw is topped up from `pool/`, as far as that goes."""
+        examples = read_labels(self.root / f"examples-{min(shots, 5)}shot-{number}.csv")
+        chosen, random = [self.places[row.image] for row in examples.rows], np.random.default_rng(0)
+        for column in self.present.T if shots > 5 else []:
+            free = random.permutation(np.setdiff1d(np.flatnonzero(column), [*chosen, *self.query]))
+            chosen += free[: max(shots - column[chosen].sum(), 0)].tolist()
+        return np.array(chosen)
+
+    def task(self, rows: Indices, present: Mask, names: Sequence[str] | None) -> Task:
+        """As from a table of examples. No `names` stands for codes."""
+        answers = np.where(present, Answer.YES, Answer.UNLISTED).astype(np.uint8)
         answers[~present.any(1)] = Answer.NO
-        labels = draw.labels if named else [f"K{at}" for at in range(len(draw.labels))]
-        names = read_names(Vocabulary(labels), self.encoder, silent)
-        return Task(self._features, present, answer_weights(answers), self.background, names)
+        codes = [f"K{at}" for at in range(present.shape[1])]
+        if not self.encoder.encoder.reads_text:
+            return Task(self.pictures(rows), answers)
+        read = read_names(Vocabulary(names or codes), self.encoder, silent)
+        return Task(self.pictures(rows), answers, read)
 
-    def fit(self, method: Regions, draw: Draw, named: bool) -> Fitted:
-        task, count = self.task(draw, named), len(method.lexicon.words)
-        lookup = Lookup(method.lexicon, self.glossary.usual[:, :count], self._words[:, :count])
-        lesson = method.learn(task, self.backdrop, self.backdrop.see(task.examples), lookup)
-        generic, scores = (
-            method.score_windows(lesson.state, one) for one in (self.generic, self.packed)
-        )
-        return Fitted(
-            lesson.state, evidence_of(task, lesson.held_out, lesson.background, generic), scores
-        )
+    def boxed(self, task: Task, rows: Indices) -> Task:
+        """As from a COCO file with one box, the largest, for each label of each example."""
+        marks = [
+            Mark(at, label, max(self.true_boxes(rows[at], label), key=_area))
+            for at, label in np.argwhere(task.present).tolist()
+        ]
+        answers = np.where(task.present, Answer.YES, Answer.NO).astype(np.uint8)
+        return replace(task, answers=answers, marks=marks)
+
+    def true_boxes(self, row: int, label: int) -> list[tuple[float, float, float, float]]:
+        return [box for name, box in self.table.rows[row].boxes if name == self.labels[label]]
+
+    def run(self, task: Task) -> list[Outcome]:
+        """With the shipped calibrator, and then with the one that never saw this set, if given."""
+        ranking = Ranking.fit(task, self.folder)
+        models = [ranking.calibrated(one) for one in self.calibrators]
+        scores, boxes = models[0].uncalibrated(self.tagged)
+        chances = [model.calibration.probabilities(scores) for model in models]
+        return [Outcome(p, p >= one.cuts, boxes) for p, one in zip(chances, models, strict=True)]
+
+
+def parser_of(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sets", nargs="+", type=Path)
+    parser.add_argument("--encoder")
+    parser.add_argument("--left-out", type=Path, help="the work folder of calibrator.py")
+    return parser
+
+
+def print_rows(title: str, sets: Sequence[Path], rows: dict[str, dict[Path, Floats]]) -> None:
+    """Each cell is a few figures. The last column is their mean over the sets that have them."""
+
+    def text(cell: Floats | None) -> str:
+        shown = [] if cell is None else [f"{one:.1f}" for one in cell if not np.isnan(one)]
+        return " / ".join(shown) or "-"
+
+    lines = [
+        [name, *(text(cells.get(root)) for root in sets), text(np.mean([*cells.values()], 0))]
+        for name, cells in rows.items()
+    ]
+    print_table([title, *(root.name for root in sets), "mean"], lines)
+    print(flush=True)
+
+
+def _area(box: tuple[float, float, float, float]) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])

@@ -14,9 +14,9 @@ LAYERS = 3
 _CUTS = (0.15, 0.6)
 
 
-def calibrate(weights: Arrays, features: Mapping[str, Floats], background: Floats) -> Calibration:
-    """Each feature is (labels,). `background` holds the scores (images, labels)."""
-    centre, slope, cut = forward(weights, inputs_of(features), np)
+def calibrate(weights: Arrays, inputs: Floats, background: Floats) -> Calibration:
+    """`inputs` is (labels, features), and `background` holds the scores (images, labels)."""
+    centre, slope, cut = forward(weights, inputs, np)
     mean, spread = background.mean(0), background.std(0).clip(1e-6)
     return Calibration(mean + centre * spread, slope / spread, cut)
 

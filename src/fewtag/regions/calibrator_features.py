@@ -24,6 +24,8 @@ _QUANTILES = (0.03, 0.15, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1.0)
 # The name is looked for in a few pictures from each of these places down the ranking.
 _DEPTHS = (0.0, 0.03, 0.1, 0.3, 0.7)
 _PER_DEPTH = 4
+# Below the top, more pictures make the mean steadier.
+_AROUND_DEPTH = 12
 # Cosines vary by hundredths; this brings them to the range of the other features.
 _COSINE_SCALE = 30
 _MIXTURE_ROUNDS = 25
@@ -46,7 +48,7 @@ def label_features(task: Task, folder: Folder, scorers: Scorers) -> Named:
         | _of_mixture(evidence)
         | _of_other_labels(evidence.background, scorers.softmax_weight)
         | _of_name(task, folder, scorers, ranking)
-        | _of_likeness(task, folder, scorers, ranking)
+        | _of_likeness(task, scorers, ranking)
     )
     return {name: np.broadcast_to(one, len(ranking.T)) for name, one in features.items()}
 
@@ -124,7 +126,6 @@ def _of_other_labels(scores: Floats, softmax_weight: float) -> Named:
     rows = np.minimum((first * len(scores)).astype(np.intp), len(scores) - 1)
     at_that_share = -np.sort(-scores, 0)[rows, np.arange(len(first))]
     return {
-        "fewness of labels": np.array(len(first) ** -0.5),
         "softmax weight": np.array(softmax_weight),
         "cut if exclusive": at_that_share * softmax_weight,
     }
@@ -134,8 +135,10 @@ def _of_name(task: Task, folder: Folder, scorers: Scorers, ranking: Indices) -> 
     """Evidence that does not depend on the folder. It is 0 for codes and without a concept bank."""
     names, bank = scorers.names, folder.bank
     starts = (np.array(_DEPTHS) * len(ranking)).astype(np.intp)
-    places = (starts[:, None] + np.arange(_PER_DEPTH)).clip(max=len(ranking) - 1)
-    bags = folder.seen(task, scorers.named_in).bags
+    places = (starts[:, None] + np.arange(_AROUND_DEPTH)).clip(max=len(ranking) - 1)
+    places[0] = places[0, np.arange(_AROUND_DEPTH) % _PER_DEPTH]
+    places[1:] = (places[1:] - (_AROUND_DEPTH - _PER_DEPTH) // 2).clip(0)
+    bags = scorers.background
     found = name_margins(bags, ranking[places.ravel()], names.vectors, bank)
     by_depth = found.reshape(2, *places.shape, -1).mean(2).swapaxes(0, 1)
     places_looked = {f"at depth {depth}": one for depth, one in zip(_DEPTHS, by_depth, strict=True)}
@@ -156,11 +159,12 @@ def _of_name(task: Task, folder: Folder, scorers: Scorers, ranking: Indices) -> 
     return features | {"names: mean margin at the top": _COSINE_SCALE * others * readable}
 
 
-def _of_likeness(task: Task, folder: Folder, scorers: Scorers, ranking: Indices) -> Named:
+def _of_likeness(task: Task, scorers: Scorers, ranking: Indices) -> Named:
     """Whether the positives come from this folder, one like it, or somewhere else altogether."""
-    usual = unit(folder.seen(task, scorers.named_in).bags.whole[: len(ranking)])
+    usual = unit(scorers.background.whole[: len(ranking)])
     examples, present = unit(task.examples.features().whole), task.present.astype(np.float32)
     distances = 1 - examples @ usual.T
+    # An example may lie in the folder, and says nothing of it by resembling itself.
     inside = distances < 1e-4
     # In units of the folder's own spread, so that they mean the same with any encoder.
     spread = max(1 - (usual.mean(0) ** 2).sum(), 1e-4)
@@ -168,7 +172,6 @@ def _of_likeness(task: Task, folder: Folder, scorers: Scorers, ranking: Indices)
     to_positives = np.log((1 - usual @ unit(present.T @ examples).T).clip(1e-4) / spread)
     by_rank = np.take_along_axis(to_positives, ranking, 0) * present.any(0)
     return {
-        "yes: share in the folder": weighted_mean(inside.max(1, keepdims=True) * present, present),
         "yes: distance to the folder": weighted_mean(nearest[:, None], present),
         "yes: distance to the best ranked": by_rank[:_PER_DEPTH].mean(0),
         "yes: median distance": np.median(by_rank, 0),

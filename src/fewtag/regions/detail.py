@@ -19,15 +19,19 @@ _ANY_TILE = View("main", (0.0, 0.0, 0.5, 0.5))
 
 def choose_tiles(task: Task, folder: Folder, whole: Fit) -> Views:
     """No views mean no tiles. `whole` is the fit on whole pictures."""
-    settings, sources = folder.settings, (folder.background.folder, task.examples)
-    sizes = np.concatenate([one[:_SIZES_READ].sizes() for one in sources])
-    at_hand = sizes.size and sizes.all() and folder.offers(task, _ANY_TILE)
-    if task.detail not in (None, 1) and not at_hand:
+    tiles = () if task.detail == 1 else _wanted(task, folder, whole)
+    if task.detail not in (None, 1) and not tiles:
         raise FewtagError(
             "--detail needs the files of the examples, and some pictures without every label. "
             "Fit from the examples' files, with --images."
         )
-    if task.detail == 1 or not at_hand:
+    return tiles
+
+
+def _wanted(task: Task, folder: Folder, whole: Fit) -> Views:
+    settings, sources = folder.settings, (folder.background.folder, task.examples)
+    sizes = np.concatenate([one[:_SIZES_READ].sizes() for one in sources])
+    if not sizes.size or not sizes.all():
         return ()
     width, height = np.median(sizes, 0).tolist()
     longer = max(width, height)
@@ -35,8 +39,10 @@ def choose_tiles(task: Task, folder: Folder, whole: Fit) -> Views:
     def tiles(detail: float) -> Views:
         return tile_views(round(detail), width, height, settings.tile_overlap)
 
-    if task.detail:
-        return tiles(task.detail)
+    # An update has no tiles but those that the tagger kept.
+    if task.detail or not folder.offers(task, _ANY_TILE):
+        options = map(tiles, [task.detail] if task.detail else range(2, settings.most_detail + 1))
+        return next((one for one in options if all(folder.offers(task, v) for v in one)), ())
     if longer < settings.smallest_to_tile:
         return ()
     finest = float(np.clip(longer // settings.pixels_per_tile, 2, settings.most_detail))

@@ -47,7 +47,7 @@ class Folder:
         if (views, most) not in self._seen:
             bags = self._bags(task, views, most)
             wordless = ConceptBank.of(bags.whole[:0])
-            statistics = Statistics(bags, self.settings)
+            statistics = Statistics(bags, self.settings, of_flaws=views == (PATCHES,))
             concepts = Concepts(wordless if views == (PATCHES,) else self.bank, statistics)
             self._seen[views, most] = Seen(bags, statistics, concepts)
         return self._seen[views, most]

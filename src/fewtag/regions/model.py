@@ -52,6 +52,11 @@ class RegionsModel(FittedModel):
         return said
 
     def predict(self, pictures: Pictures) -> Prediction:
+        scores, boxes = self.uncalibrated(pictures)
+        return Prediction(self.calibration.probabilities(scores), boxes)
+
+    def uncalibrated(self, pictures: Pictures) -> tuple[Floats, Floats | None]:
+        """Scores (images, labels), and boxes (images, labels, 4) if the encoder has regions."""
         scores, boxes, locator = [], [], None
         for rows in parts(len(pictures), _IMAGES_AT_ONCE):
             block = pictures[rows]
@@ -61,8 +66,7 @@ class RegionsModel(FittedModel):
             _, windows, maps = found[0]
             locator = locator or Locator(windows.layout)
             boxes.append(locator.boxes(windows, maps))
-        chances = self.calibration.probabilities(np.concatenate(scores))
-        return Prediction(chances, np.concatenate(boxes) if windows.layout.regions else None)
+        return np.concatenate(scores), np.concatenate(boxes) if windows.layout.regions else None
 
     def state(self) -> Arrays:
         state = nest("calibration", _flattened(self.calibration))

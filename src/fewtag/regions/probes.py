@@ -112,9 +112,7 @@ class _Batch:
         self.boxes = (marked.swapaxes(1, 2) @ examples.centred)[self.boxed]
         self.box_evidence = concepts.box_evidence(self.boxes)
         self.box_hints = settings.box_attention * np.log(marked + 1e-4) * self.boxed[:, None]
-        # With no words to say where to look, what is rare in the folder comes first.
-        wordless = not len(concepts.bank.words) and not name.any()
-        self.rarity = settings.rarity_attention * statistics.rarity(examples) if wordless else 0
+        self.rarity = statistics.rarity(examples)
 
     def fit(self, present: Floats, weights: Floats, posterior: Floats) -> Floats:
         """A probe, from `present` and `weights` (examples, labels) and the name posterior."""

@@ -103,7 +103,8 @@ def whole_image_correction(
             task.used_folds[..., labels],
             out_of_fold[:, labels],
         )
-        weights = task.weights[:, labels] * present.any(0)
+        # With no negative, it would only learn to prefer pictures that resemble the positives.
+        weights = task.weights[:, labels] * (present.any(0) & task.absent[:, labels].any(0))
         found = logistic_correction(
             wholes,
             present.astype(np.float32),

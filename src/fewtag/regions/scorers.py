@@ -6,6 +6,7 @@ import numpy as np
 
 from fewtag._common.arrays import unit
 from fewtag.core.task import Names, Task
+from fewtag.encoders.features import Features
 from fewtag.encoders.views import WHOLE
 from fewtag.regions.bags import PATCHES, Views
 from fewtag.regions.detail import choose_tiles
@@ -23,11 +24,13 @@ class Scorers:
     """fits: their scores add up, and the first says where the evidence lies.
 
     names: with their posterior. named_in: the views in which the names were looked for.
+    background: the usual pictures, in those views.
     """
 
     fits: list[Fit]
     names: Names
     named_in: Views
+    background: Features
     softmax_weight: float
 
 
@@ -56,7 +59,7 @@ def fit_scorers(task: Task, folder: Folder) -> Scorers:
         regression = fit_softmax(task, statistics)
         if weight := stacking_weight(fits, regression, prior, task, settings):
             fits = blended(fits, regression, weight, taught)
-    return Scorers(fits, names, named_in, weight)
+    return Scorers(fits, names, named_in, folder.seen(task, named_in).bags, weight)
 
 
 def _patch_prior(task: Task, folder: Folder, names: Names, tiled: bool) -> float:

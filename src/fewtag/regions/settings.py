@@ -44,6 +44,10 @@ class Settings:
     kinds_of_names: tuple[tuple[float, float], ...] = ((1.05, 0.85), (0.55, 0.1), (0.05, 0.05))
     """For each kind of task: a factor on every name's prior, and the chance of that kind."""
 
+    most_confirming: int = 5
+    confirming_share: float = 0.05
+    """Up to so many yeses, all within this top share of a name's ranking, only confirm it."""
+
     # Per-label probe.
     concept_weight: float = 1.1
     visual_weight: float = 0.8

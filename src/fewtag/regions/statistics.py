@@ -16,8 +16,9 @@ from fewtag.regions.windows import Whitening, Windows, project, reciprocal_root
 class Statistics:
     """The background's windows, their whitening, and the spread of any probe over them."""
 
-    def __init__(self, background: Features, settings: Settings) -> None:
-        self.settings, self.layout = settings, background.layout
+    def __init__(self, background: Features, settings: Settings, of_flaws: bool = False) -> None:
+        """`of_flaws`: whether what is rare in the background is where to look first."""
+        self.settings, self.layout, self._of_flaws = settings, background.layout, of_flaws
         means = sum(part.unit_vectors().sum(0) for part in background.blocks(16)) / len(background)
         centres = np.stack([means[run].mean(0) for run in self.layout.runs])
         sample = _spread_sample(background, centres, settings.covariance_sample)
@@ -53,10 +54,12 @@ class Statistics:
         """The part of the background that standardises names and concepts."""
         return self.windows[: max(self.settings.concept_sample // len(self.layout.scales), 32)]
 
-    def rarity(self, images: Windows) -> Floats:
-        """(images, windows, 1): each window's Mahalanobis distance, standardised by scale."""
+    def rarity(self, images: Windows) -> Floats | float:
+        """(images, windows, 1): attention by Mahalanobis distance, standardised by scale."""
+        if not self._of_flaws:
+            return 0.0
         mean, spread = self._usual_distance
-        return (self._distance(images) - mean) / spread
+        return self.settings.rarity_attention * (self._distance(images) - mean) / spread
 
     def sphering(self, shrinkage: float) -> Floats:
         """(dim, dim): whitens centred windows, with `shrinkage` times the mean variance added."""

@@ -12,12 +12,8 @@ from fewtag.encoders.features import Features
 from fewtag.encoders.views import Encoded
 from fewtag.labels.results import Box
 from fewtag.labels.table import Answer
-from fewtag.regions.calibrator import inputs_of
-from fewtag.regions.calibrator_features import label_features
 from fewtag.regions.folder import Folder
-from fewtag.regions.method import Regions
-from fewtag.regions.scorers import fit_scorers
-from fewtag.regions.stacking import total
+from fewtag.regions.method import Ranking, Regions
 from fewtag.regions.windows import standardised
 from fewtag.tagging.naming import NAME_PRIOR
 
@@ -99,6 +95,11 @@ class Round:
                 yield self._foreign()
             else:
                 yield from self._by_examples()
+
+    def by_name_alone(self) -> Iterator[Played]:
+        """Episodes with no examples, which cost far less."""
+        for _ in range(EPISODES_PER_FOLDER // 2):
+            yield next(self._by_name())
 
     def _split(self, size: int) -> tuple[Indices, Indices, int | None]:
         """The folder, the rest, and a label that the folder has everywhere.
@@ -251,13 +252,12 @@ class Round:
         return self._scored(kind, task, labels.truth[np.ix_(self.tested, able)])
 
     def _scored(self, kind: str, task: Task, truth: Mask) -> Played:
-        scorers = fit_scorers(task, self.folder)
-        scores = usual = total(scorers.fits, task).background
+        ranking = Ranking.fit(task, self.folder)
+        scores = usual = ranking.evidence.background
         if len(usual) != len(self.tested) or not self.folder.background.is_enough_alone:
             tested = self.pool.features[self.tested]
-            scores = np.sum([fit.scorer.score(tested)[0] for fit in scorers.fits], 0)
-        inputs = inputs_of(label_features(task, self.folder, scorers))
-        return Played(kind, inputs, standardised(scores, usual), truth)
+            scores = np.sum([scorer.score(tested)[0] for scorer in ranking.scorers], 0)
+        return Played(kind, ranking.features, standardised(scores, usual), truth)
 
 
 def _names(vectors: Floats) -> Names:

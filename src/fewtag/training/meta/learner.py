@@ -13,14 +13,15 @@ from fewtag.regions.calibrator import LAYERS, forward
 from fewtag.training.meta.episodes import Played
 from fewtag.training.tensors import to_arrays, to_tensors
 
-_HIDDEN = 96
-_REMEMBERED_IMAGES = 512
-_LABELS_PER_UPDATE = 192
-_INPUT_NOISE = 0.15
-_WEIGHT_DECAY = 0.1
+_HIDDEN = 48
+_REMEMBERED_IMAGES = 384
+_LABELS_PER_UPDATE = 128
+# With less noise, the network learns to recognise its few training domains.
+_INPUT_NOISE = 0.3
+_WEIGHT_DECAY = 0.7
 _TAG_SHARPNESS = 6.0
-_CROSS_ENTROPY_WEIGHT = 1.5
-_INVENTION_WEIGHT = 0.25
+_CROSS_ENTROPY_WEIGHT = 2.5
+_INVENTION_WEIGHT = 0.09
 
 
 class CalibratorLearner:

@@ -1,0 +1,56 @@
+"""Which package may import which. `docs/architecture.md` gives the reasons."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import fewtag
+
+SOURCE = Path(fewtag.__file__).parent
+_BELOW_TAGGING = {"labels", "images", "formats", "encoders", "core", "regions"}
+MAY_IMPORT = {
+    "_common": set(),
+    "labels": set(),
+    "images": set(),
+    "formats": {"labels", "images"},
+    "encoders": {"images"},
+    "core": {"labels", "encoders"},
+    "regions": {"core", "encoders"},
+    "evaluation": {"labels", "images", "formats"},
+    "tagging": _BELOW_TAGGING,
+    "papers": _BELOW_TAGGING - {"regions"} | {"tagging", "training"},
+    "training": _BELOW_TAGGING | {"tagging", "papers"},
+    "review": _BELOW_TAGGING - {"regions"} | {"tagging", "evaluation"},
+    "cli": _BELOW_TAGGING - {"regions"}
+    | {"tagging", "evaluation", "papers", "training", "review", "cluster"},
+}
+HEAVY = {"torch", "transformers", "timm"}
+
+
+def imports_of(package):
+    """Each file with the dotted names that it imports, anywhere in it."""
+    for path in (SOURCE / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((path, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((path, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in SOURCE.glob("*/__init__.py")} == set(MAY_IMPORT)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_a_package_imports_only_those_below_it(package):
+    allowed = MAY_IMPORT[package] | {package, "_common", "__version__"}
+    own = [(path, name) for path, name in imports_of(package) if name.startswith("fewtag.")]
+    assert [(path.name, name) for path, name in own if name.split(".")[1] not in allowed] == []
+
+
+@pytest.mark.parametrize(
+    "package", sorted(set(MAY_IMPORT) - {"encoders", "papers", "training", "cli"})
+)
+def test_only_encoders_and_research_know_pytorch(package):
+    assert [path.name for path, name in imports_of(package) if name.split(".")[0] in HEAVY] == []

@@ -1,0 +1,226 @@
+"""The default method's steps, on made-up features and against other implementations."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from fewtag._common.arrays import unit
+from fewtag.core.checks import out_of_fold_auc
+from fewtag.core.method import Space
+from fewtag.core.task import Background, Mark, Names, Task
+from fewtag.core.thresholds import Evidence
+from fewtag.encoders.features import Features, Layout
+from fewtag.encoders.views import Encoded
+from fewtag.labels.table import Answer
+from fewtag.regions import probes
+from fewtag.regions.bags import array_to_views, tile_views, views_to_array
+from fewtag.regions.concepts import ConceptBank, Concepts
+from fewtag.regions.exclusive import fit_softmax
+from fewtag.regions.linear import logistic_correction, ridge
+from fewtag.regions.margins import name_margins
+from fewtag.regions.marks import iou
+from fewtag.regions.method import Ranking, Regions
+from fewtag.regions.names import name_posterior
+from fewtag.regions.settings import Settings
+from fewtag.regions.statistics import Statistics
+
+DIM = 64
+CELLS = [[x / 3, y / 3, (x + 1) / 3, (y + 1) / 3] for y in range(3) for x in range(3)]
+LAYOUT = Layout(np.array([[0, 0, 1, 1], *CELLS], np.float32), np.array([0] + [1] * 9))
+THINGS = np.eye(3, DIM, dtype=np.float32)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def hidden_things(count, seed):
+    """Images whose three labels each show in one small window, and not in the whole."""
+    random = np.random.default_rng(seed)
+    present, places = random.random((count, 3)) < 0.3, random.integers(9, size=(count, 3))
+    vectors = random.standard_normal((count, 10, DIM), np.float32)
+    for image, label in np.argwhere(present):
+        vectors[image, 1 + places[image, label]] += 10 * THINGS[label]
+    return Encoded.of(Features.of(vectors, LAYOUT)), present, places
+
+
+def task_of(examples, present, **more):
+    return Task(examples, np.where(present, Answer.YES, Answer.NO).astype(np.uint8), **more)
+
+
+def prepared(folder, method=None):
+    method = method or Regions(Space(DIM))
+    return method, method.prepare(Background(folder, folder.features()[:0]))
+
+
+def fitted(task, folder):
+    method, ready = prepared(folder)
+    return method.fit(task, ready)
+
+
+@pytest.mark.parametrize("examples", [5, 30])
+def test_ridge_against_scikit_learn(examples):
+    inputs, targets = normal(examples, 2, 8), normal(examples, 2, seed=1)
+    weights = np.abs(normal(examples, 2, seed=2))
+    for label, found in enumerate(ridge(inputs, targets, weights, 2.0)):
+        oracle = Ridge(2.0, fit_intercept=False)
+        oracle.fit(inputs[:, label], targets[:, label], weights[:, label])
+        np.testing.assert_allclose(found, oracle.coef_, atol=1e-5)
+
+
+def test_logistic_correction_against_scikit_learn():
+    inputs, weights = normal(40, 6), np.abs(normal(1, 40, 1, seed=1))
+    targets = (inputs[:, :1] + normal(40, 1, seed=2) > 0).astype(np.float32)
+    found = logistic_correction(inputs, targets, weights, np.zeros((40, 1), np.float32), 2.0)
+    oracle = LogisticRegression(C=0.5).fit(inputs, targets[:, 0], weights.ravel())
+    np.testing.assert_allclose(found[0], oracle.coef_, atol=0.02)
+
+
+def test_the_out_of_fold_auc_against_scikit_learn():
+    scores, present = normal(30, 2).round(), normal(30, 2, seed=1) > 0.5
+    found = out_of_fold_auc(Evidence(scores, present * 1.0, ~present * 1.0, scores))
+    np.testing.assert_allclose(found, roc_auc_score(present, scores, average=None))
+
+
+def test_iou_by_hand():
+    others = np.array([[0, 0, 2, 2], [1, 1, 3, 3], [2, 2, 3, 3.0]])
+    np.testing.assert_allclose(iou(np.array([0, 0, 2, 2.0]), others), [1, 1 / 7, 0])
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+@pytest.mark.parametrize(("names", "count"), [("none", 20), ("right", 20), ("swapped", 40)])
+def test_small_things_are_found_whatever_the_names(names, count, seed):
+    """A swapped name needs more examples: a few may show the named thing too, by chance."""
+    (examples, present, _), (folder, truth, _) = (
+        hidden_things(count, seed),
+        hidden_things(200, seed + 1),
+    )
+    vectors = np.roll(THINGS, int(names == "swapped"), 0)
+    told = None if names == "none" else Names(vectors, np.full(3, 0.9, np.float32))
+    model = fitted(task_of(examples, present, names=told), folder)
+    assert average_precision_score(truth, model.predict(folder).scores) > 0.9
+
+
+def test_one_box_says_which_thing_is_meant_and_the_tag_says_where():
+    (examples, present, places), (folder, truth, where) = (
+        hidden_things(400, 0),
+        hidden_things(200, 1),
+    )
+    row = np.flatnonzero(present.all(1) & (np.diff(np.sort(places), axis=1) > 0).all(1))[:1]
+    task = task_of(examples[row], np.ones((1, 1), bool))
+    for thing in range(3):
+        x0, y0, x1, y1 = box = CELLS[places[row[0], thing]]
+        for mark in (box, [(x0 + x1) / 2, (y0 + y1) / 2] * 2):
+            found = fitted(replace(task, marks=[Mark(0, 0, tuple(mark))]), folder).predict(folder)
+            assert average_precision_score(truth[:, thing], found.scores[:, 0]) > 0.9
+    centres = found.boxes[truth[:, 2], 0].reshape(-1, 2, 2).mean(1)
+    cells = (centres * 3).astype(int) @ [1, 3]
+    assert (cells == where[truth[:, 2], 2]).mean() > 0.9
+
+
+def test_out_of_fold_scores_do_not_know_the_answers():
+    """Under labels given at random, any leak would rank the positives first."""
+    (examples, *_), (folder, *_) = hidden_things(60, 0), hidden_things(250, 1)
+    present = np.random.default_rng(0).random((60, 30)) < 0.1
+    method, ready = prepared(folder)
+    ranking = Ranking.fit(task_of(examples, present), ready)
+    model = ranking.calibrated(method.calibrator)
+    assert roc_auc_score(present, model.uncalibrated(examples)[0]) > 0.9
+    assert roc_auc_score(present, ranking.evidence.out_of_fold) < 0.56
+    np.testing.assert_allclose(
+        ranking.evidence.background, model.uncalibrated(folder)[0], atol=2e-3
+    )
+
+
+def test_a_result_depends_on_its_picture_alone_and_survives_storing():
+    (examples, present, _), (folder, *_) = hidden_things(20, 0), hidden_things(120, 1)
+    model = fitted(task_of(examples, present), folder)
+    restored = Regions(Space(DIM)).restore(model.state(), model.checks)
+    together, alone = model.predict(folder), restored.predict(folder[77:78])
+    np.testing.assert_allclose(alone.scores[0], together.scores[77], atol=1e-5)
+    np.testing.assert_allclose(alone.boxes[0], together.boxes[77], atol=1e-5)
+
+
+def test_batches_of_labels_change_nothing(monkeypatch):
+    (examples, present, _), (folder, *_) = hidden_things(30, 0), hidden_things(120, 1)
+    at_once = fitted(task_of(examples, present), folder).predict(folder).scores
+    monkeypatch.setattr(probes, "_LABELS_AT_ONCE", 1)
+    one_by_one = fitted(task_of(examples, present), folder).predict(folder).scores
+    np.testing.assert_allclose(one_by_one, at_once, atol=2e-3)
+
+
+def test_the_concept_posterior_finds_the_word_that_the_examples_share():
+    (examples, present, _), (folder, *_) = hidden_things(60, 0), hidden_things(128, 1)
+    statistics = Statistics(folder.features(), Settings())
+    concepts = Concepts(ConceptBank.of(np.eye(DIM, dtype=np.float32)[::-1]), statistics)
+    evidence = concepts.evidence(statistics.whitening.windows(examples.features()))
+    found = concepts.posterior_mean(present.T @ evidence, present.sum(0)[:, None])
+    assert found.argmax(1).tolist() == [0, 1, 2]
+
+
+def test_a_names_margin_by_hand():
+    words, names, images = (
+        unit(normal(40, DIM) + 1),
+        unit(normal(2, DIM, seed=1)),
+        hidden_things(3, 0)[0],
+    )
+    found = name_margins(images.features(), np.array([[2, 0]]), names, ConceptBank.of(words))
+    for label, image in enumerate([2, 0]):
+        windows = images.features().unit_vectors()[image]
+        best = windows[[0, 1 + (windows[1:] @ names[label]).argmax()]]
+        cosine, rivals = (best @ names[label]).mean(), np.sort(best @ words.T)[:, -5:].mean()
+        np.testing.assert_allclose(found[:, 0, label], [cosine, cosine - rivals], atol=2e-3)
+
+
+def test_a_name_is_doubted_when_the_others_have_failed():
+    priors, settings = np.full(9, 0.9, np.float32), Settings()
+    among_right, among_wrong = (
+        name_posterior(priors, np.array([0] + [others] * 8, np.float32), settings)[0]
+        for others in (4, -4)
+    )
+    assert among_right > 0.9
+    assert among_wrong < 0.2
+
+
+def look_alikes(count, seed):
+    """Eight kinds, one to a picture, which differ in the whole picture alone."""
+    kinds, vectors = np.arange(count) % 8, normal(count, 10, DIM, seed=seed)
+    vectors[:, 0] = 0.5 * vectors[:, 0] + 4 * np.eye(8, DIM)[kinds]
+    return Encoded.of(Features.of(vectors, LAYOUT)), kinds[:, None] == np.arange(8)
+
+
+def test_look_alikes_compete_and_none_is_still_an_answer():
+    (examples, present), (folder, truth) = look_alikes(24, 0), look_alikes(200, 1)
+    model = fitted(task_of(examples, present), folder)
+    assert "exclude each other" in " ".join(model.choices)
+    assert ((model.predict(folder).scores >= model.cuts) == truth).all(1).mean() > 0.85
+    others = normal(100, 10, DIM, seed=2)
+    others[:, 0] = 0.5 * others[:, 0] + 4 * np.eye(DIM)[20]
+    tagged = model.predict(Encoded.of(Features.of(others, LAYOUT))).scores >= model.cuts
+    assert tagged.any(1).mean() < 0.2
+
+
+def test_the_softmaxs_left_out_scores_are_those_of_a_fit_without_the_example():
+    (examples, present), (folder, _) = look_alikes(24, 0), look_alikes(200, 1)
+    statistics = Statistics(folder.features(), Settings(softmax_rounds=0))
+    left_out = fit_softmax(task_of(examples, present), statistics).out_of_fold[0]
+    without = fit_softmax(task_of(examples[1:], present[1:]), statistics).scorer
+    np.testing.assert_allclose(left_out, without.score(examples.features()[:1])[0][0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("detail", "size", "count"), [(4, (1360, 800), 8), (2, (500, 500), 4), (3, (100, 900), 3)]
+)
+def test_tiles_cover_the_picture_and_overlap(detail, size, count):
+    views = tile_views(detail, *size, overlap=0.125)
+    frames, points = (
+        np.array([one.frame for one in views]),
+        np.random.default_rng(0).random((500, 1, 2)),
+    )
+    covering = ((frames[:, :2] <= points) & (points <= frames[:, 2:])).all(-1).sum(1)
+    assert (len(views), covering.min(), frames.min(), frames.max()) == (count, 1, 0, 1)
+    assert covering.max() > 1
+    assert array_to_views(views_to_array(views)) == views
