@@ -162,9 +162,17 @@ def test_a_folder_that_took_a_few_pictures_does_not_take_the_review(folder):
         assert tab.labels() == {}
 
 
-def test_questions_are_doubtful_and_unlike_each_other():
-    wholes, chances = np.eye(5)[[0, 0, 1, 2, 3]], np.array([0.6, 0.6, 0.5, 0.999, 0.001])
-    assert sorted(best_questions(chances, np.zeros(5, np.uint8), np.arange(5), wholes, 2)) == [0, 2]
+def test_questions_are_likely_at_first_then_doubtful_and_unlike_each_other():
+    chances, random = np.tile([0.999, 0.5, 0.001], 40), np.random.default_rng(0)
+    wholes, free = random.normal(size=(120, 64)), np.arange(20, 120)
+    for yeses, usual in ((0, 0.999), (20, 0.5)):
+        answers = np.where(np.arange(120) < yeses, Answer.YES, 0).astype(np.uint8)
+        asked = chances[best_questions(chances, answers, free, wholes, 9, random)]
+        assert (np.median(asked), asked.min() >= 0.5) == (usual, True)
+    asked = best_questions(
+        np.full(120, 0.5), 0 * answers, free, np.tile(wholes[:4], (30, 1)), 4, random
+    )
+    assert {row % 4 for row in asked} == {0, 1, 2, 3}
 
 
 def test_labels_short_of_yeses_are_asked_first_but_not_for_ever():

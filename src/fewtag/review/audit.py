@@ -1,6 +1,6 @@
 """Estimating a label's precision and recall from a random sample.
 
-The queue asks about doubtful pictures, so its answers say nothing fair about the rest. An audit
+The queue picks pictures by their scores, so its answers say nothing fair about the rest. An audit
 freezes the tags, and draws at random from three strata: tagged, just below the cut, and the rest.
 """
 

@@ -7,9 +7,11 @@ from fewtag._common.arrays import Floats, Indices, unit
 from fewtag.labels.table import Answer
 
 CANDIDATES = 200
-# A yes teaches more than a no, so the best question is somewhat likelier than even.
-_BEST_CHANCE = 0.55
-_NOVELTY = 0.6
+# At first a yes teaches the most. Between these counts of yeses, doubt comes to matter as much.
+_DOUBT_BY_YESES = ((3, 15), (0.0, 0.8))
+# Yeses for only the likeliest pictures would make the tagger think that all others are noes.
+_LUCK = 0.35
+_NOVELTY = 0.4
 # A label that the folder lacks must not take every turn.
 _NO_AS_YES = 0.1
 
@@ -35,15 +37,18 @@ def best_questions(
     candidates: Indices,
     wholes: Floats,
     count: int,
+    random: np.random.Generator,
 ) -> list[int]:
-    """Up to `count` of the `candidates`: in doubt, and unlike the pictures already answered.
+    """Up to `count` of the `candidates`: likely or in doubt, and unlike those already answered.
 
     chances and answers, for one label, are (pictures,). wholes: (pictures, dim).
     """
     p = chances[candidates]
-    doubt = p**_BEST_CHANCE * (1 - p) ** (1 - _BEST_CHANCE)
-    shortlist = np.argsort(-doubt, kind="stable")[:CANDIDATES]
-    rows, value = candidates[shortlist], doubt[shortlist]
+    doubt = np.interp((answers == Answer.YES).sum(), *_DOUBT_BY_YESES)
+    luck = random.exponential(size=len(chances))[candidates] ** -_LUCK
+    worth = p * (1 - p) ** doubt * luck
+    shortlist = np.argsort(-worth, kind="stable")[:CANDIDATES]
+    rows, value = candidates[shortlist], worth[shortlist]
     if not len(rows):
         return []
     usual = unit(wholes[candidates[:CANDIDATES]]).mean(0)

@@ -79,8 +79,9 @@ class Standing:
         return min(len(self.askable()), CANDIDATES)
 
     def questions(self, count: int) -> list[int]:
-        wholes = self.gallery.features.whole
-        return best_questions(self.chances, self.answers, self.askable(), wholes, count)
+        # Seeded by the label, so that the questions change only when the ranking does.
+        wholes, random = self.gallery.features.whole, np.random.default_rng(self.label)
+        return best_questions(self.chances, self.answers, self.askable(), wholes, count, random)
 
     def listed(self, show: str) -> list[int]:
         """The pictures with the answer "yes" or "no", or those "skipped", the latest first."""

@@ -29,7 +29,7 @@ export function hint(label, show, listing) {
   }
   if (show === "questions") return listing.total ? "These answers teach the tagger the most." : "There is nothing to ask.";
   if (!label) return "Type a label, or click a picture to start a label from it.";
-  if (show === "audit") return "An audit tells how right the tags are. The other tabs favour hard pictures, so it asks about random ones. Answer them in order.";
+  if (show === "audit") return "An audit tells how right the tags are. The other tabs pick their pictures, so it asks about random ones. Answer them in order.";
   if (!listing.total) return "No pictures here.";
   return show === "ranked" ? "Unanswered pictures, likeliest first. Open one to point at the thing." : "Answer again to change an answer.";
 }
