@@ -40,7 +40,9 @@ def main() -> None:
         curve, found, tried = [], [], 0
         for draw in draws:
             tagger = one.fit(draw)
-            labels, results = tagger.labels, one.tagged(tagger, "query", "pool")
+            # Cuts need many pictures, so the pool is tagged too where that is cheap.
+            parts = ["query", "pool"] if len(tagger.views) == 1 else ["query"]
+            labels, results = tagger.labels, one.tagged(tagger, *parts)
             scores = np.array([list(result.scores.values()) for result in results])
             tags = np.array([[label in result.labels for label in labels] for result in results])
             truth = one.truth(results, labels)

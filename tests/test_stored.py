@@ -16,7 +16,11 @@ from fewtag.cli.drawings import draw_set
 from fewtag.training.record import Record
 
 STORED = Path(__file__).parent / "stored"
-EXPECTED = json.loads((STORED / "scores.json").read_text())
+EXPECTED = {
+    name: scores
+    for path in sorted(STORED.glob("scores*.json"))
+    for name, scores in json.loads(path.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -25,6 +29,15 @@ def test_a_stored_tagger_gives_its_scores(name, shop):
     results = tagger.tag(sorted(shop.truth)[:4])
     scores = [list(result.scores.values()) for result in results]
     np.testing.assert_allclose(scores, EXPECTED[name], atol=0.005)
+
+
+def test_a_stored_tagger_can_be_updated(shop):
+    old = Tagger.load(STORED / "regions-3.fewtag", encoder=STORED / "encoder")
+    new = old.update({shop.photos / "001.png": {"red": True}})
+    assert (new.cuts["red"], new.at_most_one) == (0.4, {"light": ["yellow", "cyan"]})
+    assert new.checks["red"].examples == old.checks["red"].examples + 1
+    pictures = sorted(shop.truth)[8:12]
+    assert ["red" in one.labels for one in new.tag(pictures)] == [False, True, False, False]
 
 
 def test_a_stored_checkpoint_opens(shop):

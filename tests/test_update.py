@@ -32,7 +32,7 @@ def old(run, shop, tiny, tmp_path):
     return path
 
 
-def test_a_new_label_leaves_the_others_exactly_as_they_were(run, old, shop, tmp_path):
+def test_a_new_label_leaves_the_others_exactly_as_they_were(run, old, shop, tiny, tmp_path):
     more, new = painted(tmp_path, "more", [["yellow"]] * 3), tmp_path / "new.fewtag"
     said = run("fit", more, "--tagger", old, "--out", new).err
     assert "Added: yellow.\nUnchanged: red, green, blue." in said
@@ -42,7 +42,10 @@ def test_a_new_label_leaves_the_others_exactly_as_they_were(run, old, shop, tmp_
         *(scores(one, shop.photos, before.labels) for one in (before, after))
     )
     painted(tmp_path, "unseen", [["yellow"], ["blue"]] * 4)
-    assert ["yellow" in one.labels for one in after.tag(tmp_path / "unseen")] == [True, False] * 4
+    whole = Tagger.fit([shop.examples, more], shop.photos, encoder=tiny)
+    updated, refitted = (scores(one, tmp_path / "unseen", ["yellow"]) for one in (after, whole))
+    np.testing.assert_allclose(updated, refitted, atol=1e-4)
+    assert updated[::2].min() > max(updated[1::2].max(), after.cuts["yellow"])
 
 
 @pytest.mark.parametrize("method", ["regions", "protonet"])

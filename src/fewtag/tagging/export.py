@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -64,23 +65,30 @@ def to_onnx(contents: Contents, encoder: CachedEncoder) -> bytes:
 def _encoded(graph: Graph, network: GraphEncoder, views: Sequence[View]) -> dict[View, str]:
     """Each view's vectors (1 + regions, dim). The network runs in a loop, so it is stored once."""
     body = compose.add_prefix_graph(_whole(network.convert("images")).graph, f"{views[0].encoder}/")
-    crops = [_resized(graph, view.frame, network.preprocessing) for view in views]
+    crops = _crops(graph, views, network.preprocessing)
     every = graph.op("Scan", graph.op("Concat", *crops, axis=0), body=body, num_scan_inputs=1)
     return {view: graph.op("Gather", every, np.int64(at)) for at, view in enumerate(views)}
 
 
-def _resized(graph: Graph, frame: Sequence[float], preprocessing: Preprocessing) -> str:
-    """(1, 3, side, side) in uint8, of a part of the input (height, width, 3), as Pillow does it."""
-    size = graph.op("Cast", graph.op("Shape", "image", end=2), to=TensorProto.FLOAT)
-    x0, y0, x1, y1 = frame
-    start, stop = (
-        graph.op("Cast", graph.op(way, graph.op("Mul", size, np.array(at))), to=TensorProto.INT64)
-        for way, at in (("Floor", [y0, x0]), ("Ceil", [y1, x1]))
-    )
-    part = graph.op("Transpose", graph.op("Slice", "image", start, stop), perm=(2, 0, 1))
-    part = graph.op("Unsqueeze", part, _ints(0))
-    shape, how = _ints(1, 3, *[preprocessing.side] * 2), _FILTERS[preprocessing.resample]
-    return graph.op("Resize", part, "", "", shape, antialias=1, exclude_outside=1, **how)
+def _crops(graph: Graph, views: Sequence[View], preprocessing: Preprocessing) -> list[str]:
+    """Each view's pixels (1, 3, side, side) in uint8, from the input (height, width, 3).
+
+    The picture is resized so that a view has its size, and then cut. Tiles share that work.
+    """
+    side, how = preprocessing.side, _FILTERS[preprocessing.resample]
+    picture = graph.op("Unsqueeze", graph.op("Transpose", "image", perm=(2, 0, 1)), _ints(0))
+
+    @cache
+    def resized(height: int, width: int) -> str:
+        shape = _ints(1, 3, height, width)
+        return graph.op("Resize", picture, "", "", shape, antialias=1, exclude_outside=1, **how)
+
+    crops = []
+    for _, (x0, y0, x1, y1) in views:
+        height, width = round(side / (y1 - y0)), round(side / (x1 - x0))
+        start = _ints(min(round(y0 * height), height - side), min(round(x0 * width), width - side))
+        crops.append(graph.op("Slice", resized(height, width), start, start + side, _ints(2, 3)))
+    return crops
 
 
 def _decided(graph: Graph, odds: str, contents: Contents) -> tuple[str, str]:
