@@ -65,7 +65,7 @@ class Transformer:
         x = graph.op("Slice", "x", *np.array([[0, 0], [grid * patch] * 2, [1, 2]], np.int64))
         x = graph.rearrange(x, (3, grid, patch, grid, patch), (1, 3, 0, 2, 4))
         x = graph.op("Cast", graph.op("Flatten", x, axis=2), to=1)
-        mean, std = np.repeat(np.float32([preprocessing.mean, preprocessing.std]), patch**2, 1)
+        mean, std = np.array([preprocessing.mean, preprocessing.std], "f4").repeat(patch**2, 1)
         x = graph.op("Sub", x, 255 * mean)
         return graph.exact(x, self.writing(Linear(layer.weight / (255 * std[:, None]), layer.bias)))
 
