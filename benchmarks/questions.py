@@ -1,6 +1,6 @@
 """A simulated user answers the review's questions. `docs/review.md` holds the output.
 
-    python benchmarks/questions.py DATA/coco DATA/aerial ... --plot questions.png
+    python benchmarks/questions.py DATA/coco DATA/aerial ...
 
 The user reviews a part of `pool/`, and answers the queue of all labels from the truth. The tagger
 is fitted again only between rounds, and then tags a part of `query/`. With names the user starts
@@ -12,7 +12,7 @@ import argparse
 import csv
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -29,11 +29,10 @@ from fewtag.review.standing import Moment, Standing
 from fewtag.review.views import queue
 from fewtag.tagging.background import encode
 from fewtag.tagging.model import open_model
-from fewtag.training.plots import Panel, plot
 
 ROUNDS = (0, 1, 3, 6, 10)
 """The answers per label after each."""
-RANDOM = "five random examples"
+PEERS = ("five random yeses", "five random examples")
 
 
 def some_of(folder: Path, count: int) -> Listing:
@@ -65,11 +64,11 @@ class Simulation:
         query = some_of(root / "query", pictures).files
         self.query = encode(query, encoder, "", lambda *_: None)[0]
         self.wanted = np.array([self.truth[path] for path in query])
-        self.firsts = [self._any_that_shows(label) for label in self.labels]
+        self.yeses = [self._five_that_show(label) for label in self.labels]
 
-    def _any_that_shows(self, label: int) -> tuple[int, int]:
+    def _five_that_show(self, label: int) -> list[tuple[int, int]]:
         shown = [self.truth[path][label - 1] for path in self.gallery.paths.values()]
-        return int(self.random.choice(np.flatnonzero(shown))), label
+        return [(int(row), label) for row in self.random.permutation(np.flatnonzero(shown))[:5]]
 
     def answers(self, cards: Iterable[tuple[int, int]], boxed: bool, no: str = "no") -> list[Said]:
         said = []
@@ -95,7 +94,7 @@ class Simulation:
         )
 
     def run(self, named: bool, boxed: bool) -> list[float]:
-        """F1 after each round, and then that of five random examples."""
+        """F1 after each round, and then that of each of `PEERS`."""
         names = (Name(at, name if named else f"K{at}") for at, name in self.labels.items())
         store = start = AnswerStore(Path()).after(names)
         figures, ranking = [], None
@@ -106,12 +105,14 @@ class Simulation:
                 ]
                 cards = queue(standings, (after - before) * len(self.labels))
             else:
-                cards = self.firsts if after else []
+                cards = [five[0] for five in self.yeses] if after else []
             *_, ranking = self.ranker.rank(store := store.after(self.answers(cards, boxed)))
             figures.append(self.f1(ranking))
-        cards = product((self.gallery.rows[one] for one in self.examples), self.labels)
-        *_, ranking = self.ranker.rank(start.after(self.answers(cards, boxed, "unlisted")))
-        return [*figures, self.f1(ranking)]
+        rows = product((self.gallery.rows[one] for one in self.examples), self.labels)
+        for cards in (chain(*self.yeses), rows):
+            *_, ranking = self.ranker.rank(start.after(self.answers(cards, boxed, "unlisted")))
+            figures.append(self.f1(ranking))
+        return figures
 
 
 def main() -> None:
@@ -119,7 +120,6 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--pictures", type=int, default=600, help="of pool/, and of query/")
     parser.add_argument("--draws", type=int, default=1)
-    parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     runs: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for root, draw in product(arguments.sets, range(arguments.draws)):
@@ -129,19 +129,12 @@ def main() -> None:
             runs[start][root.name].append(figures := simulation.run(named, boxed))
             print(root.name, start, np.round(figures, 1), flush=True)
 
-    rows, panels = [], []
+    rows = []
     for start, sets in runs.items():
         curves = {name: np.mean(draws, 0) for name, draws in sets.items()}
-        mean = np.mean(list(curves.values()), 0)
-        for name, curve in (curves | {"mean": mean}).items():
+        for name, curve in (curves | {"mean": np.mean(list(curves.values()), 0)}).items():
             rows.append([start, name, *(f"{one:.1f}" for one in curve)])
-        shown = [bool(at) or start.startswith("names") for at in ROUNDS]
-        line = [one if is_shown else np.nan for one, is_shown in zip(mean, shown, strict=False)]
-        floor = {RANDOM: [mean[-1]] * len(ROUNDS)}
-        panels.append(Panel(f"F1 from {start}, {len(sets)} sets", {"the queue": line}, floor))
-    print_table(["start", "set", *map(str, ROUNDS), RANDOM], rows)
-    if arguments.plot:
-        arguments.plot.write_bytes(plot("answers per label", ROUNDS, panels))
+    print_table(["start", "set", *map(str, ROUNDS), *PEERS], rows)
 
 
 if __name__ == "__main__":

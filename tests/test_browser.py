@@ -404,7 +404,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
     assert page.other.session.ranking.tagger.contents.support.marks()
     zoomed = page.card(name).locator(".shot > .frame")
     part = json.loads(f"[{zoomed.locator('img').get_attribute('src').partition('=')[2]}]")
-    np.testing.assert_allclose(part, [0, 0.125, 0.4, 0.525], atol=0.02)
+    np.testing.assert_allclose(part, [0, 0.025, 0.6, 0.625], atol=0.02)
     expect(zoomed.locator(".box.marked")).to_be_visible()
     expect(page.card(name).locator(".inset .loaded")).to_be_visible()
 
@@ -435,9 +435,9 @@ def test_cards_show_their_evidence_and_zoom_where_it_is_small(taught, visit, mon
         box = [0.8, 0.1, 0.9, 0.2]
         assert page.press("n").locator(".card").first.locator(".inset").count() == 0
         page.press("r")
-        np.testing.assert_allclose(drawn(), [0.25, 0.25, 0.75, 0.75], atol=0.01)
+        np.testing.assert_allclose(drawn(), [1 / 3, 1 / 3, 2 / 3, 2 / 3], atol=0.01)
         source = page.locator(".shot > .frame img").first.get_attribute("src")
-        assert source.endswith("part=0.75,0.05,0.95,0.25")
+        assert source.endswith("part=0.7,0,1,0.3")
         zoomed = Image.open(io.BytesIO(page.request.get(server.address + source).body()))
         corner = Image.open(taught.photos / page.focused()).getpixel((27, 5))
         np.testing.assert_allclose(np.mean(zoomed, (0, 1)), corner, atol=15)

@@ -3,8 +3,9 @@
 import { element } from "./kit.js";
 
 export const WHOLE = [0, 0, 1, 1];
-const SMALL = 0.3;
-const MARGIN = 2;
+const SMALL = 0.25;
+// The tagger's box is often only a part of the thing, or beside it.
+const MARGIN = 3;
 const NARROWEST = 0.16;
 
 // The part to show so that a small box can be judged at a glance. It has the picture's shape.
