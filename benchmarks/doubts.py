@@ -3,6 +3,8 @@
 python benchmarks/doubts.py DATA/{coco,aerial,fashion,steel,magnets,cartons,signs}
 """
 
+from collections import defaultdict
+
 import numpy as np
 from sets import from_arguments
 
@@ -13,6 +15,7 @@ from fewtag.tagging.decision import DOUBT_FROM
 
 LEVELS = (0.4, 0.3, DOUBT_FROM, 0.1, 0.05)
 PRECISION, CONFIDENCE, SPLITS = 0.95, 0.9, 50
+Outcome = tuple[float, float] | None
 
 
 def handed_over(scores: Floats, tags: Mask, truth: Mask, level: float) -> list[float]:
@@ -21,23 +24,26 @@ def handed_over(scores: Floats, tags: Mask, truth: Mask, level: float) -> list[f
     return [doubts.mean(), doubts.any(1).mean(), wrong[~doubts].mean(), doubts[wrong].mean()]
 
 
-def promises(scores: Floats, truth: Mask, random: np.random.Generator) -> list[tuple[float, float]]:
-    """Precision and recall on one half of the pictures, of each cut that the other half gave."""
-    found = []
+def promises(scores: Floats, truth: Mask, random: np.random.Generator) -> list[Outcome]:
+    """Precision and recall on half the pictures, of each cut that the other half gave, if any."""
+    found: list[Outcome] = []
     for _ in range(SPLITS):
         known, unseen = np.array_split(random.permutation(len(scores)), 2)
         for own, right in zip(scores.T, truth.T, strict=True):
             if (cut := certain_cut(own[known], right[known], PRECISION, CONFIDENCE)) is not None:
                 kept = right[unseen][own[unseen] >= cut]
                 found.append((kept.mean(), kept.sum() / right[unseen].sum()))
+            else:
+                found.append(None)
     return found
 
 
 def main() -> None:
     sets, draws = from_arguments(__doc__)
-    random, curves, by_set, cuts = np.random.default_rng(0), [], [], []
+    random, curves, by_set = np.random.default_rng(0), [], []
+    cuts: defaultdict[str, list[Outcome]] = defaultdict(list)
     for one in sets:
-        curve, found, tried = [], [], 0
+        curve = []
         for draw in draws:
             tagger = one.fit(draw)
             # Cuts need many pictures, so the pool is tagged too where that is cheap.
@@ -49,19 +55,15 @@ def main() -> None:
             query = np.array([one.root / "query" in result.image.parents for result in results])
             own = scores[query], tags[query], truth[query]
             curve.append([handed_over(*own, level) for level in (2, *LEVELS)])
-            found += promises(scores, truth, random)
-            tried += SPLITS * len(labels)
+            cuts[one.root.name] += promises(scores, truth, random)
             # Where a picture has one label, the best is judged as a group's would be.
             if (truth.sum(1) == 1).all():
                 best = scores.argmax(1)[:, None]
                 pair = (np.take_along_axis(part, best, 1) for part in (scores, truth))
-                cuts.append(
-                    (f"{one.root.name}, best label, draw {draw}", SPLITS, promises(*pair, random))
-                )
+                cuts[f"{one.root.name}, best label"] += promises(*pair, random)
         curves.append(np.mean(curve, 0))
         at_default = curves[-1][1 + LEVELS.index(DOUBT_FROM)]
         by_set.append([one.root.name, *(f"{x:.1%}" for x in (curves[-1][0][2], *at_default))])
-        cuts.append((one.root.name, tried, found))
     shares = [
         "decisions handed over",
         "pictures with a doubt",
@@ -73,15 +75,17 @@ def main() -> None:
     print_table(
         ["doubt from", *shares], [[name, *(f"{x:.1%}" for x in row)] for name, row in levels]
     )
-    cuts.append(("all", sum(one[1] for one in cuts), [pair for one in cuts for pair in one[2]]))
+    cuts["all"] = [one for found in cuts.values() for one in found]
     rows = []
-    for name, tried, found in cuts:
-        precision, recall = np.array(found).reshape(-1, 2).T
-        figures = (
-            ((precision >= PRECISION).mean(), precision.mean(), recall.mean()) if found else ()
-        )
-        rows.append([name, str(tried), str(len(found)), *([f"{x:.1%}" for x in figures] or "---")])
-    print_table(["set", "tried", "cuts found", "reach it unseen", "precision", "recall"], rows)
+    for name, found in cuts.items():
+        precision, recall = np.array([one for one in found if one]).reshape(-1, 2).T
+        reached, shares = precision >= PRECISION, ["-"] * 2
+        if len(reached):
+            shares = [f"{reached.mean():.1%}", f"{precision.mean():.1%} / {recall.mean():.1%}"]
+        broken = f"{(~reached).sum() / len(found):.1%}"
+        rows.append([name, str(len(found)), str(len(reached)), broken, *shares])
+    outcomes = ["tries with a cut that falls short", "cuts that reach it", "precision / recall"]
+    print_table(["set", "tries", "cuts found", *outcomes], rows)
 
 
 if __name__ == "__main__":
