@@ -90,7 +90,10 @@ def with_boxes(result: Result) -> Image.Image:
         above = sum(
             result.boxes.get(one) == result.boxes.get(label) for one in result.labels[:number]
         )
-        corner = min(box[0], _SIDE - pen.textlength(label, font) - 8) + 4, box[1] + 34 * above
+        corner = (
+            min(box[0], _SIDE - pen.textlength(label, font) - 8) + 4,
+            min(box[3], _SIDE - 80) + 34 * above,
+        )
         pen.rectangle(pen.textbbox(corner, label, font, stroke_width=5), "black")
         pen.text(corner, label, "white", font)
     return image

@@ -18,7 +18,7 @@ from fewtag.core.checks import Check
 from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.views import Pictures, View
-from fewtag.formats.grid import SCORE
+from fewtag.formats.headings import SCORE
 from fewtag.images.collection import Images, stream
 from fewtag.images.pictures import name_of
 from fewtag.labels.groups import with_groups
