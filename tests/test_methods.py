@@ -112,7 +112,7 @@ def test_eq_9_on_the_scores_that_tag_gives():
     kernel = np.exp(-2.5 * ((nodes[0] - nodes[0, 3]) ** 2).sum(1).numpy())
     scores = np.average((present + 1e-8) ** 0.5 - (absent + 1e-8) ** 0.5, 0, kernel - kernel.min())
     state = method.learn(Support(SUPPORT[0], targets[0], 1 - targets[0], QUERY[0]))
-    np.testing.assert_allclose(method.score(state, QUERY[0])[0], scores, atol=2e-4)
+    np.testing.assert_allclose(method.score(state, QUERY[0])[0], scores * abs(scores), atol=1e-4)
     chances = softmax(12 * (scores + 0.06 * np.log([3, 1])))
     loss = method.loss(Batch(SUPPORT, targets, QUERY, TRUTH, BATCH.classes))
     assert loss.item() == pytest.approx(((chances - 0.5) ** 2).sum(), rel=1e-3)

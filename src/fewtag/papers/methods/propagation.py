@@ -24,6 +24,7 @@ SIGMA = 2.5
 NEIGHBOURS = 20
 _FREQUENCY_WEIGHT = 0.06
 _VOTERS = 10
+_POWER_FOR_CUTS = 2.0
 
 
 class Propagation(EpisodicMethod):
@@ -50,9 +51,16 @@ class Propagation(EpisodicMethod):
         spread = propagate(affinities(nodes, support.present, SIGMA, NEIGHBOURS), seeds, ALPHA)
         # The root keeps the balance on one scale at any number of shots.
         present, absent = (spread.clamp_min(0) + 1e-8).sqrt().chunk(2, -1)
-        return {"centre": centre, "nodes": nodes, "values": present - absent}
+        power = torch.tensor(_POWER_FOR_CUTS)
+        return {"centre": centre, "nodes": nodes, "values": present - absent, "power": power}
 
     def score(self, state: State, vectors: Tensor) -> Tensor:
+        """The vote, in the same order but with the root undone: cuts on roots tag too much."""
+        votes = self._vote(state, vectors)
+        # Taggers of versions 1 and 2 took no root.
+        return votes.sign() * votes.abs() ** state.get("power", 1)
+
+    def _vote(self, state: State, vectors: Tensor) -> Tensor:
         """The weighted mean over an image's nearest nodes."""
         distances = squared_distances(normalize(vectors - state["centre"], dim=-1), state["nodes"])
         kernel = (-SIGMA * distances).exp()
@@ -64,7 +72,7 @@ class Propagation(EpisodicMethod):
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
         """The logarithm of each label's share."""
-        scores = self.score(self.learn(Support(support, targets, 1 - targets, query)), query)
+        scores = self._vote(self.learn(Support(support, targets, 1 - targets, query)), query)
         prior = self.log_frequency_weight.exp() * log_frequency(targets)
         return (self.log_sharpness.exp() * (scores + prior)).log_softmax(-1)
 
