@@ -18,6 +18,16 @@ _TESTS = Path(__file__).parent
 _CHOSEN_CACHE = os.environ.get("FEWTAG_CACHE")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Logs may hold a file name that is not UTF-8, which a worker cannot send to its parent."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / ".cache"))

@@ -1,6 +1,7 @@
 """Which package may import which. `docs/architecture.md` gives the reasons."""
 
 import ast
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,3 +55,14 @@ def test_a_package_imports_only_those_below_it(package):
 )
 def test_only_encoders_and_research_know_pytorch(package):
     assert [path.name for path, name in imports_of(package) if name.split(".")[0] in HEAVY] == []
+
+
+@pytest.mark.parametrize("as_examples", [False, True])
+def test_parquet_without_its_extra_explains_itself(run, tiny, tmp_path, monkeypatch, as_examples):
+    (file := tmp_path / "set.parquet").write_bytes(b"PAR1" * 9)
+    for module in ("pyarrow", "pyarrow.parquet"):
+        monkeypatch.setitem(sys.modules, module, None)
+    command = (
+        ["convert", file] if as_examples else ["tag", file, "--labels", "red", "--encoder", tiny]
+    )
+    assert ".[parquet]" in run(*command, "--out", tmp_path / "out.csv", code=1).err

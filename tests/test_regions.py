@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -14,6 +15,7 @@ from fewtag.core.task import Background, Mark, Names, Task
 from fewtag.core.thresholds import Evidence
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import Encoded
+from fewtag.encoders.weights import DownloadError
 from fewtag.labels.table import Answer
 from fewtag.regions import probes
 from fewtag.regions.bags import array_to_views, tile_views, views_to_array
@@ -39,10 +41,11 @@ def normal(*shape, seed=0):
 
 def hidden_things(count, seed):
     """Images whose three labels each show in one small window, and not in the whole."""
-    random = np.random.default_rng(seed)
-    present, places = random.random((count, 3)) < 0.3, random.integers(9, size=(count, 3))
-    vectors = random.standard_normal((count, 10, DIM), np.float32)
+    generator = torch.Generator().manual_seed(seed)
+    present = (torch.rand(count, 3, generator=generator) < 0.3).numpy()
+    vectors, places = torch.randn(count, 10, DIM, generator=generator).numpy(), present * 0
     for image, label in np.argwhere(present):
+        places[image, label] = torch.randint(9, (), generator=generator)
         vectors[image, 1 + places[image, label]] += 10 * THINGS[label]
     return Encoded.of(Features.of(vectors, LAYOUT)), present, places
 
@@ -183,6 +186,26 @@ def test_a_name_is_doubted_when_the_others_have_failed():
     )
     assert among_right > 0.9
     assert among_wrong < 0.2
+
+
+class Offline(Encoded):
+    def __getitem__(self, rows):
+        return Offline(super().__getitem__(rows).held)
+
+    def offers(self, view):
+        return True
+
+    def views(self, views):
+        if any(view.encoder == "patches" for view in views):
+            raise DownloadError("no network")
+        return super().views(views)
+
+
+def test_fitting_goes_on_when_the_second_encoder_cannot_be_fetched(caplog):
+    alike = Offline.of(Features.of(normal(130, 10, DIM) + 4, LAYOUT))
+    model = fitted(task_of(alike[:8], np.eye(8, 2, dtype=bool)), alike[8:])
+    assert "without the second encoder" in caplog.text
+    assert len(model.views) == 1
 
 
 def look_alikes(count, seed):

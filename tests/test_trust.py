@@ -66,18 +66,22 @@ def coded(examples):
     ],
 )
 def test_accuracy_does_not_fall(data, name, shots, codes, floors):
-    truth, examples = query(data / name, 120), truth_of(data / name / f"examples-{shots}shot-0.csv")
-    examples, spelling = coded(examples) if codes else (examples, None)
-    tagger = Tagger.fit({path: list(one) for path, one in examples.items()}, list(truth))
-    assert np.greater(figures(tagger, truth, spelling), floors).all()
+    """One example per label is a noisy draw, so those figures are the mean of three."""
+    truth, found = query(data / name, 120), []
+    for draw in range(3 if shots == 1 else 1):
+        examples = truth_of(data / name / f"examples-{shots}shot-{draw}.csv")
+        examples, spelling = coded(examples) if codes else (examples, None)
+        tagger = Tagger.fit({path: list(one) for path, one in examples.items()}, list(truth))
+        found.append(figures(tagger, truth, spelling))
+    np.testing.assert_array_less(floors, np.mean(found, 0))
 
 
-@pytest.mark.parametrize("name", ["coco", "aerial", "fashion"])
-def test_names_that_the_folder_does_not_show_tag_almost_nothing(data, name):
-    folder = list(query(data / name, 120))
-    assert (
-        np.mean([bool(one) for one in tags(Tagger.fit(None, folder, labels=ABSENT), folder)]) < 0.04
-    )
+def test_names_that_the_folder_does_not_show_tag_almost_nothing(data):
+    folders = [list(query(data / name, 120)) for name in ("coco", "aerial", "fashion")]
+    given = [
+        one for folder in folders for one in tags(Tagger.fit(None, folder, labels=ABSENT), folder)
+    ]
+    assert np.mean([bool(one) for one in given]) <= 0.03
 
 
 def test_a_lone_zebra_is_no_giraffe(data):

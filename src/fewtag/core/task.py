@@ -126,7 +126,7 @@ class Background:
         A handful of pictures is left out too: whatever they show would pass for the usual.
         """
         wholes = unit(self.folder.features().whole)
-        copies = np.tril(wholes @ wholes.T > _NEAR_COPY, -1).any(1)
+        copies = np.tril(wholes @ wholes.T > _NEAR_COPY, -1).sum(1) > 0
         if (~copies).sum() < _HANDFUL and len(self.generic):
             return self.folder[:0]
         return self.folder[~copies] if copies.any() else self.folder

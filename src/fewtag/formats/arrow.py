@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError
+from fewtag._common.extras import require
 from fewtag._common.files import real
 from fewtag.formats.grid import MAX_CELLS, Grid
 from fewtag.formats.marks import mark_of
@@ -15,6 +16,7 @@ from fewtag.images.pictures import Source, name_of
 
 def read_parquet(path: Path) -> Grid:
     """A picture's bytes stay in the file. Its cell says where: `data.parquet#12`."""
+    require("parquet", "A Parquet file", "pyarrow.parquet")
     import pyarrow as pa
     from pyarrow import parquet
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError, first_line, listing
+from fewtag._common.extras import require
 from fewtag.images.pictures import Picture, Source
 
 _PACKED_NAME = re.compile(r"(.+\.parquet)#(\d+)", re.IGNORECASE)
@@ -58,6 +59,7 @@ def records_of(source: Any) -> Iterator[dict[str, Any]]:
         for batch in source.with_format("arrow").iter(_ROWS_AT_ONCE):
             yield from batch.to_pylist()
         return
+    require("parquet", "A Parquet file", "pyarrow.parquet")
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -73,6 +75,7 @@ def features_of(source: Any) -> dict[str, Any]:
     """How Hugging Face describes the columns, which is where the names of classes are."""
     if not _is_file(source):
         return source.features.to_dict() if getattr(source, "features", None) else {}
+    require("parquet", "A Parquet file", "pyarrow.parquet")
     from pyarrow import parquet
 
     with Path(source).open("rb") as file:

@@ -86,11 +86,11 @@ def _names_gain(task: Task, names: Floats, folder: Folder, whole: Fit, tiles: Vi
     best-ranked pictures. A few pictures go first, so that a folder of large things pays little.
     """
     settings, pictures = folder.settings, folder.background.distinct
-    if (taught := task.taught & names.any(1)).any():
-        pictures, named = task.examples, taught
+    named = (names**2).sum(1) > 0
+    if (named & task.taught).any():
+        pictures, named = task.examples, named & task.taught
         rows = exemplars(task.present[:, named].astype(np.float32), settings.tile_trial)
     else:
-        named = names.any(1)
         rows = np.argsort(-whole.background[: len(pictures), named], 0)[: settings.tile_trial]
     # Each label's first choice comes before any label's second.
     chosen = np.array(list(dict.fromkeys(rows.ravel().tolist())), np.intp)[: settings.tile_trial]

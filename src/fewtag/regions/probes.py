@@ -108,7 +108,7 @@ class _Batch:
         self.name_maps = project(examples.centred, name[0].T)
         self.evidence = concepts.evidence(examples)
         self.against = concepts.against(self.evidence)
-        self.boxed = marked.any(1)
+        self.boxed = marked.sum(1) > 0
         self.boxes = (marked.swapaxes(1, 2) @ examples.centred)[self.boxed]
         self.box_evidence = concepts.box_evidence(self.boxes)
         self.box_hints = settings.box_attention * np.log(marked + 1e-4) * self.boxed[:, None]

@@ -1,5 +1,6 @@
 """Working out, from the examples and the folder, which scorers a task needs."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from fewtag._common.arrays import unit
 from fewtag.core.task import Names, Task
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import WHOLE
+from fewtag.encoders.weights import DownloadError
 from fewtag.regions.bags import PATCHES, Views
 from fewtag.regions.detail import choose_tiles
 from fewtag.regions.exclusive import fit_softmax, softmax_prior
@@ -16,6 +18,7 @@ from fewtag.regions.margins import exemplars, name_margins
 from fewtag.regions.scorer import Fit
 from fewtag.regions.stacking import blended, stacking_weight, standardised_fit
 
+log = logging.getLogger(__name__)
 _EXEMPLARS = 3
 
 
@@ -47,12 +50,10 @@ def fit_scorers(task: Task, folder: Folder) -> Scorers:
         fits.insert(0, tiled)
 
     if prior := _patch_prior(task, folder, names, bool(tiles)):
-        trial, _ = folder.fit(task, (PATCHES,), settings.patch_trial)
-        if stacking_weight(fits, trial, prior, task, settings) >= 2 * settings.least_weight:
-            patches, _ = folder.fit(task, (PATCHES,))
-            weight = stacking_weight(fits, patches, prior, task, settings)
-            *fits, patches = blended(fits, patches, weight, taught)
-            fits.insert(0, patches)
+        try:
+            fits = _with_patches(fits, prior, task, folder)
+        except DownloadError:
+            log.warning("Fitting without the second encoder, which could not be downloaded.")
 
     weight, statistics = 0.0, folder.seen(task, (WHOLE,)).statistics
     if prior := softmax_prior(task, statistics):
@@ -60,6 +61,19 @@ def fit_scorers(task: Task, folder: Folder) -> Scorers:
         if weight := stacking_weight(fits, regression, prior, task, settings):
             fits = blended(fits, regression, weight, taught)
     return Scorers(fits, names, named_in, folder.seen(task, named_in).bags, weight)
+
+
+def _with_patches(fits: list[Fit], prior: float, task: Task, folder: Folder) -> list[Fit]:
+    """A trial on a few pictures comes first, so that the folder is spared if it earns no weight."""
+    settings = folder.settings
+    trial, _ = folder.fit(task, (PATCHES,), settings.patch_trial)
+    if stacking_weight(fits, trial, prior, task, settings) < 2 * settings.least_weight:
+        return fits
+    patches, _ = folder.fit(task, (PATCHES,))
+    if not (weight := stacking_weight(fits, patches, prior, task, settings)):
+        return fits
+    *others, patches = blended(fits, patches, weight, task.taught)
+    return [patches, *others]
 
 
 def _patch_prior(task: Task, folder: Folder, names: Names, tiled: bool) -> float:

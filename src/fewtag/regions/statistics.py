@@ -19,7 +19,8 @@ class Statistics:
     def __init__(self, background: Features, settings: Settings, of_flaws: bool = False) -> None:
         """`of_flaws`: whether what is rare in the background is where to look first."""
         self.settings, self.layout, self._of_flaws = settings, background.layout, of_flaws
-        means = sum(part.unit_vectors().sum(0) for part in background.blocks(16)) / len(background)
+        sums = [part.unit_vectors().sum(0) for part in background.blocks(16)]
+        means = np.sum(sums, 0) / len(background)
         centres = np.stack([means[run].mean(0) for run in self.layout.runs])
         sample = _spread_sample(background, centres, settings.covariance_sample)
         self._covariance = sample.T @ sample / len(sample)

@@ -28,7 +28,7 @@ def is_wording(text: str) -> bool:
 
 
 def wording(name: str) -> str:
-    """What the encoder reads. Of a place in a tree, such as `Animals|Jaguar`, the last two levels."""
+    """What the encoder reads. Of a path such as `Animals|Jaguar`, that is the last two levels."""
     levels = [level.strip() for level in name.replace("_", " ").lower().split("|") if level.strip()]
     *context, leaf = levels[-2:] or [""]
     return f"{leaf} ({context[0]})" if context and is_wording(context[0]) else leaf
