@@ -139,6 +139,13 @@ def test_a_label_that_is_on_every_picture_is_given(data):
     assert np.mean(["pavement" in one for one in tags(Tagger.fit(examples, folder), folder)]) > 0.7
 
 
+def test_a_hard_label_is_given_about_as_often_as_it_occurs(data):
+    truth = query(data / "fashion", 120)
+    given = tags(Tagger.fit(data / "fashion/examples-5shot-0.csv", list(truth)), truth)
+    tagged, shown = (sum("grey" in one for one in found) for found in (given, truth.values()))
+    assert shown / 2 <= tagged <= 2 * shown
+
+
 def test_a_label_that_contains_another_is_not_its_rival(data):
     folder, zebras = (
         list(query(data / "coco", 120)),
