@@ -1,5 +1,7 @@
 """Training the default method's calibrator."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from safetensors.numpy import load_file
@@ -9,7 +11,8 @@ from fewtag import FewtagError, Tagger
 from fewtag.core.method import Space
 from fewtag.regions.calibrator import forward
 from fewtag.regions.method import Regions
-from fewtag.training.meta.course import MetaCourse
+from fewtag.tagging.model import CHECKPOINT, Model
+from fewtag.training.meta.course import MetaCourse, MetaLearner
 from fewtag.training.meta.episodes import Pool, Round
 from fewtag.training.meta.learner import CalibratorLearner
 from fewtag.training.tensors import to_arrays, to_tensors
@@ -45,6 +48,19 @@ def test_an_untrained_calibrator_learns_to_cut():
     for _ in range(60):
         learner.update(0.005, generator)
     assert errors() < 0.8 * before
+
+
+def test_an_earlier_releases_training_goes_on_with_its_words():
+    """A training state of version 1 has a checkpoint's weights, and moments of two old networks."""
+    stored = Path(__file__).parent / "stored/regions-2.safetensors"
+    with CHECKPOINT.open(stored) as (header, arrays):
+        learner = MetaLearner(Model.unpack(header, arrays))
+    words = np.full((3, learner.method.space.dim), 7, np.int8)
+    learner.restore(arrays | {"model.method.lexicon.words": words, "adam.0.step": np.ones(())})
+    weights = learner.weights()
+    np.testing.assert_array_equal(weights["model.method.concepts.words"], words)
+    shipped = Regions(Space(DIM)).calibrator["0.weight"]
+    np.testing.assert_array_equal(weights["model.method.calibrator.0.weight"], shipped)
 
 
 def test_the_default_method_trains_resumes_and_tags(run, corpus, shop, tiny, tmp_path, monkeypatch):

@@ -33,6 +33,7 @@ def log_as_csv(history: Sequence[Entry]) -> bytes:
 def log_as_png(history: Sequence[Entry]) -> bytes:
     episodes = [entry.episode for entry in history]
     panels = [Panel("training loss", {"": [entry.loss for entry in history]})]
-    if scores := [entry.validation_map for entry in history if entry.validation_map is not None]:
+    scores = [entry.validation_map for entry in history if entry.validation_map is not None]
+    if len(scores) == len(history):
         panels.append(Panel("validation mAP (%)", {"": scores}))
     return plot("episodes", episodes, panels)

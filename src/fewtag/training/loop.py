@@ -107,7 +107,7 @@ class Trainer:
         self.warm_up = self.episodes // 2 if self.course.warms_up else 0
 
     def train(self) -> None:
-        if self.team.leads and not self.course.validates:
+        if self.team.leads and not self.course.validates and not self.recipe.is_meta:
             log.info("There are too few validation classes, so the last weights will be kept.")
         if self.team.leads and self.standing.history:
             log.info("Resuming at episode %d.", self.standing.episode)
@@ -150,6 +150,8 @@ class Trainer:
 
     def _best(self) -> Entry:
         """The best on the validation classes after any warm-up, or without them the last."""
+        if not self.course.validates:
+            return self.standing.history[-1]
         return max(
             self.standing.history,
             key=lambda one: (one.episode > self.warm_up, one.validation_map or 0, one.episode),
