@@ -12,7 +12,7 @@ from workbench import Outcome, Workbench, parser_of, print_rows
 
 from fewtag._common.arrays import Mask
 from fewtag.core.task import Background, Task
-from fewtag.regions.folder import Folder
+from fewtag.regions.folder import PreparedFolder
 
 ABSENT = [
     "volcano",
@@ -32,7 +32,7 @@ ANSWERS = (1, 3, 10)
 CONFIRMED_LABELS = 5
 
 
-def run(bench: Workbench, task: Task, folder: Folder | None = None) -> list[Outcome]:
+def run(bench: Workbench, task: Task, folder: PreparedFolder | None = None) -> list[Outcome]:
     """A whole fit for each calibrator, since which yeses count depends on it."""
     outcomes = []
     for calibrator in bench.calibrators:

@@ -22,7 +22,7 @@ from fewtag.formats.registry import read_labels
 from fewtag.images.collection import collect
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable
-from fewtag.regions.method import CALIBRATOR, Ranking
+from fewtag.regions.method import CALIBRATOR, UncalibratedFit
 from fewtag.tagging.background import encode, sample_folder
 from fewtag.tagging.model import open_model
 from fewtag.tagging.naming import read_names
@@ -108,7 +108,7 @@ class Workbench:
 
     def run(self, task: Task) -> list[Outcome]:
         """With the shipped calibrator, and then with the one that never saw this set, if given."""
-        ranking = Ranking.fit(task, self.folder)
+        ranking = UncalibratedFit.fit(task, self.folder)
         models = [ranking.calibrated(one) for one in self.calibrators]
         scores, boxes = models[0].uncalibrated(self.tagged)
         chances = [model.calibration.probabilities(scores) for model in models]

@@ -24,7 +24,7 @@ from fewtag.regions.exclusive import fit_softmax
 from fewtag.regions.linear import logistic_correction, ridge
 from fewtag.regions.margins import name_margins
 from fewtag.regions.marks import iou
-from fewtag.regions.method import Ranking, Regions
+from fewtag.regions.method import Regions, UncalibratedFit
 from fewtag.regions.names import name_posterior
 from fewtag.regions.settings import Settings
 from fewtag.regions.statistics import Statistics
@@ -129,7 +129,7 @@ def test_out_of_fold_scores_do_not_know_the_answers():
     (examples, *_), (folder, *_) = hidden_things(60, 0), hidden_things(250, 1)
     present = np.random.default_rng(0).random((60, 30)) < 0.1
     method, ready = prepared(folder)
-    ranking = Ranking.fit(task_of(examples, present), ready)
+    ranking = UncalibratedFit.fit(task_of(examples, present), ready)
     model = ranking.calibrated(method.calibrator)
     assert roc_auc_score(present, model.uncalibrated(examples)[0]) > 0.9
     assert roc_auc_score(present, ranking.evidence.out_of_fold) < 0.56

@@ -13,9 +13,9 @@ from fewtag.core.checks import out_of_fold_auc
 from fewtag.core.task import Task
 from fewtag.core.thresholds import Evidence, calibrate_by_rule, otsu_cut
 from fewtag.regions.bags import bags_of
-from fewtag.regions.folder import Folder
+from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.margins import exemplars, name_margins
-from fewtag.regions.scorers import Scorers
+from fewtag.regions.scorers import ChosenScorers
 from fewtag.regions.stacking import total
 from fewtag.regions.windows import standardised
 
@@ -33,7 +33,7 @@ _EXAMPLE_AS_IMAGES = 3
 _USUAL_POSITIVE = 2.5
 
 
-def label_features(task: Task, folder: Folder, scorers: Scorers) -> Named:
+def label_features(task: Task, folder: PreparedFolder, scorers: ChosenScorers) -> Named:
     """Each is (labels,)."""
     raw = total(scorers.fits, task)
     evidence = replace(
@@ -131,7 +131,7 @@ def _of_other_labels(scores: Floats, softmax_weight: float) -> Named:
     }
 
 
-def _of_name(task: Task, folder: Folder, scorers: Scorers, ranking: Indices) -> Named:
+def _of_name(task: Task, folder: PreparedFolder, scorers: ChosenScorers, ranking: Indices) -> Named:
     """Evidence that does not depend on the folder. It is 0 for codes and without a concept bank."""
     names, bank = scorers.names, folder.bank
     starts = (np.array(_DEPTHS) * len(ranking)).astype(np.intp)
@@ -159,7 +159,7 @@ def _of_name(task: Task, folder: Folder, scorers: Scorers, ranking: Indices) -> 
     return features | {"names: mean margin at the top": _COSINE_SCALE * others * readable}
 
 
-def _of_likeness(task: Task, scorers: Scorers, ranking: Indices) -> Named:
+def _of_likeness(task: Task, scorers: ChosenScorers, ranking: Indices) -> Named:
     """Whether the positives come from this folder, one like it, or somewhere else altogether."""
     usual = unit(scorers.background.whole[: len(ranking)])
     examples, present = unit(task.examples.features().whole), task.present.astype(np.float32)

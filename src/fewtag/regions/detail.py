@@ -8,7 +8,7 @@ from fewtag.core.checks import out_of_fold_auc
 from fewtag.core.task import Task
 from fewtag.encoders.views import WHOLE, View
 from fewtag.regions.bags import Views, bags_of, tile_views
-from fewtag.regions.folder import Folder
+from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.margins import exemplars, name_margins
 from fewtag.regions.scorer import Fit
 from fewtag.regions.stacking import rank_likelihood, total
@@ -17,7 +17,7 @@ _SIZES_READ = 32
 _ANY_TILE = View("main", (0.0, 0.0, 0.5, 0.5))
 
 
-def choose_tiles(task: Task, folder: Folder, whole: Fit) -> Views:
+def choose_tiles(task: Task, folder: PreparedFolder, whole: Fit) -> Views:
     """No views mean no tiles. `whole` is the fit on whole pictures."""
     tiles = () if task.detail == 1 else _wanted(task, folder, whole)
     if task.detail not in (None, 1) and not tiles:
@@ -28,7 +28,7 @@ def choose_tiles(task: Task, folder: Folder, whole: Fit) -> Views:
     return tiles
 
 
-def _wanted(task: Task, folder: Folder, whole: Fit) -> Views:
+def _wanted(task: Task, folder: PreparedFolder, whole: Fit) -> Views:
     settings, sources = folder.settings, (folder.background.folder, task.examples)
     sizes = np.concatenate([one[:_SIZES_READ].sizes() for one in sources])
     if not sizes.size or not sizes.all():
@@ -64,7 +64,7 @@ def _box_sides(task: Task) -> Floats:
     return np.array([np.median(one) for one in sides.values()])
 
 
-def _trial_pays(task: Task, folder: Folder, whole: Fit, tiles: Views) -> bool:
+def _trial_pays(task: Task, folder: PreparedFolder, whole: Fit, tiles: Views) -> bool:
     """Nothing is tried where whole pictures already do well."""
     settings, shots = folder.settings, task.present.sum(0)
     named = np.zeros_like(shots, bool) if task.names is None else task.names.prior > 0
@@ -81,7 +81,9 @@ def _trial_pays(task: Task, folder: Folder, whole: Fit, tiles: Views) -> bool:
     return bool((rank_likelihood(after, settings) - held_out).mean() >= settings.tile_rank_gain)
 
 
-def _names_gain(task: Task, names: Floats, folder: Folder, whole: Fit, tiles: Views) -> bool:
+def _names_gain(
+    task: Task, names: Floats, folder: PreparedFolder, whole: Fit, tiles: Views
+) -> bool:
     """Whether `names` (labels, dim) stand out better in tiles: of the positives, or else of the
     best-ranked pictures. A few pictures go first, so that a folder of large things pays little.
     """

@@ -25,7 +25,7 @@ class Seen:
     concepts: Concepts
 
 
-class Folder:
+class PreparedFolder:
     def __init__(self, background: Background, bank: ConceptBank, settings: Settings) -> None:
         self.background, self.bank, self.settings = background, bank, settings
         self._seen: dict[tuple[Views, int | None], Seen] = {}

@@ -17,7 +17,7 @@ from fewtag.core.thresholds import Evidence
 from fewtag.regions.calibrator import calibrate, inputs_of
 from fewtag.regions.calibrator_features import label_features
 from fewtag.regions.concepts import ConceptBank
-from fewtag.regions.folder import Folder
+from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.migrations import upgrade_weights
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.scorer import Scorer
@@ -30,7 +30,7 @@ CALIBRATOR = Format("calibrator", version=1, made_by="benchmarks/calibrator.py")
 
 
 @dataclass(frozen=True)
-class Ranking:
+class UncalibratedFit:
     """All of a fit that comes before the calibrator, which trains on these.
 
     features: (labels, features), the calibrator's inputs.
@@ -41,7 +41,7 @@ class Ranking:
     features: Floats
 
     @classmethod
-    def fit(cls, task: Task, folder: Folder) -> "Ranking":
+    def fit(cls, task: Task, folder: PreparedFolder) -> "UncalibratedFit":
         chosen = fit_scorers(task, folder)
         features = inputs_of(label_features(task, folder, chosen))
         return cls([fit.scorer for fit in chosen.fits], total(chosen.fits, task), features)
@@ -51,7 +51,7 @@ class Ranking:
         return RegionsModel(self.scorers, calibration, check_labels(self.evidence))
 
 
-class Regions(Method[Folder]):
+class Regions(Method[PreparedFolder]):
     reads_names = True
     weights_only_fit = True
 
@@ -76,10 +76,10 @@ class Regions(Method[Folder]):
         self.bank = ConceptBank(**unnest("concepts", weights))
         self.calibrator = unnest("calibrator", weights)
 
-    def prepare(self, background: Background) -> Folder:
-        return Folder(background, self.bank, self.settings)
+    def prepare(self, background: Background) -> PreparedFolder:
+        return PreparedFolder(background, self.bank, self.settings)
 
-    def fit(self, task: Task, prepared: Folder) -> RegionsModel:
+    def fit(self, task: Task, prepared: PreparedFolder) -> RegionsModel:
         """A few yeses for pictures that a name already tags, and ranks first, change nothing.
 
         They say what is true at the top of the ranking, and not where the cut belongs.
@@ -89,15 +89,17 @@ class Regions(Method[Folder]):
         confirming &= task.names is not None and task.names.prior > 0
         confirming[[mark.label for mark in task.marks]] = False
         if not confirming.any() or not prepared.background.is_enough_alone:
-            return Ranking.fit(task, prepared).calibrated(self.calibrator)
-        ranking = Ranking.fit(_without(task, confirming), prepared)
+            return UncalibratedFit.fit(task, prepared).calibrated(self.calibrator)
+        ranking = UncalibratedFit.fit(_without(task, confirming), prepared)
         model = ranking.calibrated(self.calibrator)
         scores = model.uncalibrated(task.examples)[0]
         top = np.quantile(ranking.evidence.background, 1 - settings.confirming_share, 0)
         foreseen = (scores >= top) & (model.calibration.probabilities(scores) >= model.cuts)
         confirmed = confirming & (foreseen | ~task.present).all(0)
         if (confirmed != confirming).any():
-            model = Ranking.fit(_without(task, confirmed), prepared).calibrated(self.calibrator)
+            model = UncalibratedFit.fit(_without(task, confirmed), prepared).calibrated(
+                self.calibrator
+            )
         present = task.present.astype(np.float32)
         by_name = check_labels(replace(ranking.evidence, out_of_fold=scores, present=present))
         pairs = zip(confirmed, by_name, model.checks, strict=True)

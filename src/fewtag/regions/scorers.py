@@ -13,7 +13,7 @@ from fewtag.encoders.weights import DownloadError
 from fewtag.regions.bags import PATCHES, Views
 from fewtag.regions.detail import choose_tiles
 from fewtag.regions.exclusive import fit_softmax, softmax_prior
-from fewtag.regions.folder import Folder
+from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.margins import exemplars, name_margins
 from fewtag.regions.scorer import Fit
 from fewtag.regions.stacking import blended, stacking_weight, standardised_fit
@@ -23,7 +23,7 @@ _EXEMPLARS = 3
 
 
 @dataclass(frozen=True)
-class Scorers:
+class ChosenScorers:
     """fits: their scores add up, and the first says where the evidence lies.
 
     names: with their posterior. named_in: the views in which the names were looked for.
@@ -37,7 +37,7 @@ class Scorers:
     softmax_weight: float
 
 
-def fit_scorers(task: Task, folder: Folder) -> Scorers:
+def fit_scorers(task: Task, folder: PreparedFolder) -> ChosenScorers:
     settings, taught = folder.settings, task.taught
     named_in: Views = (WHOLE,)
     whole, names = folder.fit(task, named_in)
@@ -60,10 +60,10 @@ def fit_scorers(task: Task, folder: Folder) -> Scorers:
         regression = fit_softmax(task, statistics)
         if weight := stacking_weight(fits, regression, prior, task, settings):
             fits = blended(fits, regression, weight, taught)
-    return Scorers(fits, names, named_in, folder.seen(task, named_in).bags, weight)
+    return ChosenScorers(fits, names, named_in, folder.seen(task, named_in).bags, weight)
 
 
-def _with_patches(fits: list[Fit], prior: float, task: Task, folder: Folder) -> list[Fit]:
+def _with_patches(fits: list[Fit], prior: float, task: Task, folder: PreparedFolder) -> list[Fit]:
     """A trial on a few pictures comes first, so that the folder is spared if it earns no weight."""
     settings = folder.settings
     trial, _ = folder.fit(task, (PATCHES,), settings.patch_trial)
@@ -76,7 +76,7 @@ def _with_patches(fits: list[Fit], prior: float, task: Task, folder: Folder) -> 
     return [patches, *others]
 
 
-def _patch_prior(task: Task, folder: Folder, names: Names, tiled: bool) -> float:
+def _patch_prior(task: Task, folder: PreparedFolder, names: Names, tiled: bool) -> float:
     """The patch encoder is for pictures that are all alike, and for labels that words miss."""
     settings, taught = folder.settings, task.taught
     if tiled or not taught.any() or not folder.offers(task, PATCHES):

@@ -18,7 +18,7 @@ from fewtag.labels.table import LabelTable
 from fewtag.tagging.decision import Rules
 from fewtag.tagging.model import Model
 from fewtag.tagging.naming import is_wording, read_names
-from fewtag.tagging.scorers import Scorer, Scorers, only_for
+from fewtag.tagging.scorers import ModelPart, Scorers, only_for
 from fewtag.tagging.storing import Contents
 from fewtag.tagging.support import Support
 from fewtag.tagging.tagger import Tagger
@@ -76,7 +76,7 @@ class Fitter:
         parts = only_for(old.scorers.parts, same) if old else []
         if columns := {label: at for at, label in enumerate(labels) if label not in same}:
             model = self.model.method.fit(self._task(support, rules, detail), self._prepared)
-            parts.append(Scorer(model, columns))
+            parts.append(ModelPart(model, columns))
         contents = Contents(self.model, Scorers(parts, labels), rules, support, detail)
         return Tagger(contents, self.encoder)
 

@@ -15,17 +15,17 @@ from fewtag.encoders.views import Pictures, View
 
 
 @dataclass(frozen=True)
-class Scorer:
+class ModelPart:
     """`columns` has the labels that the model answers for, each with its column in the model."""
 
     model: FittedModel
     columns: dict[str, int]
 
 
-def only_for(scorers: Sequence[Scorer], labels: Collection[str]) -> list[Scorer]:
+def only_for(scorers: Sequence[ModelPart], labels: Collection[str]) -> list[ModelPart]:
     """A model that answers for none of `labels` is dropped."""
     narrowed = (
-        Scorer(one.model, {label: at for label, at in one.columns.items() if label in labels})
+        ModelPart(one.model, {label: at for label, at in one.columns.items() if label in labels})
         for one in scorers
     )
     return [one for one in narrowed if one.columns]
@@ -35,7 +35,7 @@ def only_for(scorers: Sequence[Scorer], labels: Collection[str]) -> list[Scorer]
 class Scorers:
     """Each of `labels` has exactly one of the `parts`."""
 
-    parts: Sequence[Scorer]
+    parts: Sequence[ModelPart]
     labels: Sequence[str]
 
     @property

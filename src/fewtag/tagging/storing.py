@@ -23,7 +23,7 @@ from fewtag.tagging.decision import Rules
 from fewtag.tagging.migrations import upgrade_tagger
 from fewtag.tagging.model import Model
 from fewtag.tagging.registry import MethodLike, method_class
-from fewtag.tagging.scorers import Scorer, Scorers
+from fewtag.tagging.scorers import ModelPart, Scorers
 from fewtag.tagging.support import Kept, Support
 
 TAGGER = Format("tagger", version=3, made_by="fewtag fit", checked_from=3)
@@ -91,7 +91,7 @@ class Contents:
         model, vocabulary = Model.unpack(header, arrays, method), Vocabulary(header["labels"])
         vocabulary.descriptions = header["descriptions"]
         parts = [
-            Scorer(
+            ModelPart(
                 model.method.restore(
                     unnest(f"scorers.{number}", arrays), [Check(**one) for one in part["checks"]]
                 ),

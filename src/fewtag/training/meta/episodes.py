@@ -12,8 +12,8 @@ from fewtag.encoders.features import Features
 from fewtag.encoders.views import Encoded
 from fewtag.labels.results import Box
 from fewtag.labels.table import Answer
-from fewtag.regions.folder import Folder
-from fewtag.regions.method import Ranking, Regions
+from fewtag.regions.folder import PreparedFolder
+from fewtag.regions.method import Regions, UncalibratedFit
 from fewtag.regions.windows import standardised
 from fewtag.tagging.naming import NAME_PRIOR
 
@@ -80,7 +80,7 @@ class Round:
         self.tested, self.outside, self.favoured = self._split(max(size, _TESTED_WITHOUT_FOLDER))
         self.inside = self.tested[:size]
         background = Background(Encoded.of(pool.features[self.inside]), generic)
-        self.folder: Folder = method.prepare(background)
+        self.folder: PreparedFolder = method.prepare(background)
         self.tested = self.inside if background.is_enough_alone else self.tested
 
     def episodes(self) -> Iterator[Played]:
@@ -252,7 +252,7 @@ class Round:
         return self._scored(kind, task, labels.truth[np.ix_(self.tested, able)])
 
     def _scored(self, kind: str, task: Task, truth: Mask) -> Played:
-        ranking = Ranking.fit(task, self.folder)
+        ranking = UncalibratedFit.fit(task, self.folder)
         scores = usual = ranking.evidence.background
         if len(usual) != len(self.tested) or not self.folder.background.is_enough_alone:
             tested = self.pool.features[self.tested]
