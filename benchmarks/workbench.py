@@ -23,6 +23,7 @@ from fewtag.images.collection import collect
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.regions.method import CALIBRATOR, UncalibratedFit
+from fewtag.regions.skipping import with_gate
 from fewtag.tagging.background import encode, sample_folder
 from fewtag.tagging.model import open_model
 from fewtag.tagging.naming import read_names
@@ -110,7 +111,7 @@ class Workbench:
         """With the shipped calibrator, and then with the one that never saw this set, if given."""
         ranking = UncalibratedFit.fit(task, self.folder)
         models = [ranking.calibrated(one) for one in self.calibrators]
-        scores, boxes = models[0].uncalibrated(self.tagged)
+        scores, boxes = with_gate(models[0], task, self.folder).uncalibrated(self.tagged)
         chances = [model.calibration.probabilities(scores) for model in models]
         return [Outcome(p, p >= one.cuts, boxes) for p, one in zip(chances, models, strict=True)]
 

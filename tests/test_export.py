@@ -17,6 +17,7 @@ from fewtag.encoders.views import WHOLE, Encoded
 from fewtag.encoders.windows import patch_layout
 from fewtag.regions.bags import PATCHES, tile_views, views_to_array
 from fewtag.regions.competition import Competition
+from fewtag.regions.gate import Gate
 from fewtag.regions.graph import log_odds
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.scorer import Scorer
@@ -53,9 +54,10 @@ def test_scores_tags_groups_cuts_and_updates_are_inside(shop, tiny, tmp_path, de
     assert changed.mean() < 0.01
 
 
-def test_the_graph_is_predict_for_whole_views_tiles_and_patches():
-    random, dim, labels = np.random.default_rng(0), 16, 3
-    tiles = tile_views(2, 300, 200, 0.25)
+@pytest.mark.parametrize("kept", [0, 1, 2, 3])
+def test_the_graph_is_predict_for_whole_views_tiles_and_patches(kept):
+    random, dim, labels = np.random.default_rng(kept), 16, 3
+    tiles = tile_views(3, 300, 200, 0.25)
     boxes, scales = np.tile([0.0, 0, 1, 1], (8, 1)), np.array([0, 1, 1, 1, 2, 2, 2, 2])
     layouts = {view: Layout(boxes, scales).within(view.frame) for view in (WHOLE, *tiles)}
     layouts[PATCHES] = patch_layout(16)
@@ -72,9 +74,10 @@ def test_the_graph_is_predict_for_whole_views_tiles_and_patches():
             Competition.of(random.random((labels, labels)), 0.7, 0.5),
             *(drawn(count, labels), drawn(labels, dim), drawn(labels)),
         )
-        for views, count in (((WHOLE,), 3), ((WHOLE,), 1), (tiles, 3), ((PATCHES,), 4))
+        for views, count in ((tiles, 4), ((WHOLE,), 3), ((WHOLE,), 1), (tiles, 3), ((PATCHES,), 4))
     ]
-    model = RegionsModel(scorers, Calibration(*drawn(3, labels)), [])
+    gate = Gate(4 * drawn(dim), random.random((4, len(tiles))), np.array([kept])) if kept else None
+    model = RegionsModel(scorers, Calibration(*drawn(3, labels)), [], gate)
     held = {view: Features.of(vectors[view][None], layouts[view]) for view in layouts}
     graph = Graph(int8=False)
     names = {view: graph.op("Identity", one) for view, one in vectors.items()}

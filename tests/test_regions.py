@@ -231,7 +231,9 @@ def test_the_softmaxs_left_out_scores_are_those_of_a_fit_without_the_example():
     statistics = Statistics(folder.features(), Settings(softmax_rounds=0))
     left_out = fit_softmax(task_of(examples, present), statistics).out_of_fold[0]
     without = fit_softmax(task_of(examples[1:], present[1:]), statistics).scorer
-    np.testing.assert_allclose(left_out, without.score(examples.features()[:1])[0][0], atol=1e-3)
+    np.testing.assert_allclose(
+        left_out, without.score(examples.features()[:1]).scores[0], atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(

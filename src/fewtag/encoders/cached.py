@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, Rows
+from fewtag._common.arrays import Floats, Indices, Mask, Rows
 from fewtag._common.errors import FewtagError
 from fewtag._common.progress import Progress, silent
 from fewtag.encoders.base import DEFAULT_FINGERPRINT, Encoder
@@ -106,29 +107,40 @@ class _Files(Pictures):
         return view.encoder == "main" or is_default
 
     def views(self, views: Sequence[View]) -> list[Features]:
+        return self.some_views(views, np.ones((len(self), len(views)), bool))
+
+    def some_views(self, views: Sequence[View], wanted: Mask) -> list[Features]:
         encoders = {view: self.cached.encoder_of(view) for view in views if view != WHOLE}
-        found = self._encoded(encoders) if encoders else {}
+        by_source: dict[Source, set[View]] = {source: set() for source in self.sources}
+        for source, row in zip(self.sources, wanted, strict=True):
+            by_source[source].update(compress(views, row))
+        found = self._encoded(encoders, by_source) if encoders else {}
         return [found.get(view, self.whole) for view in views]
 
     def sizes(self) -> Indices:
         return upright_sizes(self.sources, self.cached.cache)
 
-    def _encoded(self, encoders: dict[View, Encoder]) -> dict[View, Features]:
+    def _encoded(
+        self, encoders: dict[View, Encoder], wanted: dict[Source, set[View]]
+    ) -> dict[View, Features]:
         found = {
             view: Features(
-                np.empty((len(self), encoder.dim), np.float32),
-                np.empty((len(self), encoder.layout.regions, encoder.dim), np.int8),
+                np.zeros((len(self), encoder.dim), np.float32),
+                np.zeros((len(self), encoder.layout.regions, encoder.dim), np.int8),
                 encoder.layout.within(view.frame),
             )
             for view, encoder in encoders.items()
         }
-        pipeline, start = Pipeline(encoders, self.cached.cache), 0
+        pipeline, start = Pipeline(encoders, self.cached.cache, wanted), 0
         for part in pipeline.run(self.sources, "Looking closer", self.progress):
             for path, reason in part.errors.items():
                 raise FewtagError(f"Cannot read {name_of(path)} again: {reason}. Run again.")
-            rows = slice(start, start := start + len(part.paths))
             for view, features in found.items():
-                stored = [part.stored[part.digests[path], view] for path in part.paths]
+                own = {
+                    at: path for at, path in enumerate(part.paths, start) if view in wanted[path]
+                }
+                stored = [part.stored[part.digests[path], view] for path in own.values()]
                 read = Features.from_bytes(stored, encoders[view].dim, features.layout)
-                features.whole[rows], features.regions[rows] = read.whole, read.regions
+                features.whole[list(own)], features.regions[list(own)] = read.whole, read.regions
+            start += len(part.paths)
         return found

@@ -1,6 +1,6 @@
 """Hashing, decoding and encoding image files in parallel, and caching each view's features."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
@@ -37,10 +37,15 @@ class Part:
 
 
 class Pipeline:
-    """One run over some files, for the views in `encoders`."""
+    """One run over some files, for the views in `encoders`, or those of them that are `wanted`."""
 
-    def __init__(self, encoders: Mapping[View, Encoder], cache: Cache) -> None:
-        self._encoders, self._cache = encoders, cache
+    def __init__(
+        self,
+        encoders: Mapping[View, Encoder],
+        cache: Cache,
+        wanted: Mapping[Source, Container[View]] | None = None,
+    ) -> None:
+        self._encoders, self._cache, self._wanted = encoders, cache, wanted
         on_cpu = all(encoder.device == "cpu" for encoder in encoders.values())
         self._block = max((_CPU_BLOCK if on_cpu else _GPU_BLOCK) // len(encoders), 4 * cores())
         self._batch = _CPU_BATCH if on_cpu else _GPU_BLOCK
@@ -64,23 +69,26 @@ class Pipeline:
         frame = [round(float(edge), 6) for edge in view.frame]
         return cache_key(self._encoders[view].cache_tag, digest, frame)
 
+    def _views(self, path: Source) -> list[View]:
+        return [one for one in self._encoders if self._wanted is None or one in self._wanted[path]]
+
     def _start(self, paths: list[Source], hashers: Executor, readers: Executor) -> Part:
         found = dict(zip(paths, digests_of(paths, self._cache, hashers), strict=True))
         digests = {path: one for path, one in found.items() if isinstance(one, str)}
         errors = {path: str(one) for path, one in found.items() if path not in digests}
-        wanted = ((digest, view) for digest in digests.values() for view in self._encoders)
+        wanted = ((digest, view) for path, digest in digests.items() for view in self._views(path))
         keys = {self.key(*pair): pair for pair in wanted}
         stored = {keys[key]: value for key, value in self._cache.get(list(keys)).items()}
         part = Part(paths, digests, errors, stored)
         for path, digest in digests.items():
-            if missing := [view for view in self._encoders if (digest, view) not in stored]:
+            if missing := [view for view in self._views(path) if (digest, view) not in stored]:
                 part.reading[path] = readers.submit(self._read, path, digest, missing)
         return part
 
     def _read(self, path: Source, expected: str, missing: list[View]) -> _Read:
         # Hashed again, so that a file edited meanwhile is stored under what was decoded.
         with open_image_file(path) as (file, digest):
-            views = missing if digest == expected else self._encoders
+            views = missing if digest == expected else self._views(path)
             crops = crops_of(file, {view: self._encoders[view].preprocessing for view in views})
         read: dict[View, Pixels | bytes] = dict(crops)
         for view, pixels in crops.items():

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewtag._common.arrays import Indices, Rows
+from fewtag._common.arrays import Indices, Mask, Rows
 from fewtag.encoders.features import Features
 
 
@@ -44,6 +44,10 @@ class Pictures(ABC):
     @abstractmethod
     def sizes(self) -> Indices:
         """(pictures, 2): the upright width and height in pixels, or zeros where unknown."""
+
+    def some_views(self, views: Sequence[View], wanted: Mask) -> list[Features]:
+        """`views`, at less cost: what is not `wanted` (pictures, views) may be left as zeros."""
+        return self.views(views)
 
     def features(self, view: View = WHOLE) -> Features:
         return self.views([view])[0]

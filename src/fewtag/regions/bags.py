@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fewtag._common.arrays import Floats
+from fewtag._common.arrays import Floats, Indices, Mask
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import WHOLE, Pictures, View
 from fewtag.regions.windows import parts
@@ -32,14 +32,25 @@ def tile_views(detail: int, width: float, height: float, overlap: float) -> View
     return tuple(View("main", (x0, y0, x1, y1)) for (y0, y1), (x0, x1) in places)
 
 
-def bags_of(pictures: Pictures, views: Views) -> Features:
-    """`views` is the whole view, the patches or some tiles."""
+def bags_of(pictures: Pictures, views: Views, chosen: Mask | None = None) -> Features:
+    """`views` is the whole view, the patches or some tiles.
+
+    chosen: (pictures, tiles), the only tiles whose windows will be used.
+    """
     if views == (WHOLE,):
         return pictures.features()
+    if chosen is not None:
+        return _joined(pictures.features(), pictures.some_views(views, chosen))
     blocks = (pictures[rows] for rows in parts(len(pictures), _PICTURES_AT_ONCE))
     if views == (PATCHES,):
         return Features.concat([_pyramid(block.features(PATCHES)) for block in blocks])
     return Features.concat([_joined(block.features(), block.views(views)) for block in blocks])
+
+
+def tile_of_windows(view: Layout, tiles: int) -> Indices:
+    """(windows,): the tile that each window of a bag comes from, or -1 for the whole picture."""
+    order = np.tile(view.scales, tiles).argsort(kind="stable")
+    return np.pad(order // len(view.scales), (1, 0), constant_values=-1)
 
 
 def first_scales(images: Features, count: int) -> Features:

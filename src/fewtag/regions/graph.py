@@ -9,8 +9,16 @@ from fewtag.core.thresholds import TAIL
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.graphs.builder import Graph
 from fewtag.encoders.views import WHOLE, Encoded, View
-from fewtag.regions.bags import PATCH_WINDOWS, PATCHES, Views, bags_of, first_scales
+from fewtag.regions.bags import (
+    PATCH_WINDOWS,
+    PATCHES,
+    Views,
+    bags_of,
+    first_scales,
+    tile_of_windows,
+)
 from fewtag.regions.competition import CEILING
+from fewtag.regions.gate import Gate
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.scorer import Scorer
 
@@ -24,7 +32,9 @@ def log_odds(
     for scorer in model.scorers:
         layout = first_scales(bags_of(no_pictures, scorer.views), len(scorer.scale_weights)).layout
         windows = _rows(graph, _bag(graph, scorer.views, vectors, layouts), len(layout.scales))
-        scores.append(_scores(graph, scorer, op("LpNormalization", windows), layout))
+        gate = None if scores else model.gate
+        seen = _seen(graph, gate, vectors[WHOLE], layouts[WHOLE]) if gate else None
+        scores.append(_scores(graph, scorer, op("LpNormalization", windows), layout, seen))
     odds = op("Mul", op("Sub", op("Sum", *scores), calibration.centre), calibration.slope / TAIL)
     return op("Mul", op("Asinh", odds), np.float32(TAIL))
 
@@ -49,7 +59,18 @@ def _bag(
     return op("Concat", _rows(graph, vectors[WHOLE], 1), tiles, axis=0)
 
 
-def _scores(graph: Graph, scorer: Scorer, windows: str, layout: Layout) -> str:
+def _seen(graph: Graph, gate: Gate, whole: str, layout: Layout) -> str:
+    """(windows, 1): whether each window of a bag is the whole picture or of a chosen tile."""
+    op, small, tiles = graph.op, layout.runs[-1], gate.shares.shape[1]
+    cells = op("LpNormalization", _rows(graph, whole, small.stop, small.start))
+    promise = op("MatMul", op("Softmax", op("MatMul", cells, gate.direction)), gate.shares)
+    ahead = op("Cast", op("Greater", promise, op("Unsqueeze", promise, np.ones(1, np.int64))), to=1)
+    chosen = op("Less", op("MatMul", ahead, np.ones((tiles, 1))), gate.count.astype(np.float32))
+    with_whole = op("Concat", chosen, np.ones((1, 1), bool), axis=0)
+    return op("Gather", with_whole, tile_of_windows(layout, tiles).astype(np.int64))
+
+
+def _scores(graph: Graph, scorer: Scorer, windows: str, layout: Layout, seen: str | None) -> str:
     """(labels,), from unit `windows` (windows, dim)."""
     op, whitening, competition = graph.op, scorer.whitening, scorer.competition
     centred = op("Sub", windows, op("Gather", whitening.centres, layout.scales))
@@ -60,6 +81,8 @@ def _scores(graph: Graph, scorer: Scorer, windows: str, layout: Layout) -> str:
     claims = op("Exp", op("Clip", maps, np.float32(-CEILING), np.float32(CEILING)))
     claims = op("Add", op("MatMul", claims, competition.rivals), np.exp(competition.no_label))
     maps = op("Sub", maps, op("Mul", op("Log", claims), competition.strength))
+    if seen:
+        maps = op("Where", seen, maps, np.float32(-np.inf))
     terms = [op("MatMul", op("Gather", centred, np.int64(0)), scorer.whole.T)]
     for run, weights in zip(layout.runs, scorer.scale_weights, strict=True):
         own = _rows(graph, maps, run.stop, run.start)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, softmax
+from fewtag._common.arrays import Floats, Mask, softmax
 from fewtag.encoders.features import Layout
-from fewtag.regions.windows import Windows
+from fewtag.regions.scorer import Responses
 
 # These act on stored taggers too, so they are not among the settings of a fit.
 _SHARPNESS = 1.5
@@ -30,10 +30,14 @@ class Locator:
         self._around = covered / covered.sum(1, keepdims=True)
         self._off_centre = ((small[:, :2] + size / 2 - 0.5) ** 2).sum(1, keepdims=True)
 
-    def boxes(self, windows: Windows, maps: Floats) -> Floats:
-        """(images, labels, 4), from the windows' `maps` (images, windows, labels)."""
+    def boxes(self, found: Responses, seen: Mask | None = None) -> Floats:
+        """(images, labels, 4). A window that is not `seen` (images, windows) counts as average."""
+        where = True if seen is None else seen[..., None]
         # A window that is far from the usual one holds a thing, and not just the scene.
-        maps = maps + _RARITY_WEIGHT * windows.lengths / windows.lengths.mean(1, keepdims=True)
+        rarity = found.lengths / found.lengths.mean(1, keepdims=True, where=where)
+        maps = found.maps + _RARITY_WEIGHT * rarity
+        if seen is not None:
+            maps = np.where(where, maps, maps.mean(1, keepdims=True, where=where))
         place = (self._around @ maps - _PULL_TO_CENTRE * self._off_centre).argmax(1)
         weights = softmax(_SHARPNESS * maps.swapaxes(1, 2), -1).clip(1e-20) * self._around[place]
         return (weights @ self._boxes / weights.sum(-1, keepdims=True)).clip(0, 1)

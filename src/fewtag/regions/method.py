@@ -23,6 +23,7 @@ from fewtag.regions.model import RegionsModel
 from fewtag.regions.scorer import Scorer
 from fewtag.regions.scorers import fit_scorers
 from fewtag.regions.settings import Settings
+from fewtag.regions.skipping import with_gate
 from fewtag.regions.stacking import total
 
 CONCEPT_BANK = Format("concept bank", version=1, made_by="benchmarks/words.py")
@@ -80,6 +81,9 @@ class Regions(Method[PreparedFolder]):
         return PreparedFolder(background, self.bank, self.settings)
 
     def fit(self, task: Task, prepared: PreparedFolder) -> RegionsModel:
+        return with_gate(self._fit_ungated(task, prepared), task, prepared)
+
+    def _fit_ungated(self, task: Task, prepared: PreparedFolder) -> RegionsModel:
         """A few yeses for pictures that a name already tags, and ranks first, change nothing.
 
         They say what is true at the top of the ranking, and not where the cut belongs.

@@ -11,7 +11,8 @@ from fewtag.core.checks import Check
 from fewtag.core.method import FittedModel, Prediction
 from fewtag.core.thresholds import Calibration
 from fewtag.encoders.views import WHOLE, Pictures
-from fewtag.regions.bags import PATCHES, Views, bags_of
+from fewtag.regions.bags import PATCHES, Views, bags_of, tile_of_windows
+from fewtag.regions.gate import Gate
 from fewtag.regions.locator import Locator
 from fewtag.regions.scorer import Scorer
 from fewtag.regions.windows import parts
@@ -22,11 +23,15 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, eq=False)
 class RegionsModel(FittedModel):
-    """The scorers' sum is calibrated. The first of them says where the evidence lies."""
+    """The scorers' sum is calibrated. The first of them says where the evidence lies.
+
+    gate: chooses among the first scorer's tiles. Without one, all are encoded.
+    """
 
     scorers: Sequence[Scorer]
     calibration: Calibration
     checks: Sequence[Check]
+    gate: Gate | None = None
 
     @property
     def cuts(self) -> Floats:
@@ -45,6 +50,11 @@ class RegionsModel(FittedModel):
                 f"Looking closer, in {across} x {down} tiles (--detail {max(across, down)}). "
                 "That takes longer; --detail 1 turns it off."
             )
+            if self.gate:
+                said.append(
+                    f"Only a picture's {self.gate.count[0]} most promising tiles are encoded; "
+                    f"--detail {max(across, down)} encodes all {len(frames)}."
+                )
         if PATCHES in self.views:
             said.append("Using a second encoder for fine texture too. That takes longer.")
         if any(len(one.scale_weights) == 1 for one in self.scorers[1:]):
@@ -59,29 +69,34 @@ class RegionsModel(FittedModel):
         """Scores (images, labels), and boxes (images, labels, 4) if the encoder has regions."""
         scores, boxes, locator = [], [], None
         for rows in parts(len(pictures), _IMAGES_AT_ONCE):
-            block = pictures[rows]
-            bags = {views: bags_of(block, views) for views in {one.views for one in self.scorers}}
-            found = [one.score(bags[one.views]) for one in self.scorers]
-            scores.append(np.sum([one[0] for one in found], 0))
-            _, windows, maps = found[0]
-            locator = locator or Locator(windows.layout)
-            boxes.append(locator.boxes(windows, maps))
-        return np.concatenate(scores), np.concatenate(boxes) if windows.layout.regions else None
+            block, (first, *others) = pictures[rows], self.scorers
+            chosen = seen = None
+            if self.gate:
+                chosen = self.gate.chosen(wholes := block.features())
+                tile_of = tile_of_windows(wholes.layout, len(first.views))
+                seen = chosen[:, tile_of] | (tile_of < 0)
+            found = first.score(bags_of(block, first.views, chosen), seen)
+            added = sum(one.score(bags_of(block, one.views)).scores for one in others)
+            scores.append(found.scores + added)
+            locator = locator or Locator(found.layout)
+            boxes.append(locator.boxes(found, seen))
+        return np.concatenate(scores), np.concatenate(boxes) if found.layout.regions else None
 
     def state(self) -> Arrays:
         state = nest("calibration", _flattened(self.calibration))
         for number, scorer in enumerate(self.scorers):
             state |= nest(f"scorers.{number}", _flattened(scorer))
-        return state
+        return state | (nest("gate", _flattened(self.gate)) if self.gate else {})
 
     @classmethod
     def of_state(cls, state: Arrays, checks: Sequence[Check]) -> "RegionsModel":
-        scorers = unnest("scorers", state)
+        scorers, gate = unnest("scorers", state), unnest("gate", state)
         count = len({key.split(".")[0] for key in scorers})
         return cls(
             [_built(Scorer, unnest(str(number), scorers)) for number in range(max(count, 1))],
             _built(Calibration, unnest("calibration", state)),
             checks,
+            _built(Gate, gate) if gate else None,
         )
 
 

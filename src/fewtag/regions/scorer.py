@@ -3,11 +3,26 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fewtag._common.arrays import Floats
-from fewtag.encoders.features import Features
+import numpy as np
+
+from fewtag._common.arrays import Floats, Mask, unit
+from fewtag.encoders.features import Features, Layout
 from fewtag.regions.bags import Views, array_to_views, first_scales
 from fewtag.regions.competition import Competition
-from fewtag.regions.windows import Whitening, Windows, best_by_scale
+from fewtag.regions.windows import Projection, Whitening, best_by_scale
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """scores: (images, labels). maps: (images, windows, labels), how well each window matches.
+
+    lengths: (images, windows, 1), how far each is from the usual one.
+    """
+
+    scores: Floats
+    maps: Floats
+    lengths: Floats
+    layout: Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +45,22 @@ class Scorer:
     def views(self) -> Views:
         return array_to_views(self.view_table)
 
-    def score(self, bags: Features) -> tuple[Floats, Windows, Floats]:
-        """Scores (images, labels), with the windows and their maps (images, windows, labels)."""
-        images = self.whitening.windows(first_scales(bags, len(self.scale_weights)))
-        maps = self.competition.apply(images.maps(self.probe))
-        by_windows = (best_by_scale(maps, images.layout) * self.scale_weights).sum(1)
-        return by_windows + images.wholes @ self.whole.T + self.offsets, images, maps
+    def score(self, bags: Features, seen: Mask | None = None) -> Responses:
+        """Only the windows that are `seen` (images, windows) count."""
+        bags = first_scales(bags, len(self.scale_weights))
+        products, lengths = self._projection.apply(bags)
+        text, visual = np.split(products, 2, -1)
+        maps = self.competition.apply(text + visual / lengths)
+        counted = maps if seen is None else np.where(seen[..., None], maps, -np.inf)
+        by_windows = (best_by_scale(counted, bags.layout) * self.scale_weights).sum(1)
+        wholes = unit(bags.whole) - self.whitening.centres[0]
+        scores = by_windows + wholes @ self.whole.T + self.offsets
+        return Responses(scores, maps, lengths, bags.layout)
+
+    @cached_property
+    def _projection(self) -> Projection:
+        text, visual = self.probe
+        return Projection(self.whitening, np.concatenate([text, self.whitening.apply(visual)]))
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,20 @@ class Settings:
     good_enough: float = 0.87
     """From this out-of-fold AUC, tiles are not tried."""
 
+    # The gate, which skips tiles.
+    gate_centre: float = 1.5
+    gate_slope: float = 2.0
+    """A cell holds something where a label's standard score passes this centre."""
+    gate_penalty: float = 6.0
+    gate_place_weight: float = 0.5
+    fewest_for_gate: int = 50
+    gate_sureness: float = 6.0
+    """A tag counts with its score to this power."""
+    fewest_sure_tags: float = 5.0
+    most_lost: float = 0.03
+    most_lost_by_a_label: float = 0.25
+    """The share of the sure tags' scores that skipping may cost."""
+
     # The patch encoder.
     alike_from: float = 0.8
     """It is tried on folders whose pictures have at least this mean cosine, as on a line."""

@@ -12,6 +12,7 @@ from fewtag._common.arrays import Floats, Rows
 from fewtag.encoders.features import Features, Layout
 
 _WINDOWS_AT_ONCE = 1_024
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,34 @@ class Windows:
     def pooled(self, attention: Floats) -> Floats:
         """(images, labels, dim): whitened unit windows under (images, windows, labels)."""
         return self.whitening.apply((attention / self.lengths).swapaxes(1, 2) @ self.centred)
+
+
+class Projection:
+    """What `Windows` gives for fixed directions, from one product with the stored vectors.
+
+    Scaling and centring act on the few columns of that product, and not on the vectors.
+    """
+
+    def __init__(self, whitening: Whitening, directions: Floats) -> None:
+        """`directions` is (count, dim)."""
+        lost = whitening.directions * np.sqrt(1 - (1 - whitening.shrinkage) ** 2)
+        self._matrix = np.concatenate([directions.T, lost, whitening.centres.T], 1)
+        self._of_centres = whitening.centres @ self._matrix
+        self._edges = np.cumsum([len(directions), lost.shape[1]])
+
+    def apply(self, images: Features) -> tuple[Floats, Floats]:
+        """The centred windows along each direction (images, windows, count), and their lengths."""
+        vectors = np.concatenate([images.whole[:, None], images.regions], 1)
+        norms = np.sqrt(np.einsum("iwd,iwd->iw", vectors, vectors))
+        scales, windows = images.layout.scales, np.arange(norms.shape[1])
+        products = project(vectors, self._matrix)
+        products /= norms.clip(1e-12)[..., None]
+        products -= self._of_centres[scales]
+        wanted, lost, centres = np.split(products, self._edges, -1)
+        # For a unit u and its centre c, |u - c|^2 = 1 - c.c - 2 (u - c).c
+        squares = (norms > 0) - self._of_centres[scales, self._edges[1] + scales]
+        squares -= 2 * centres[:, windows, scales] + np.einsum("iwk,iwk->iw", lost, lost)
+        return wanted, np.sqrt(squares.clip(_ROUNDING))[..., None]
 
 
 def best_by_scale(maps: Floats, layout: Layout) -> Floats:

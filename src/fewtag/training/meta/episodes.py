@@ -256,7 +256,7 @@ class Round:
         scores = usual = ranking.evidence.background
         if len(usual) != len(self.tested) or not self.folder.background.is_enough_alone:
             tested = self.pool.features[self.tested]
-            scores = np.sum([scorer.score(tested)[0] for scorer in ranking.scorers], 0)
+            scores = np.sum([scorer.score(tested).scores for scorer in ranking.scorers], 0)
         return Played(kind, ranking.features, standardised(scores, usual), truth)
 
 
