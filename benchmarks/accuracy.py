@@ -48,7 +48,7 @@ def zero_shot(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
     return [Outcome(unit(bench.tagged.features().whole) @ names.vectors.T, None)]
 
 
-def ours(naming: str, given: str = "") -> Contestant:
+def ours(naming: str, given: str = "", every_tile: bool = False) -> Contestant:
     def contestant(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
         labels, present = bench.labels, bench.present[rows]
         unreadable = naming != "codes" and not bench.encoder.encoder.reads_text
@@ -59,7 +59,7 @@ def ours(naming: str, given: str = "") -> Contestant:
             rows, present = rows[present.any(1)], present[present.any(1)]
         names = {"names": labels, "codes": None, "swapped": [*labels[1:], labels[0]]}[naming]
         task = bench.task(rows, present, names)
-        return bench.run(bench.boxed(task, rows) if given == "boxes" else task)
+        return bench.run(bench.boxed(task, rows) if given == "boxes" else task, every_tile)
 
     return contestant
 
@@ -90,6 +90,8 @@ CONTESTANTS = {
     "names": ours("names"),
     "codes": ours("codes"),
     "codes, boxes": ours("codes", "boxes"),
+    "names, every tile": ours("names", every_tile=True),
+    "codes, boxes, every tile": ours("codes", "boxes", every_tile=True),
     "names, partial": ours("names", "partial"),
     "swapped names": ours("swapped"),
 }

@@ -107,11 +107,17 @@ class Workbench:
     def true_boxes(self, row: int, label: int) -> list[tuple[float, float, float, float]]:
         return [box for name, box in self.table.rows[row].boxes if name == self.labels[label]]
 
-    def run(self, task: Task) -> list[Outcome]:
-        """With the shipped calibrator, and then with the one that never saw this set, if given."""
+    def run(self, task: Task, every_tile: bool = False) -> list[Outcome]:
+        """With the shipped calibrator, and then with the one that never saw this set, if given.
+
+        With `every_tile`, none is skipped, and there is no outcome unless the fit has tiles.
+        """
         ranking = UncalibratedFit.fit(task, self.folder)
         models = [ranking.calibrated(one) for one in self.calibrators]
-        scores, boxes = with_gate(models[0], task, self.folder).uncalibrated(self.tagged)
+        if every_tile and len(ranking.scorers[0].views) == 1:
+            return []
+        model = models[0] if every_tile else with_gate(models[0], task, self.folder)
+        scores, boxes = model.uncalibrated(self.tagged)
         chances = [model.calibration.probabilities(scores) for model in models]
         return [Outcome(p, p >= one.cuts, boxes) for p, one in zip(chances, models, strict=True)]
 

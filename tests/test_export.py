@@ -54,9 +54,9 @@ def test_scores_tags_groups_cuts_and_updates_are_inside(shop, tiny, tmp_path, de
     assert changed.mean() < 0.01
 
 
-@pytest.mark.parametrize("kept", [0, 1, 2, 3])
-def test_the_graph_is_predict_for_whole_views_tiles_and_patches(kept):
-    random, dim, labels = np.random.default_rng(kept), 16, 3
+@pytest.mark.parametrize(("seed", "cut"), [(0, 0), (1, 5.0), (2, 20.0), (3, 1e9)])
+def test_the_graph_is_predict_for_whole_views_tiles_and_patches(seed, cut):
+    random, dim, labels = np.random.default_rng(seed), 16, 3
     tiles = tile_views(3, 300, 200, 0.25)
     boxes, scales = np.tile([0.0, 0, 1, 1], (8, 1)), np.array([0, 1, 1, 1, 2, 2, 2, 2])
     layouts = {view: Layout(boxes, scales).within(view.frame) for view in (WHOLE, *tiles)}
@@ -76,14 +76,14 @@ def test_the_graph_is_predict_for_whole_views_tiles_and_patches(kept):
         )
         for views, count in ((tiles, 4), ((WHOLE,), 3), ((WHOLE,), 1), (tiles, 3), ((PATCHES,), 4))
     ]
-    gate = Gate(4 * drawn(dim), random.random((4, len(tiles))), np.array([kept])) if kept else None
-    model = RegionsModel(scorers, Calibration(*drawn(3, labels)), [], gate)
+    gate = Gate(4 * drawn(dim), random.random((4, len(tiles))), np.array([cut]), np.ones(1))
+    model = RegionsModel(scorers, Calibration(*drawn(3, labels)), [], gate if cut else None)
     held = {view: Features.of(vectors[view][None], layouts[view]) for view in layouts}
     graph = Graph(int8=False)
     names = {view: graph.op("Identity", one) for view, one in vectors.items()}
     run = load_graph(graph.finish(np.float32, (1,), log_odds(graph, model, names, layouts)))
     # `predict` meets its windows rounded to 8 bits.
-    wanted = logit(model.predict(Encoded(held)).scores[0])
+    wanted = logit(model.predict(Encoded(held)).scores[0], margin=1e-12)
     np.testing.assert_allclose(run(np.zeros(1, np.float32)), wanted, atol=0.03)
 
 

@@ -46,7 +46,7 @@ class Format:
         text = json.dumps({"format": self.kind, "version": self.version, **header})
         arrays = {key: np.asarray(value, order="C") for key, value in arrays.items()}
         with place.writing() if isinstance(place, Output) else replacing(place) as scratch:
-            scratch.write_bytes(save(arrays, {"fewtag": text, "sha256": _checksum(text, arrays)}))
+            scratch.write_bytes(save(arrays, {"fewtag": text, "sha256": checksum(text, arrays)}))
 
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
@@ -68,7 +68,7 @@ class Format:
                 arrays = {key: file.get_tensor(key) for key in file.offset_keys()}
                 stated = file.metadata().get("sha256")
                 due = self.checked_from is not None and header["version"] >= self.checked_from
-                if (due or stated) and stated != _checksum(file.metadata()["fewtag"], arrays):
+                if (due or stated) and stated != checksum(file.metadata()["fewtag"], arrays):
                     raise ValueError("its checksum does not match")
             yield header, arrays
         except (
@@ -88,7 +88,7 @@ def _header(file: Any) -> dict[str, Any]:
     return json.loads((file.metadata() or {}).get("fewtag", "{}"))
 
 
-def _checksum(header: str, arrays: Arrays) -> str:
+def checksum(header: str, arrays: Arrays) -> str:
     digest = hashlib.sha256(header.encode())
     for key, array in sorted(arrays.items()):
         digest.update(f"{key} {array.dtype.name} {array.shape}".encode())

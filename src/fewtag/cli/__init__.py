@@ -61,6 +61,8 @@ def overview(
 def main(arguments: list[str] | None = None) -> NoReturn:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # Typer uses Pydantic, which would search every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # PyTorch's import makes a million lasting objects, which the collector would visit for a
     # second in all: again and again as they are made, and once more on leaving.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

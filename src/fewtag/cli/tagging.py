@@ -203,11 +203,13 @@ def _asked(
 
 
 def _label_files(examples: list[Path] | None, read: list[str] | None) -> list[Path]:
+    if not examples:
+        return []
     from fewtag.formats.detect import label_files
     from fewtag.formats.reading import Reading
 
     reading = Reading.of(options.pairs(read, "--read"))
-    return [file for given in examples or [] for file in label_files(given, reading)]
+    return [file for given in examples for file in label_files(given, reading)]
 
 
 def _cautions(tagger: "Tagger") -> Iterator[str]:
@@ -259,10 +261,12 @@ def _counted(results: Iterable[Result], tally: Counter[str], tell: bool) -> Iter
 
 def _print(results: Iterable[Result], as_json: bool) -> None:
     from fewtag.formats.jsonl import result_line
+    from fewtag.formats.text import references_in
 
+    references = references_in(Path.cwd())
     for result in results:
         if as_json:
-            line = result_line(result, Path.cwd())
+            line = result_line(result, references)
         else:
             ranked = sorted(result.labels, key=result.scores.__getitem__, reverse=True)
             tags = ", ".join(f"{label} {result.scores[label]:.0%}" for label in ranked)

@@ -61,6 +61,11 @@ class FittedModel(ABC):
         """What fitting decided that a user should know, each as a sentence."""
         return []
 
+    @property
+    def fingerprint(self) -> str | None:
+        """Names all that decides its scores and boxes. With one, the cache keeps them."""
+        return None
+
     @abstractmethod
     def predict(self, pictures: Pictures) -> Prediction:
         """A row depends on its own picture alone. The memory used is bounded."""

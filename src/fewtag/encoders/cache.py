@@ -15,6 +15,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from fewtag._common.errors import FewtagError
+from fewtag._common.streams import batched
 
 log = logging.getLogger(__name__)
 DEFAULT_GIGABYTES = 10.0
@@ -27,7 +28,11 @@ _ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError)
 _unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
 _CHECKSUM_BYTES = 4
-_FIND = "SELECT rowid FROM entries WHERE key = ? AND typeof(value) = 'blob'"
+_KEYS_AT_ONCE = 512
+_FIND = """
+SELECT key, rowid, CASE WHEN length(value) < 1e6 THEN value END FROM entries
+WHERE key IN (NULL{}) AND typeof(value) = 'blob'
+"""
 # Nothing waits for the disk, since whatever a power cut damages is made again.
 # Times of use have their own table: updating a row rewrites all of it, value included.
 _SCHEMA = """
@@ -71,12 +76,11 @@ class Cache:
             database.execute("BEGIN")
             # A process may have made the file, and not yet its tables.
             tables = database.execute("SELECT name FROM sqlite_master").fetchall()
-            for key in keys if ("entries",) in tables else ():
-                for (row,) in database.execute(_FIND, (key,)):
-                    with database.blobopen("entries", "value", row, readonly=True) as sealed:
-                        value = sealed.read(max(len(sealed) - _CHECKSUM_BYTES, 0))
-                        if sealed.read() == _checksum(key, value):
-                            found[key] = value
+            for some in batched(keys if ("entries",) in tables else (), _KEYS_AT_ONCE):
+                for key, row, small in database.execute(_FIND.format(",?" * len(some)), some):
+                    value, stated = _unsealed(database, row, small)
+                    if stated == _checksum(key, value):
+                        found[key] = value
         if found:
             with suppress(*_ERRORS), self._transaction() as database:
                 database.executemany(
@@ -166,6 +170,14 @@ class Cache:
                     self.path,
                     error,
                 )
+
+
+def _unsealed(database: sqlite3.Connection, row: int, small: bytes | None) -> tuple[bytes, bytes]:
+    """A value and its checksum. A large one is read in place, since a query would copy it twice."""
+    if small is not None:
+        return small[:-_CHECKSUM_BYTES], small[-_CHECKSUM_BYTES:]
+    with database.blobopen("entries", "value", row, readonly=True) as sealed:
+        return sealed.read(len(sealed) - _CHECKSUM_BYTES), sealed.read()
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:

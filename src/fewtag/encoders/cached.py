@@ -24,12 +24,16 @@ _TEXTS_PER_BATCH = 128
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive images of a run. `pictures` has a row for each of `digests`, in their order."""
+    """Consecutive images of a run. `pictures` has a row for each of `digests`, in their order.
+
+    memos: the images that needed no features, each with its digest and what the cache had.
+    """
 
     paths: Sequence[Source]
     digests: dict[Source, str]
     errors: dict[Source, str]
     pictures: Pictures
+    memos: dict[Source, tuple[str, bytes]]
 
     @property
     def features(self) -> Features:
@@ -47,14 +51,22 @@ class CachedEncoder:
         return Features.empty(self.encoder.dim, self.encoder.layout)
 
     def blocks(
-        self, paths: Iterable[Source], activity: str = "Encoding", progress: Progress = silent
+        self,
+        paths: Iterable[Source],
+        activity: str = "Encoding",
+        progress: Progress = silent,
+        memo: str | None = None,
     ) -> Iterator[Block]:
-        """The next block is read while this one is encoded and used."""
-        for part in Pipeline({WHOLE: self.encoder}, self.cache).run(paths, activity, progress):
+        """The next block is read while this one is encoded and used.
+
+        `memo` names a result that the cache may have for an image, in place of its features.
+        """
+        pipeline = Pipeline({WHOLE: self.encoder}, self.cache, memo=memo)
+        for part in pipeline.run(paths, activity, progress):
             rows = [part.stored[digest, WHOLE] for digest in part.digests.values()]
             features = Features.from_bytes(rows, self.encoder.dim, self.encoder.layout)
             pictures = self.pictures(list(part.digests), features)
-            yield Block(part.paths, part.digests, part.errors, pictures)
+            yield Block(part.paths, part.digests, part.errors, pictures, part.memos)
 
     def pictures(
         self, sources: Sequence[Source], features: Features, progress: Progress = silent

@@ -27,25 +27,33 @@ _Read = tuple[str, dict[View, Pixels | bytes]]
 
 @dataclass(frozen=True)
 class Part:
-    """Consecutive files of a run. `stored` has their features, by digest and view."""
+    """Consecutive files of a run. `stored` has their features, by digest and view.
+
+    A file is in one of `digests`, `errors` and `memos`, which has its digest and the cache's entry.
+    """
 
     paths: Sequence[Source]
     digests: dict[Source, str]
     errors: dict[Source, str]
+    memos: dict[Source, tuple[str, bytes]]
     stored: dict[tuple[str, View], bytes]
     reading: dict[Source, Future[_Read]] = field(default_factory=dict)
 
 
 class Pipeline:
-    """One run over some files, for the views in `encoders`, or those of them that are `wanted`."""
+    """One run over some files, for the views in `encoders`, or those of them that are `wanted`.
+
+    A file needs no features if the cache has an entry for `memo` and its digest.
+    """
 
     def __init__(
         self,
         encoders: Mapping[View, Encoder],
         cache: Cache,
         wanted: Mapping[Source, Container[View]] | None = None,
+        memo: str | None = None,
     ) -> None:
-        self._encoders, self._cache, self._wanted = encoders, cache, wanted
+        self._encoders, self._cache, self._wanted, self._memo = encoders, cache, wanted, memo
         on_cpu = all(encoder.device == "cpu" for encoder in encoders.values())
         self._block = max((_CPU_BLOCK if on_cpu else _GPU_BLOCK) // len(encoders), 4 * cores())
         self._batch = _CPU_BATCH if on_cpu else _GPU_BLOCK
@@ -76,14 +84,23 @@ class Pipeline:
         found = dict(zip(paths, digests_of(paths, self._cache, hashers), strict=True))
         digests = {path: one for path, one in found.items() if isinstance(one, str)}
         errors = {path: str(one) for path, one in found.items() if path not in digests}
+        memos = self._memos(digests)
+        digests = {path: digest for path, digest in digests.items() if path not in memos}
         wanted = ((digest, view) for path, digest in digests.items() for view in self._views(path))
         keys = {self.key(*pair): pair for pair in wanted}
         stored = {keys[key]: value for key, value in self._cache.get(list(keys)).items()}
-        part = Part(paths, digests, errors, stored)
+        part = Part(paths, digests, errors, memos, stored)
         for path, digest in digests.items():
             if missing := [view for view in self._views(path) if (digest, view) not in stored]:
                 part.reading[path] = readers.submit(self._read, path, digest, missing)
         return part
+
+    def _memos(self, digests: dict[Source, str]) -> dict[Source, tuple[str, bytes]]:
+        if self._memo is None:
+            return {}
+        keys = {path: cache_key(self._memo, digest) for path, digest in digests.items()}
+        known = self._cache.get(list(keys.values()))
+        return {path: (digests[path], known[key]) for path, key in keys.items() if key in known}
 
     def _read(self, path: Source, expected: str, missing: list[View]) -> _Read:
         # Hashed again, so that a file edited meanwhile is stored under what was decoded.

@@ -4,32 +4,25 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import compress
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.outputs import LinkFolder, Output
-from fewtag.formats import cvat, folders, jsonl, label_studio, plain
-from fewtag.formats.sidecars.writer import Changes, add_tags
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable
+
+if TYPE_CHECKING:
+    from fewtag.formats.sidecars.writer import Changes
 
 log = logging.getLogger(__name__)
 SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "label-studio": ".json", "cvat": ".xml"}
 KINDS = (*SUFFIXES, "links", "xmp", "txt")
-_WRITERS = {
-    "csv": plain.write_results,
-    "jsonl": jsonl.write_results,
-    "label-studio": label_studio.write_results,
-    "cvat": cvat.write_results,
-    "links": folders.write_links,
-}
-_TABLE_WRITERS = {
-    "csv": plain.write_table,
-    "jsonl": jsonl.write_table,
-    "label-studio": label_studio.write_table,
-    "cvat": cvat.write_table,
-}
+# Only the writer in use is imported: all of them would take a tenth of a second.
+_MODULES = {"csv": "plain", "jsonl": "jsonl", "label-studio": "label_studio", "cvat": "cvat"}
 
 
 @dataclass(frozen=True)
@@ -74,18 +67,25 @@ class Destination:
         if out.suffix.lower() != SUFFIXES[kind]:
             raise FewtagError(f"A {kind} file ends in {SUFFIXES[kind]}. Give --out such a name.")
         inputs = list(inputs)
-        paths = (out, label_studio.config_path(out)) if kind == "label-studio" else (out,)
+        paths = (out, _writer(kind).config_path(out)) if kind == "label-studio" else (out,)
         return cls(kind, out, False, [Output(path, force, inputs) for path in paths])
 
-    def write(self, labels: Sequence[str], results: Iterable[Result]) -> Changes | None:
+    def write(self, labels: Sequence[str], results: Iterable[Result]) -> "Changes | None":
         """Returns the changes to sidecars, if that is what it wrote."""
         if self.out is None:
+            from fewtag.formats.sidecars.writer import add_tags
+
             return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
         with self._writing() as scratch:
-            _WRITERS[self.kind](scratch, labels, results)
+            if self.kind == "links":
+                from fewtag.formats.folders import write_links
+
+                write_links(scratch, labels, results)
+            else:
+                _writer(self.kind).write_results(scratch, labels, results)
         return None
 
-    def write_table(self, table: LabelTable) -> Changes | None:
+    def write_table(self, table: LabelTable) -> "Changes | None":
         known = table.answers != Answer.UNKNOWN
         if self.kind not in ("csv", "jsonl") and not known.all():
             log.warning(
@@ -93,9 +93,9 @@ class Destination:
                 self.kind,
                 (~known.all(1)).sum(),
             )
-        if self.kind in _TABLE_WRITERS:
+        if self.kind in _MODULES:
             with self._writing() as scratch:
-                _TABLE_WRITERS[self.kind](scratch, table)
+                _writer(self.kind).write_table(scratch, table)
             return None
         if any(row.boxes for row in table.rows):
             log.warning("%s cannot hold boxes, so they are left out.", self.kind)
@@ -120,6 +120,10 @@ class Destination:
             try:
                 yield scratch
                 with self._outputs[1].writing() as config:
-                    label_studio.config_path(scratch).replace(config)
+                    _writer(self.kind).config_path(scratch).replace(config)
             finally:
-                label_studio.config_path(scratch).unlink(missing_ok=True)
+                _writer(self.kind).config_path(scratch).unlink(missing_ok=True)
+
+
+def _writer(kind: str) -> ModuleType:
+    return import_module(f"fewtag.formats.{_MODULES[kind]}")

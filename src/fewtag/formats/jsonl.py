@@ -13,7 +13,7 @@ from fewtag.formats.reading import Reading
 from fewtag.formats.shapes import table_from
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.structure import literal
-from fewtag.formats.text import read_json, read_text, reference_to, row_at, writing
+from fewtag.formats.text import References, read_json, read_text, references_in, row_at, writing
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable, Row
 
@@ -115,28 +115,30 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    folder = real(path).parent
+    references = references_in(real(path).parent)
     with writing(path) as file:
-        file.writelines(result_line(one, folder) + "\n" for one in results)
+        file.writelines(result_line(one, references) + "\n" for one in results)
 
 
-def result_line(result: Result, folder: Path) -> str:
+def result_line(result: Result, references: References) -> str:
     """One line, without its end, of a result file in the resolved `folder`."""
     if result.source == "error":
-        return _line(result.image, folder, {"error": result.error})
+        return _line(result.image, references, {"error": result.error})
     keys = ["labels", "scores", "boxes", "doubts", "source"]
     keys += [key for key in ("answered", "groups") if getattr(result, key)]
-    return _line(result.image, folder, {key: getattr(result, key) for key in keys})
+    return _line(result.image, references, {key: getattr(result, key) for key in keys})
 
 
 def write_table(path: Path, table: LabelTable) -> None:
-    folder = real(path).parent
+    references = references_in(real(path).parent)
     with writing(path) as file:
-        file.writelines(_line(one.row.image, folder, one.cells()) + "\n" for one in table.entries())
+        file.writelines(
+            _line(one.row.image, references, one.cells()) + "\n" for one in table.entries()
+        )
 
 
-def _line(image: Path, folder: Path, fields: Mapping[str, object]) -> str:
-    return json.dumps({"image": reference_to(image, folder), **fields}, ensure_ascii=False)
+def _line(image: Path, references: References, fields: Mapping[str, object]) -> str:
+    return json.dumps({"image": references(image), **fields}, ensure_ascii=False)
 
 
 def _malformed(path: Path, line: int) -> FewtagError:

@@ -18,7 +18,7 @@ from fewtag.formats.questions import with_question
 from fewtag.formats.reading import AUTOMATIC
 from fewtag.formats.separators import joined, label_lists
 from fewtag.formats.sheets import guarded, read_grid
-from fewtag.formats.text import reference_to
+from fewtag.formats.text import References, references_in
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result
 from fewtag.labels.table import LabelTable, Row
@@ -53,7 +53,7 @@ def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
     """Each group gets a column to read and correct, and a copy that shows what was corrected."""
-    folder, (results, ahead) = real(path).parent, tee(results)
+    references, (results, ahead) = references_in(real(path).parent), tee(results)
     groups = next((list(one.groups) for one in ahead if one.source != "error"), [])
     del ahead  # It would keep every result in memory.
 
@@ -63,7 +63,7 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
             name.removeprefix(with_question(g, "")) for g, name in zip(groups, chosen, strict=True)
         )
         return [
-            *(_reference(one.image, folder), joined(one.labels), one.source, one.error),
+            *(_reference(one.image, references), joined(one.labels), one.source, one.error),
             *(joined([name], "never") for name in shown),
             *(joined(one.doubts), joined(one.answered)),
             *(one.scores.get(name) for name in labels),
@@ -77,9 +77,9 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
 
 def write_table(path: Path, table: LabelTable) -> None:
     """Columns beyond the first two appear only where some row needs them."""
-    folder, records = real(path).parent, []
+    references, records = references_in(real(path).parent), []
     for entry in table.entries():
-        record = {"image": _reference(entry.row.image, folder)}
+        record = {"image": _reference(entry.row.image, references)}
         for key, value in entry.cells().items():
             if isinstance(value, dict):
                 value = json.dumps(value, ensure_ascii=False)
@@ -114,7 +114,7 @@ def _score(cell: Cell, row: Row) -> float:
     return score
 
 
-def _reference(image: Path, folder: Path) -> str:
+def _reference(image: Path, references: References) -> str:
     """A reader trims a cell, so a space at the start is kept behind `./`."""
-    reference = reference_to(image, folder)
+    reference = references(image)
     return f"./{reference}" if reference[0].isspace() else reference

@@ -4,6 +4,8 @@ import codecs
 import io
 import os
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -18,6 +20,7 @@ _ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNOR
 _WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 T = TypeVar("T")
+References = Callable[[Path], str]
 
 
 class NoLabelsError(FewtagError):
@@ -91,7 +94,17 @@ def _endings(reference: str) -> list[str]:
     return [*endings, _UPLOAD_PREFIX.sub("", parts[-1])]
 
 
+def references_in(folder: Path) -> References:
+    """How a file in the resolved `folder` names images: relatively if they lie below."""
+
+    @lru_cache
+    def start(parent: str) -> str:
+        full = Path(os.path.realpath(parent))
+        place = full.relative_to(folder) if full.is_relative_to(folder) else full
+        return (place / "x").as_posix().removesuffix("x")
+
+    return lambda image: start(os.path.dirname(image)) + image.name  # noqa: PTH120 (it is faster)
+
+
 def reference_to(image: Path, folder: Path) -> str:
-    """How a file in the resolved `folder` names `image`: relatively if it lies below."""
-    full = Path(os.path.realpath(image.parent), image.name)
-    return (full.relative_to(folder) if full.is_relative_to(folder) else full).as_posix()
+    return references_in(folder)(image)

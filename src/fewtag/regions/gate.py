@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, Mask, sigmoid, softmax, unit
+from fewtag._common.arrays import Floats, Mask, sigmoid, unit
 from fewtag.core.task import FOLDS
 from fewtag.encoders.features import Features, Layout
 from fewtag.regions.bags import Views
+from fewtag.regions.competition import CEILING
 from fewtag.regions.settings import Settings
 from fewtag.regions.windows import project, reciprocal_root, standardised
 
@@ -20,41 +21,45 @@ from fewtag.regions.windows import project, reciprocal_root, standardised
 class Gate:
     """direction: (dim,), the probe. shares: (cells, tiles), what a cell counts for each tile.
 
-    count: (1,), how many tiles of a picture are encoded.
+    cut: (1,), the promise from which a tile is encoded. A picture's best tile always is.
+    rate: (1,), how many tiles of a picture that came to in fitting.
     """
 
     direction: Floats
     shares: Floats
-    count: Indices
+    cut: Floats
+    rate: Floats
 
     def chosen(self, wholes: Features) -> Mask:
         """(pictures, tiles)."""
-        return self.ranks(cells_of(wholes)) < self.count
+        return passing(self.promise(cells_of(wholes)), self.cut)
 
-    def ranks(self, cells: Floats) -> Indices:
-        """(pictures, tiles), 0 for the most promising, from `cells` (pictures, cells, dim)."""
-        promise = softmax(cells @ self.direction, 1) @ self.shares
-        return np.argsort(-promise, 1, kind="stable").argsort(1)
+    def promise(self, cells: Floats) -> Floats:
+        """(pictures, tiles), from `cells` (pictures, cells, dim)."""
+        return np.exp((cells @ self.direction).clip(max=CEILING)) @ self.shares
+
+
+def passing(promise: Floats, cut: Floats) -> Mask:
+    """(pictures, tiles), as `promise` is."""
+    return promise >= promise.max(1, keepdims=True).clip(max=cut)
 
 
 def cells_of(wholes: Features) -> Floats:
-    """(pictures, cells, dim), of unit length."""
-    return unit(wholes.regions[:, wholes.layout.runs[-1].start - 1 :].astype(np.float32))
+    """(pictures, cells, dim), centred in each picture: the question is where to look."""
+    cells = unit(wholes.regions[:, wholes.layout.runs[-1].start - 1 :].astype(np.float32))
+    return cells - cells.mean(1, keepdims=True)
 
 
 def fit_gate(
     wholes: Features, tiles: Views, found: Floats, settings: Settings
-) -> tuple[Gate, Indices]:
-    """A gate that chooses every tile, and the ranks (pictures, tiles) that it gives out of fold.
+) -> tuple[Gate, Floats]:
+    """A gate that chooses every tile, and its promise (pictures, tiles) out of fold.
 
     found: (pictures, cells, labels), the best response of the tiles' windows in each cell.
     """
     best = standardised(found, found.max(1)).max(2)
     targets = sigmoid(settings.gate_slope * (best - settings.gate_centre))
-    cover = _cover(wholes.layout, tiles)
-    # Each picture is centred: the question is where to look, and not whether.
-    cells = cells_of(wholes)
-    cells -= cells.mean(1, keepdims=True)
+    cover, cells = _cover(wholes.layout, tiles), cells_of(wholes)
     folds = np.arange(len(cells)) % FOLDS
     rows = [cells[folds == fold].reshape(-1, cells.shape[2]) for fold in range(FOLDS)]
     grams = [one.T @ one for one in rows]
@@ -67,12 +72,12 @@ def fit_gate(
         direction *= reciprocal_root(project(cells, direction[:, None])[seen].var())
         # Things keep to some places, as with a fixed camera.
         usual = (targets[seen].mean(0) @ cover + 1e-9) ** settings.gate_place_weight
-        return Gate(direction, cover * usual, np.array([len(tiles)]))
+        return Gate(direction, cover * usual, np.zeros(1, np.float32), np.full(1, len(tiles), "f4"))
 
-    gram, ranks = np.sum(grams, 0), np.empty((len(cells), len(tiles)), np.intp)
+    gram, promise = np.sum(grams, 0), np.empty((len(cells), len(tiles)), np.float32)
     for fold, own in enumerate(grams):
-        ranks[folds == fold] = fitted(gram - own, folds != fold).ranks(cells[folds == fold])
-    return fitted(gram, folds >= 0), ranks
+        promise[folds == fold] = fitted(gram - own, folds != fold).promise(cells[folds == fold])
+    return fitted(gram, folds >= 0), promise
 
 
 def _cover(layout: Layout, tiles: Views) -> Floats:

@@ -63,9 +63,11 @@ def _seen(graph: Graph, gate: Gate, whole: str, layout: Layout) -> str:
     """(windows, 1): whether each window of a bag is the whole picture or of a chosen tile."""
     op, small, tiles = graph.op, layout.runs[-1], gate.shares.shape[1]
     cells = op("LpNormalization", _rows(graph, whole, small.stop, small.start))
-    promise = op("MatMul", op("Softmax", op("MatMul", cells, gate.direction)), gate.shares)
-    ahead = op("Cast", op("Greater", promise, op("Unsqueeze", promise, np.ones(1, np.int64))), to=1)
-    chosen = op("Less", op("MatMul", ahead, np.ones((tiles, 1))), gate.count.astype(np.float32))
+    cells = op("Sub", cells, op("ReduceMean", cells, np.zeros(1, np.int64)))
+    found = op("Min", op("MatMul", cells, gate.direction), np.float32(CEILING))
+    promise = op("MatMul", op("Exp", found), gate.shares)
+    chosen = op("GreaterOrEqual", promise, op("Min", op("ReduceMax", promise), gate.cut))
+    chosen = op("Unsqueeze", chosen, np.ones(1, np.int64))
     with_whole = op("Concat", chosen, np.ones((1, 1), bool), axis=0)
     return op("Gather", with_whole, tile_of_windows(layout, tiles).astype(np.int64))
 

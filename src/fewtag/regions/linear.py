@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, logit, sigmoid
+from fewtag._common.arrays import Floats, logit
 
 # The constant input. The larger it is, the less the penalty holds the intercept back.
 _INTERCEPT = 2.0
-_MOST_ITERATIONS = 40
+_MOST_ITERATIONS = 100
+_SETTLED = 1e-3
 
 
 def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> Floats:
@@ -33,24 +34,24 @@ def logistic_correction(
     """
     if not weights.any():
         return np.zeros((len(weights), targets.shape[1], inputs.shape[1]), inputs.dtype)
-    from scipy.optimize import minimize  # A saved tagger should not wait for this import.
-
     padded = np.pad(inputs, [(0, 0), (0, 1)], constant_values=_INTERCEPT)
     left, lengths, right = np.linalg.svd(padded, full_matrices=False)
-    # In the span of the inputs, with each axis scaled to its curvature, few steps are needed.
-    steps = (1 / np.sqrt(lengths**2 / 4 + penalty))[:, None]
+    # In the span of the inputs, with each axis scaled by its largest curvature, few steps do.
+    curvatures = (lengths**2 / 4 * weights.max() + penalty)[:, None]
     axes, known = left * lengths, weights.sum(1, keepdims=True)
     rate = ((targets * weights).sum(1, keepdims=True) + 0.5) / (known + 1)
     start = logits - (logits * weights).sum(1, keepdims=True) / known.clip(1e-6) + logit(rate)
-    shape = (len(weights), len(lengths), targets.shape[1])
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        point = flat.reshape(shape).astype(inputs.dtype) * steps
-        odds = start + axes @ point
-        value = (weights * (np.logaddexp(0, odds) - targets * odds)).sum(dtype=np.float64)
-        slope = axes.T @ ((sigmoid(odds) - targets) * weights) + penalty * point
-        return value + penalty * (point**2).sum() / 2, (slope * steps).ravel().astype(np.float64)
-
-    options = {"maxiter": _MOST_ITERATIONS, "maxcor": 5, "ftol": 1e-6}
-    found = minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options=options)
-    return (found.x.reshape(shape).astype(inputs.dtype) * steps).swapaxes(1, 2) @ right[:, :-1]
+    point = ahead = np.zeros((len(weights), len(lengths), targets.shape[1]), inputs.dtype)
+    since_restart = np.zeros_like(point[:, :1])
+    # Nesterov's descent, with restarts. Importing SciPy's optimiser takes longer than all of it.
+    for _ in range(_MOST_ITERATIONS):
+        errors = (1 + np.tanh((start + axes @ ahead) / 2)) / 2 - targets
+        step = (axes.T @ (errors * weights) + penalty * ahead) / curvatures
+        moved = ahead - step - point
+        point = point + moved
+        if np.abs(step * lengths[:, None]).max() < _SETTLED:
+            break
+        downhill = (step * curvatures * moved).sum(1, keepdims=True) < 0
+        since_restart = (since_restart + 1) * downhill
+        ahead = point + moved * since_restart / (since_restart + 3)
+    return point.swapaxes(1, 2) @ right[:, :-1]

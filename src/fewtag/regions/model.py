@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from fewtag._common.arrays import Arrays, Floats, nest, unnest
+from fewtag._common.storage import checksum
 from fewtag.core.checks import Check
 from fewtag.core.method import FittedModel, Prediction
 from fewtag.core.thresholds import Calibration
@@ -18,6 +19,8 @@ from fewtag.regions.scorer import Scorer
 from fewtag.regions.windows import parts
 
 _IMAGES_AT_ONCE = 16
+# Raise it when the same state gives other scores or boxes, so that cached ones go unused.
+_SCORING_VERSION = 1
 Part = TypeVar("Part")
 
 
@@ -52,14 +55,18 @@ class RegionsModel(FittedModel):
             )
             if self.gate:
                 said.append(
-                    f"Only a picture's {self.gate.count[0]} most promising tiles are encoded; "
-                    f"--detail {max(across, down)} encodes all {len(frames)}."
+                    f"A picture gets about {self.gate.rate[0]:.0f} of the {len(frames)}, where it "
+                    f"seems to hold something. --detail {max(across, down)} encodes them all."
                 )
         if PATCHES in self.views:
             said.append("Using a second encoder for fine texture too. That takes longer.")
         if any(len(one.scale_weights) == 1 for one in self.scorers[1:]):
             said.append("The labels exclude each other in the examples, so they compete.")
         return said
+
+    @property
+    def fingerprint(self) -> str:
+        return checksum(f"regions {_SCORING_VERSION}", self.state())
 
     def predict(self, pictures: Pictures) -> Prediction:
         scores, boxes = self.uncalibrated(pictures)

@@ -144,12 +144,11 @@ class Settings:
     gate_penalty: float = 6.0
     gate_place_weight: float = 0.5
     fewest_for_gate: int = 50
-    gate_sureness: float = 6.0
-    """A tag counts with its score to this power."""
-    fewest_sure_tags: float = 5.0
-    most_lost: float = 0.03
-    most_lost_by_a_label: float = 0.25
-    """The share of the sure tags' scores that skipping may cost."""
+    least_tile_share: float = 0.35
+    most_added_error: float = 0.035
+    """Skipping may add this share to the ranking's expected error, which is 1 - AP."""
+    most_lost_by_a_label: float = 0.2
+    """No tile is skipped if one label would lose this much AP at the least share of tiles."""
 
     # The patch encoder.
     alike_from: float = 0.8

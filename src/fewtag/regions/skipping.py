@@ -1,16 +1,17 @@
-"""Deciding how many tiles a picture needs: the fewest with which the surest tags survive."""
+"""Deciding how many tiles to skip: as many as leave the ranking nearly as good as it was."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices
+from fewtag._common.arrays import Floats, Indices, weighted_mean
 from fewtag.core.task import Task
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import WHOLE
 from fewtag.regions.bags import Views, bags_of, tile_of_windows
 from fewtag.regions.folder import PreparedFolder
-from fewtag.regions.gate import fit_gate
+from fewtag.regions.gate import fit_gate, passing
 from fewtag.regions.margins import exemplars
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.settings import Settings
@@ -19,6 +20,7 @@ from fewtag.regions.windows import best_by_scale
 _EXEMPLARS = 3
 _MOST_EXAMPLES = 200
 _PICTURES_AT_ONCE = 8
+_FEWEST_SKIPPED, _STEPS = 0.125, 22
 
 
 def with_gate(model: RegionsModel, task: Task, folder: PreparedFolder) -> RegionsModel:
@@ -38,27 +40,48 @@ def with_gate(model: RegionsModel, task: Task, folder: PreparedFolder) -> Region
         by_tile.append(_best_by_tile(found.maps, bags.layout, tile_of))
         by_cell.append(_best_by_cell(found.maps[:, bags.layout.runs[-1]], cell_of))
     total = np.concatenate(scores) + sum(one.score(wholes).scores for one in others)
-    gate, ranks = fit_gate(wholes, tiled.views, np.concatenate(by_cell), settings)
-    best = np.take_along_axis(np.concatenate(by_tile), ranks.argsort(1)[..., None, None], 1)
-    so_far = (np.maximum.accumulate(best, 1) * tiled.scale_weights[1:]).sum(2)
-    chances = model.calibration.probabilities(total[:, None] + so_far - so_far[:, -1:])
-    count = _fewest_tiles(chances, settings)
-    if count == len(tiled.views):
+    chances = model.calibration.probabilities(total)
+    # Of a label that was never seen, nothing says that the gate would notice it.
+    if not (task.taught | (chances >= model.cuts).any(0)).all():
         return model
-    return replace(model, gate=replace(gate, count=np.array([count])))
+    gate, promise = fit_gate(wholes, tiled.views, np.concatenate(by_cell), settings)
+    best = np.concatenate(by_tile)
+
+    def gated(cut: Floats) -> Floats:
+        chosen = passing(promise, cut)[..., None, None]
+        missed = best.max(1) - best.max(1, where=chosen, initial=-np.inf)
+        return total - (missed * tiled.scale_weights[1:]).sum(1)
+
+    skipped = np.linspace(_FEWEST_SKIPPED, 1 - settings.least_tile_share, _STEPS)
+    cuts = np.quantile(promise, skipped).astype(np.float32)[:, None]
+    safe = list(takewhile(lambda cut: _ranks_as_well(gated(cut), total, chances, settings), cuts))
+    if not safe or _misses_a_label(gated(cuts[-1]), total, chances, settings):
+        return model
+    rate = np.full(1, passing(promise, safe[-1]).sum(1).mean(), np.float32)
+    return replace(model, gate=replace(gate, cut=safe[-1], rate=rate))
 
 
-def _fewest_tiles(chances: Floats, settings: Settings) -> int:
-    """`chances` is (pictures, tiles, labels): the scores with one tile, with two, and so on."""
-    full = chances[:, -1:]
-    sure = full**settings.gate_sureness
-    weights = sure.sum(0)[0]
-    lost = (sure * (1 - chances / full.clip(1e-9))).sum(0)
-    # Labels count alike, as in mAP, except those that are hardly ever found.
-    shares = lost / weights.clip(1)
-    overall = shares.sum(1) / weights.clip(max=1).sum().clip(1e-9)
-    safe = (overall <= settings.most_lost) & (shares.max(1) <= settings.most_lost_by_a_label)
-    return int(safe.argmax()) + 1 if weights.sum() >= settings.fewest_sure_tags else len(safe)
+def expected_precision(chances: Floats, scores: Floats) -> Floats:
+    """(labels,): the AP of `scores` if tags are true by their `chances`, both (images, labels)."""
+    ranked = np.take_along_axis(chances, np.argsort(-scores, 0, kind="stable"), 0)
+    precisions = (1 + ranked.cumsum(0) - ranked) / np.arange(1, len(ranked) + 1)[:, None]
+    return weighted_mean(precisions, ranked)
+
+
+def _ranks_as_well(gated: Floats, scores: Floats, chances: Floats, settings: Settings) -> bool:
+    """Each is (images, labels). A poor ranking may lose more, since it also sheds wrong tags."""
+    before = expected_precision(chances, scores)
+    lost = before - expected_precision(chances, gated)
+    # Labels count by their AP, so that hopeless ones make no room for losses of the others.
+    return bool(before @ lost <= settings.most_added_error * before @ (1 - before))
+
+
+def _misses_a_label(gated: Floats, scores: Floats, chances: Floats, settings: Settings) -> bool:
+    """Whether some label's things do not show in the whole picture. Each is (images, labels)."""
+    # Chances that are all too low would hide its loss, so its best count as certain.
+    sharpened = (chances / chances.max(0).clip(1e-9)) ** 2
+    lost = expected_precision(sharpened, scores) - expected_precision(sharpened, gated)
+    return bool(lost.max() > settings.most_lost_by_a_label)
 
 
 def _pictures(task: Task, folder: PreparedFolder, tiles: Views) -> tuple[Features, Features]:

@@ -40,15 +40,19 @@ class Verdicts:
 
     def result(self, row: int, image: Path, rules: "Rules") -> Result:
         labels = rules.vocabulary.names
-        tags, answered = list(compress(labels, self.tags[row])), self.answered[row]
-        boxes = [] if self.boxes is None else self.boxes[row, self.tags[row]].tolist()
+        # Python goes through its own lists much faster than through an array.
+        scores, given, doubts, answered = (
+            one[row].tolist() for one in (self.scores, self.tags, self.doubts, self.answered)
+        )
+        tags = list(compress(labels, given))
+        boxes = self.boxes[row, self.tags[row]].tolist() if tags and self.boxes is not None else []
         return Result(
             image,
             tags,
-            dict(zip(labels, self.scores[row].tolist(), strict=True)),
-            "given" if answered.any() else "predicted",
+            dict(zip(labels, scores, strict=True)),
+            "given" if any(answered) else "predicted",
             boxes={tag: _rounded(*box) for tag, box in zip(tags, boxes, strict=False)},
-            doubts=list(compress(labels, self.doubts[row])),
+            doubts=list(compress(labels, doubts)),
             answered=list(compress(labels, answered)),
             groups={
                 name: next((tag for tag in tags if tag in group.labels), None)

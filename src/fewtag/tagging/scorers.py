@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fewtag._common.arrays import Floats
 from fewtag._common.errors import FewtagError
 from fewtag.core.checks import Check
 from fewtag.core.method import FittedModel, Prediction
+from fewtag.encoders.cache import cache_key
 from fewtag.encoders.views import Pictures, View
 
 
@@ -57,6 +59,12 @@ class Scorers:
     @property
     def choices(self) -> list[str]:
         return list(dict.fromkeys(choice for one in self.parts for choice in one.model.choices))
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """Of all that `predict` depends on but the pictures, if every model has one."""
+        parts = [(one.model.fingerprint, one.columns) for one in self.parts]
+        return cache_key(parts, self.labels).hex() if all(one for one, _ in parts) else None
 
     def predict(self, pictures: Pictures) -> Prediction:
         each = [one.model.predict(pictures) for one in self.parts]

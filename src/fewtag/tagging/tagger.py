@@ -24,13 +24,15 @@ from fewtag.images.pictures import name_of
 from fewtag.labels.groups import with_groups
 from fewtag.labels.results import Result
 from fewtag.tagging.decision import GroupsLike, Verdicts
-from fewtag.tagging.examples import ExamplesLike
+from fewtag.tagging.memo import predict_block
 from fewtag.tagging.model import open_model
 from fewtag.tagging.registry import MethodLike
 from fewtag.tagging.storing import TAGGER, Contents
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from fewtag.tagging.examples import ExamplesLike
 
 
 class Tagger:
@@ -148,8 +150,10 @@ class Tagger:
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
         """One result per image, in order: of folders, files, bytes, PIL images or arrays."""
-        blocks = self.encoder.blocks(stream(images), "Tagging", progress)
-        return (result for block in blocks for result in self._results(block))
+        scorers = self.contents.scorers.fingerprint
+        memo = scorers and f"{scorers} {self.encoder.encoder.cache_tag}"
+        blocks = self.encoder.blocks(stream(images), "Tagging", progress, memo)
+        return (result for block in blocks for result in self._results(block, memo))
 
     def tag_frame(self, images: Images, progress: Progress = silent) -> "DataFrame":
         """`tag` as a pandas DataFrame, with the columns of a CSV result and labels as lists."""
@@ -226,15 +230,16 @@ class Tagger:
         answers = with_groups(support.table, self.contents.rules.groups).answers
         return dict(zip(support.digests, answers, strict=True))
 
-    def _results(self, block: Block) -> list[Result]:
+    def _results(self, block: Block, memo: str | None) -> list[Result]:
         results = {
             path: Result(name_of(path), source="error", error=reason)
             for path, reason in block.errors.items()
         }
-        if block.digests:
-            verdicts = self.judge(block.pictures, list(block.digests.values()))
-            rules = self.contents.rules
-            for at, path in enumerate(block.digests):
+        if block.digests or block.memos:
+            scorers, rules = self.contents.scorers, self.contents.rules
+            digests, prediction = predict_block(block, scorers, self.encoder.cache, memo)
+            verdicts = self.decide(prediction, list(digests.values()))
+            for at, path in enumerate(digests):
                 results[path] = verdicts.result(at, name_of(path), rules)
         return [results[path] for path in block.paths]
 
