@@ -48,7 +48,7 @@ def zero_shot(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
     return [Outcome(unit(bench.tagged.features().whole) @ names.vectors.T, None)]
 
 
-def ours(naming: str, given: str = "", every_tile: bool = False) -> Contestant:
+def ours(naming: str, given: str = "") -> Contestant:
     def contestant(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
         labels, present = bench.labels, bench.present[rows]
         unreadable = naming != "codes" and not bench.encoder.encoder.reads_text
@@ -59,7 +59,7 @@ def ours(naming: str, given: str = "", every_tile: bool = False) -> Contestant:
             rows, present = rows[present.any(1)], present[present.any(1)]
         names = {"names": labels, "codes": None, "swapped": [*labels[1:], labels[0]]}[naming]
         task = bench.task(rows, present, names)
-        return bench.run(bench.boxed(task, rows) if given == "boxes" else task, every_tile)
+        return bench.run(bench.boxed(task, rows) if given == "boxes" else task)
 
     return contestant
 
@@ -90,8 +90,6 @@ CONTESTANTS = {
     "names": ours("names"),
     "codes": ours("codes"),
     "codes, boxes": ours("codes", "boxes"),
-    "names, every tile": ours("names", every_tile=True),
-    "codes, boxes, every tile": ours("codes", "boxes", every_tile=True),
     "names, partial": ours("names", "partial"),
     "swapped names": ours("swapped"),
 }
@@ -103,7 +101,7 @@ def main() -> None:
     parser.add_argument("--shots", nargs="+", type=int, default=[1, 5])
     parser.add_argument("--rows", default="", help="a pattern for rows such as '5-shot, codes'")
     arguments = parser.parse_args()
-    figures, sure, places = defaultdict(dict), defaultdict(dict), defaultdict(dict)
+    figures, sure, places, tiles = (defaultdict(dict) for _ in range(4))
     for root in arguments.sets:
         bench = Workbench(root, arguments)
         for shots, name in product(arguments.shots, CONTESTANTS):
@@ -116,6 +114,8 @@ def main() -> None:
             figures[row][root] = np.concatenate([each[0], each[1:, 1]])
             if runs[0][0].boxes is None:
                 continue
+            if shares := [run[0].tiles for run in runs if run[0].tiles]:
+                tiles[row][root] = 100 * np.array([np.mean(shares), min(shares), max(shares)])
             right = [
                 np.concatenate([bench.truth[one.scores >= SURE_FROM] for one in outcomes])
                 for outcomes in zip(*runs, strict=True)
@@ -129,6 +129,7 @@ def main() -> None:
     print_rows(f"mAP / F1{left_out}", arguments.sets, figures)
     print_rows(f"right at a score of {SURE_FROM} or more", arguments.sets, sure)
     print_rows("box's centre in a true box", arguments.sets, places)
+    print_rows("tiles encoded: mean / least / most", arguments.sets, tiles)
 
 
 if __name__ == "__main__":

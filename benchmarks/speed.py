@@ -9,12 +9,14 @@ that counts as cached uses your own cache, and fills it first if it has to.
 """
 
 import argparse
+import compileall
 import csv
 import platform
 import re
 import shutil
 import sys
 import tempfile
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +26,7 @@ import operators
 from PIL import Image
 from timing import FEWTAG, Cost, measure
 
+import fewtag
 from fewtag.cli.console import print_table
 from fewtag.encoders.devices import cores
 
@@ -35,7 +38,7 @@ PEERS = {
 }
 SIZES = {"small": (300, (640, 480)), "large": (100, (4000, 3000))}
 WORK = [*SIZES, "tiles", "cached", "operators"]
-TILED_PICTURES = 30
+TILED_PICTURES, CACHED_RUNS = 60, 3
 CONVERT_PATCHES = """
 from fewtag.encoders import cache, patches
 patches.open_patch_encoder(cache.Cache())
@@ -144,13 +147,26 @@ def tiles(bench: Bench) -> None:
 
 
 def cached(bench: Bench, earlier: list) -> None:
+    """Each time is the median of three taggers'."""
     root, costs = bench.data / "coco", []
+    images = root / "query"
     for program in (earlier, FEWTAG):
-        how = ("--tagger", bench.fit(root / "examples-5shot-0.csv", root / "query", program))
-        runs = [bench.tag(root / "query", *how, program=program) for _ in range(2)]
-        one = bench.tag(bench.new_picture(f"alone {len(costs)}"), *how, program=program)
-        costs.append((runs[-1], one))
-    titles = [f"{len(list((root / 'query').iterdir())):,} cached pictures", "one new picture"]
+        runs = []
+        for _ in range(1 + CACHED_RUNS):
+            # With labels of its own, a tagger has no scores in any cache.
+            name = uuid.uuid4().hex[:8]
+            examples = {
+                path: re.sub("([^;]+)", rf"\1 {name}", labels)
+                for path, labels in examples_of(root, "5shot-0").items()
+            }
+            tagger = bench.fit(write_examples(bench.scratch / "own.csv", examples), images, program)
+            work = (images, images, bench.new_picture(name))
+            runs.append([bench.tag(one, "--tagger", tagger, program=program) for one in work])
+        # The first run may have had to fill the cache.
+        each = zip(*runs[1:], strict=True)
+        costs.append([sorted(own, key=lambda one: one.seconds)[CACHED_RUNS // 2] for own in each])
+    count = f"{len(list(images.iterdir())):,} cached pictures"
+    titles = [f"{count}, new tagger", f"{count}, tagged again", "one new picture"]
     rows = [compared(*row) for row in zip(titles, *costs, strict=True)]
     print_table(["`tag --tagger`", "earlier release", "fewtag", "share"], rows)
 
@@ -179,6 +195,8 @@ def main() -> None:
     given = parser.parse_args()
     if "cached" in given.work and not given.earlier:
         parser.error("the cached work needs --earlier")
+    # As `pip install` does. An editable install may lack its bytecode.
+    compileall.compile_dir(Path(fewtag.__file__).parent, quiet=1)
     print(f"{cores()} cores: {processor()}\n")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(given.data.resolve(), Path(scratch))

@@ -40,11 +40,15 @@ def truth_of(root: Path) -> LabelTable:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Each is (images, labels), but `boxes`, which is (images, labels, 4)."""
+    """Each is (images, labels), but `boxes`, which is (images, labels, 4).
+
+    tiles: the share of the tiles that was encoded, if there are any.
+    """
 
     scores: Floats
     tags: Mask | None
     boxes: Floats | None = None
+    tiles: float | None = None
 
     def figures(self, truth: Mask) -> list[float]:
         """mAP and F1, in percent."""
@@ -57,7 +61,7 @@ class Workbench:
     """Gives the scores and tags that `fewtag tag SET/query` does."""
 
     def __init__(self, root: Path, arguments: argparse.Namespace) -> None:
-        self.root, self.table = root, truth_of(root)
+        self.root, self.table, self.every_tile = root, truth_of(root), arguments.every_tile
         model, self.encoder = open_model(None, None, arguments.encoder, "auto", count=False)
         self.method, self.calibrators = model.method, [model.method.calibrator]
         if arguments.left_out:
@@ -107,19 +111,16 @@ class Workbench:
     def true_boxes(self, row: int, label: int) -> list[tuple[float, float, float, float]]:
         return [box for name, box in self.table.rows[row].boxes if name == self.labels[label]]
 
-    def run(self, task: Task, every_tile: bool = False) -> list[Outcome]:
-        """With the shipped calibrator, and then with the one that never saw this set, if given.
-
-        With `every_tile`, none is skipped, and there is no outcome unless the fit has tiles.
-        """
+    def run(self, task: Task) -> list[Outcome]:
+        """With the shipped calibrator, and then with the one that never saw this set, if given."""
         ranking = UncalibratedFit.fit(task, self.folder)
         models = [ranking.calibrated(one) for one in self.calibrators]
-        if every_tile and len(ranking.scorers[0].views) == 1:
-            return []
-        model = models[0] if every_tile else with_gate(models[0], task, self.folder)
+        model = models[0] if self.every_tile else with_gate(models[0], task, self.folder)
         scores, boxes = model.uncalibrated(self.tagged)
-        chances = [model.calibration.probabilities(scores) for model in models]
-        return [Outcome(p, p >= one.cuts, boxes) for p, one in zip(chances, models, strict=True)]
+        tiles = 1.0 if len(model.scorers[0].views) > 1 else None
+        tiles = model.gate.chosen(self.tagged.features()).mean() if model.gate else tiles
+        chances = [(one.calibration.probabilities(scores), one.cuts) for one in models]
+        return [Outcome(p, p >= cuts, boxes, tiles) for p, cuts in chances]
 
 
 def parser_of(description: str | None) -> argparse.ArgumentParser:
@@ -127,6 +128,7 @@ def parser_of(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--encoder")
     parser.add_argument("--left-out", type=Path, help="the work folder of calibrator.py")
+    parser.add_argument("--every-tile", action="store_true", help="skip no tile")
     return parser
 
 

@@ -144,7 +144,7 @@ class Settings:
     gate_penalty: float = 6.0
     gate_place_weight: float = 0.5
     fewest_for_gate: int = 50
-    least_tile_share: float = 0.35
+    least_tile_share: float = 0.4
     most_added_error: float = 0.035
     """Skipping may add this share to the ranking's expected error, which is 1 - AP."""
     most_lost_by_a_label: float = 0.2
