@@ -32,7 +32,7 @@ def log_odds(
     for scorer in model.scorers:
         layout = first_scales(bags_of(no_pictures, scorer.views), len(scorer.scale_weights)).layout
         windows = _rows(graph, _bag(graph, scorer.views, vectors, layouts), len(layout.scales))
-        gate = None if scores else model.gate
+        gate = model.gate if scorer is model.scorers[0] else None
         seen = _seen(graph, gate, vectors[WHOLE], layouts[WHOLE]) if gate else None
         scores.append(_scores(graph, scorer, op("LpNormalization", windows), layout, seen))
     odds = op("Mul", op("Sub", op("Sum", *scores), calibration.centre), calibration.slope / TAIL)

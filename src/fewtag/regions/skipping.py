@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, weighted_mean
+from fewtag._common.arrays import Floats, Indices, Mask, weighted_mean
 from fewtag.core.task import Task
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import WHOLE
@@ -32,13 +32,13 @@ def with_gate(model: RegionsModel, task: Task, folder: PreparedFolder) -> Region
     if len(wholes) < settings.fewest_for_gate:
         return model
     tile_of = tile_of_windows(wholes.layout, len(tiled.views))
-    cell_of = _cell_of_windows(wholes.layout, bags.layout)
+    in_cells = _windows_in_cells(wholes.layout, bags.layout)
     scores, by_tile, by_cell = [], [], []
     for block in bags.blocks(_PICTURES_AT_ONCE):
         found = tiled.score(block)
         scores.append(found.scores)
         by_tile.append(_best_by_tile(found.maps, bags.layout, tile_of))
-        by_cell.append(_best_by_cell(found.maps[:, bags.layout.runs[-1]], cell_of))
+        by_cell.append(_best_by_cell(found.maps[:, bags.layout.runs[-1]], in_cells))
     total = np.concatenate(scores) + sum(one.score(wholes).scores for one in others)
     chances = model.calibration.probabilities(total)
     # Of a label that was never seen, nothing says that the gate would notice it.
@@ -98,10 +98,11 @@ def _pictures(task: Task, folder: PreparedFolder, tiles: Views) -> tuple[Feature
     return wholes[distinct], Features.concat([usual, bags_of(examples, tiles)])[distinct]
 
 
-def _cell_of_windows(whole: Layout, bag: Layout) -> Indices:
-    """For each of the bag's smallest windows, the nearest of the whole view's."""
-    cells, windows = (one.boxes[one.runs[-1]].reshape(-1, 2, 2).mean(1) for one in (whole, bag))
-    return ((windows[:, None] - cells) ** 2).sum(-1).argmin(1)
+def _windows_in_cells(whole: Layout, bag: Layout) -> Mask:
+    """(cells, windows): whether each of the bag's smallest windows has its centre in a cell."""
+    cells = whole.boxes[whole.runs[-1], None]
+    centres = bag.boxes[bag.runs[-1]].reshape(-1, 2, 2).mean(1)
+    return np.all((cells[..., :2] <= centres) & (centres <= cells[..., 2:]), -1)
 
 
 def _best_by_tile(maps: Floats, layout: Layout, tile_of: Indices) -> Floats:
@@ -110,6 +111,6 @@ def _best_by_tile(maps: Floats, layout: Layout, tile_of: Indices) -> Floats:
     return np.stack([best_by_scale(one, layout)[:, 1:] for one in alone], 1)
 
 
-def _best_by_cell(maps: Floats, cell_of: Indices) -> Floats:
+def _best_by_cell(maps: Floats, in_cells: Mask) -> Floats:
     """(pictures, windows, labels) to (pictures, cells, labels)."""
-    return np.stack([maps[:, cell_of == cell].max(1) for cell in range(cell_of.max() + 1)], 1)
+    return np.stack([maps[:, inside].max(1) for inside in in_cells], 1)
