@@ -89,7 +89,8 @@ class Projection:
 
     def apply(self, images: Features) -> tuple[Floats, Floats]:
         """The centred windows along each direction (images, windows, count), and their lengths."""
-        vectors = np.concatenate([images.whole[:, None], images.regions], 1, dtype=np.float32)
+        whole = images.whole[:, None]
+        vectors = np.concatenate([whole, images.regions], 1, dtype=whole.dtype)
         norms = np.sqrt(np.einsum("iwd,iwd->iw", vectors, vectors))
         scales, windows = images.layout.scales, np.arange(norms.shape[1])
         products = project(vectors, self._matrix)
