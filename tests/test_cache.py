@@ -79,6 +79,19 @@ def test_two_processes_at_once_and_a_kill():
         assert Cache().get(list(expected)) == expected
 
 
+@pytest.mark.parametrize("noted_by", ["its end", "a write"])
+def test_a_use_that_is_noted_later_still_keeps_an_entry(tmp_path, noted_by):
+    old, new = ([cache_key(at) for at in range(start, start + 200)] for start in (0, 200))
+    Cache(tmp_path, 1_000_000).put(dict.fromkeys(old, bytes(10_000)))
+    reader = Cache(tmp_path, 1_000_000)
+    used = list(reader.get(old[:20], note_later=True))
+    if noted_by == "its end":
+        reader.note_uses()
+    writer = Cache(tmp_path, 1_000_000) if noted_by == "its end" else reader
+    writer.put(dict.fromkeys(new[:50], bytes(10_000)))
+    assert (len(writer.get(used)), len(writer.get(new))) == (20, 50)
+
+
 def test_the_command_shows_and_clears_the_cache(run):
     Cache().put({b"key": VALUE})
     assert "1 entries" in run("cache").out

@@ -9,10 +9,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeRemainingColumn
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES = 15
@@ -62,6 +65,13 @@ class _Display:
             self._activity, self._start = activity, (now, done)
             self._next_line = now + _SECONDS_BEFORE_FIRST_LINE
             if _errors.is_terminal:
+                from rich.progress import (
+                    BarColumn,
+                    MofNCompleteColumn,
+                    Progress,
+                    TimeRemainingColumn,
+                )
+
                 columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
                 bar = Progress(
                     *(*columns, TimeRemainingColumn(), "left"),

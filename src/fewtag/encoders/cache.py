@@ -28,7 +28,7 @@ _ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError)
 _unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
 _CHECKSUM_BYTES = 4
-_KEYS_AT_ONCE = 512
+_KEYS_AT_ONCE, _MOST_UNNOTED = 512, 8_192
 _FIND = """
 SELECT key, rowid, CASE WHEN length(value) < 1e6 THEN value END FROM entries
 WHERE key IN (NULL{}) AND typeof(value) = 'blob'
@@ -62,13 +62,18 @@ class Cache:
         self.path = folder.expanduser() / "features-1.sqlite"
         self.max_bytes = _configured_bytes() if max_bytes is None else max_bytes
         self._run = time.time_ns()
+        self._unnoted: list[bytes] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickled on another machine, it is that machine's cache."""
         return Cache, self._given
 
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        """The values of those keys that are present and undamaged."""
+    def get(self, keys: Sequence[bytes], note_later: bool = False) -> dict[bytes, bytes]:
+        """The values of those keys that are present and undamaged.
+
+        Noting their use costs more than reading them. A caller with many small requests says
+        `note_later`, and ends with `note_uses`.
+        """
         found: dict[bytes, bytes] = {}
         if not keys or not os.access(self.path, os.R_OK):
             return found
@@ -81,13 +86,16 @@ class Cache:
                     value, stated = _unsealed(database, row, small)
                     if stated == _checksum(key, value):
                         found[key] = value
-        if found:
-            with suppress(*_ERRORS), self._transaction() as database:
-                database.executemany(
-                    "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
-                    [(self._run, key) for key in found],
-                )
+        self._unnoted += found
+        if not note_later or len(self._unnoted) >= _MOST_UNNOTED:
+            self.note_uses()
         return found
+
+    def note_uses(self) -> None:
+        if self._unnoted:
+            with suppress(*_ERRORS), self._transaction():
+                pass
+            self._unnoted = []
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
         """Store the values that there is room for."""
@@ -146,9 +154,15 @@ class Cache:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """It first notes what this run has used, which keeps that from being evicted."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database, database:
             database.executescript(_SCHEMA + "BEGIN IMMEDIATE;")
+            used, self._unnoted = self._unnoted, []
+            database.executemany(
+                "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
+                [(self._run, key) for key in sorted(used)],
+            )
             yield database
 
     @contextmanager

@@ -39,13 +39,14 @@ def hashed(
         for number, part in enumerate(batched(sources, _HASHED_AT_ONCE)):
             progress("Listing images", number * _HASHED_AT_ONCE, total)
             yield from zip(part, digests_of(part, cache, pool), strict=True)
+    cache.note_uses()
     progress("Listing images", total, total)
 
 
 def digests_of(sources: Sequence[Source], cache: Cache, pool: Executor) -> list[str | ImageError]:
-    """Each source's SHA-256 in hex, or why it cannot be read."""
+    """Each source's SHA-256 in hex, or why it cannot be read. End with `cache.note_uses()`."""
     keys = [_key(source) for source in sources]
-    known = cache.get([key for key in keys if key])
+    known = cache.get([key for key in keys if key], note_later=True)
     jobs = [
         known[key].hex() if key in known else pool.submit(_digest, source)
         for source, key in zip(sources, keys, strict=True)

@@ -71,6 +71,7 @@ class Pipeline:
                     progress(activity, done - len(part.reading), total)
                     self._store_batch(part)
                 yield part
+        self._cache.note_uses()
         progress(activity, total, total)
 
     def key(self, digest: str, view: View) -> bytes:
@@ -88,7 +89,8 @@ class Pipeline:
         digests = {path: digest for path, digest in digests.items() if path not in memos}
         wanted = ((digest, view) for path, digest in digests.items() for view in self._views(path))
         keys = {self.key(*pair): pair for pair in wanted}
-        stored = {keys[key]: value for key, value in self._cache.get(list(keys)).items()}
+        known = self._cache.get(list(keys), note_later=True)
+        stored = {keys[key]: value for key, value in known.items()}
         part = Part(paths, digests, errors, memos, stored)
         for path, digest in digests.items():
             if missing := [view for view in self._views(path) if (digest, view) not in stored]:
@@ -99,7 +101,7 @@ class Pipeline:
         if self._memo is None:
             return {}
         keys = {path: cache_key(self._memo, digest) for path, digest in digests.items()}
-        known = self._cache.get(list(keys.values()))
+        known = self._cache.get(list(keys.values()), note_later=True)
         return {path: (digests[path], known[key]) for path, key in keys.items() if key in known}
 
     def _read(self, path: Source, expected: str, missing: list[View]) -> _Read:

@@ -17,7 +17,7 @@ from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.devices import int8_processor
 from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
-from fewtag.encoders.graphs.runtime import Function, load_graph, load_lean, onnx_runtime
+from fewtag.encoders.graphs.runtime import Function, load_graph, load_lean, runtime_build
 from fewtag.encoders.graphs.tensors import Weights
 from fewtag.encoders.graphs.tokens import tokenise
 from fewtag.encoders.preprocessing import Pixels
@@ -73,7 +73,7 @@ class GraphEncoder(Encoder):
                 return b"bad"
             return b"good"
 
-        key = cache_key(self.cache_tag, "check", side, int8_processor(), onnx_runtime().__version__)
+        key = cache_key(self.cache_tag, "check", side, int8_processor(), runtime_build())
         try:
             return self._cache.once(key, check, "check") == b"good"
         except Exception as error:  # The runtime's errors share no base.

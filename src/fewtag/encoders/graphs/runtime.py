@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -21,6 +23,12 @@ def onnx_runtime() -> ModuleType:
 
     onnxruntime.disable_telemetry_events()
     return onnxruntime
+
+
+def runtime_build() -> bytes:
+    """The file that states the runtime's version. A fully cached run need not import it."""
+    spec = find_spec("onnxruntime")
+    return Path(spec.origin).read_bytes() if spec and spec.origin else b""
 
 
 def load_graph(graph: Arrays) -> Function:
