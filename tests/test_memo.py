@@ -61,3 +61,16 @@ def test_a_new_cut_needs_no_scoring_and_a_new_tagger_does(shop, tiny, tmp_path, 
     for other in others:
         other.save(saved := tmp_path / "other")
         assert_same(list(other.tag(shop.photos)), uncached(saved, shop.photos, monkeypatch))
+
+
+def test_a_file_that_changes_before_its_tiles_leaves_no_scores(shop, tiny, tmp_path, monkeypatch):
+    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny, detail=2)
+    tagger.save(saved := tmp_path / "tagger")
+    before, after = sorted(shop.truth)[1:3]
+    path, predict = shutil.copy(before, tmp_path / "edited.png"), RegionsModel.predict
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            RegionsModel, "predict", lambda *given: shutil.copy(after, path) and predict(*given)
+        )
+        list(tagger.tag(path))
+    assert_same(list(tagger.tag(before)), uncached(saved, before, monkeypatch))

@@ -5,6 +5,7 @@ import numpy as np
 from fewtag.core.method import Prediction
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import Block
+from fewtag.encoders.digests import hashed
 from fewtag.images.pictures import Source
 from fewtag.tagging.scorers import Scorers
 
@@ -19,8 +20,12 @@ def predict_block(
     if memo is None:
         return block.digests, scorers.predict(block.pictures)
     rows = _to_bytes(scorers.predict(block.pictures)) if block.digests else []
-    fresh = zip(block.digests.values(), rows, strict=True)
-    cache.put({cache_key(memo, digest): row for digest, row in fresh})
+    # Further views read a file again. If it changed meanwhile, its row mixes two pictures.
+    now = dict(hashed(list(block.digests), cache)) if len(scorers.views) > 1 else block.digests
+    fresh = zip(block.digests.items(), rows, strict=True)
+    cache.put(
+        {cache_key(memo, digest): row for (path, digest), row in fresh if now[path] == digest}
+    )
     digests = block.digests | {path: digest for path, (digest, _) in block.memos.items()}
     rows += [row for _, row in block.memos.values()]
     return digests, _from_bytes(rows, len(scorers.labels))
