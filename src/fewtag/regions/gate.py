@@ -13,6 +13,7 @@ from fewtag.core.task import FOLDS
 from fewtag.encoders.features import Features, Layout
 from fewtag.regions.bags import Views
 from fewtag.regions.competition import CEILING
+from fewtag.regions.marks import shared_area
 from fewtag.regions.settings import Settings
 from fewtag.regions.windows import project, reciprocal_root, standardised
 
@@ -84,6 +85,5 @@ def _cover(layout: Layout, tiles: Views) -> Floats:
     """(cells, tiles): the share of each tile that lies in each cell."""
     cells = layout.boxes[layout.runs[-1], None]
     frames = np.array([tile.frame for tile in tiles], np.float32)
-    sides = np.minimum(cells[..., 2:], frames[:, 2:]) - np.maximum(cells[..., :2], frames[:, :2])
-    areas = sides.clip(0).prod(-1)
+    areas = shared_area(cells, frames)
     return areas / areas.sum(0).clip(1e-9)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fewtag._common.arrays import Floats, Mask, softmax
 from fewtag.encoders.features import Layout
+from fewtag.regions.marks import shared_area
 from fewtag.regions.scorer import Responses
 
 # These act on stored taggers too, so they are not among the settings of a fit.
@@ -22,11 +23,9 @@ class Locator:
     def __init__(self, layout: Layout) -> None:
         self._boxes, small = layout.boxes, layout.boxes[layout.runs[-1]]
         size = small[:, 2:] - small[:, :2]
-        start = np.maximum((small[:, :2] - size)[:, None], self._boxes[:, :2])
-        stop = np.minimum((small[:, 2:] + size)[:, None], self._boxes[:, 2:])
-        covered = (stop - start).clip(0).prod(-1) / (self._boxes[:, 2:] - self._boxes[:, :2]).prod(
-            1
-        )
+        widened = small + np.concatenate([-size, size], 1)
+        areas = (self._boxes[:, 2:] - self._boxes[:, :2]).prod(1)
+        covered = shared_area(widened[:, None], self._boxes) / areas
         self._around = covered / covered.sum(1, keepdims=True)
         self._off_centre = ((small[:, :2] + size / 2 - 0.5) ** 2).sum(1, keepdims=True)
 

@@ -32,6 +32,12 @@ def with_area(box: Sequence[float], side: float) -> Floats:
 
 def iou(box: Floats, others: Floats) -> Floats:
     """(others,): intersection over union, of (4,) and (others, 4)."""
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0)
+    shared = shared_area(box, others)
     areas = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1)
-    return shared.prod(1) / (areas - shared.prod(1))
+    return shared / (areas - shared)
+
+
+def shared_area(boxes: Floats, others: Floats) -> Floats:
+    """(...,): the area of the intersection, of boxes (..., 4) that broadcast."""
+    start = np.maximum(boxes[..., :2], others[..., :2])
+    return (np.minimum(boxes[..., 2:], others[..., 2:]) - start).clip(0).prod(-1)
