@@ -20,7 +20,7 @@ from fewtag.encoders.choose import open_encoder
 from fewtag.encoders.graphs.builder import Graph, Linear, quantise
 from fewtag.encoders.graphs.encoder import SiglipEncoder
 from fewtag.encoders.graphs.runtime import load_graph
-from fewtag.encoders.graphs.tokens import tokenise
+from fewtag.encoders.graphs.tokens import condensed_tokenizer, tokenise
 from fewtag.encoders.patches import PatchEncoder
 from fewtag.encoders.views import View
 
@@ -206,7 +206,7 @@ def test_the_pruned_vocabulary_gives_the_tokens_of_transformers(real_weights):
     texts = ["A traffic light.", "Crème  brûlée", "Floß 猫 🧑‍🎨 𐎀", "<eos> <b>007</b>", "x y" * 90]
     options = {"padding": "max_length", "truncation": True, "max_length": 64}
     wanted = AutoTokenizer.from_pretrained(folder)([text.lower() for text in texts], **options)
-    assert tokenise(texts, folder, 64) == wanted["input_ids"]
+    assert tokenise(texts, condensed_tokenizer(folder), folder, 64) == wanted["input_ids"]
 
 
 @pytest.mark.weights

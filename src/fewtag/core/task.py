@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewtag._common.arrays import Floats, Mask, unit
+from fewtag.encoders.base import Encoder
 from fewtag.encoders.features import Features
+from fewtag.encoders.generic import generic_photos
 from fewtag.encoders.views import Pictures
 from fewtag.labels.table import Answer
 
@@ -118,6 +120,13 @@ class Background:
 
     folder: Pictures
     generic: Features
+
+    @classmethod
+    def of(cls, folder: Pictures, encoder: Encoder) -> "Background":
+        """Drawing generic photos takes time, so only a folder that may need them gets any."""
+        alone = cls(folder, folder.features()[:0])
+        enough = len(alone.distinct) >= _ENOUGH_WITHOUT_GENERIC
+        return alone if enough else cls(folder, generic_photos(encoder))
 
     @cached_property
     def distinct(self) -> Pictures:

@@ -10,7 +10,6 @@ from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
 from fewtag.core.task import Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.generic import generic_photos
 from fewtag.encoders.views import Pictures
 from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
 from fewtag.labels.names import Vocabulary
@@ -39,7 +38,7 @@ class Fitter:
         self, model: Model, encoder: CachedEncoder, folder: Pictures, progress: Progress = silent
     ) -> None:
         self.model, self.encoder, self._progress = model, encoder, progress
-        self._background = Background(folder, generic_photos(encoder.encoder))
+        self._background = Background.of(folder, encoder.encoder)
         self._prepared = model.method.prepare(self._background)
         self._last_read: tuple[list[str], Names] | None = None
 

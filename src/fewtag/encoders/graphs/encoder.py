@@ -3,6 +3,7 @@
 import logging
 import threading
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,7 +20,7 @@ from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
 from fewtag.encoders.graphs.runtime import Function, load_graph, load_lean, runtime_build
 from fewtag.encoders.graphs.tensors import Weights
-from fewtag.encoders.graphs.tokens import tokenise
+from fewtag.encoders.graphs.tokens import condensed_tokenizer, tokenise
 from fewtag.encoders.preprocessing import Pixels
 from fewtag.encoders.pretrained import PretrainedEncoder
 
@@ -101,11 +102,14 @@ class GraphEncoder(Encoder):
             return self._graphs[side]
 
     def _stored(self, side: Side) -> Arrays:
-        def made() -> bytes:
+        def converted() -> Arrays:
             log.info("Converting the encoder for %s to 8 bits. The cache keeps the result.", side)
-            return save(self.convert(side))
+            return self.convert(side)
 
-        return load(self._cache.once(cache_key(self.cache_tag, "graph", side), made, "graph"))
+        return self._once(cache_key(self.cache_tag, "graph", side), converted, "graph")
+
+    def _once(self, key: bytes, make: Callable[[], Arrays], lock: str) -> Arrays:
+        return load(self._cache.once(key, lambda: save(make()), lock))
 
 
 class SiglipEncoder(GraphEncoder):
@@ -146,6 +150,8 @@ class SiglipEncoder(GraphEncoder):
 
     def _embedded(self, texts: list[str]) -> list[Floats]:
         """(tokens, width) for each text."""
-        weights, config = Weights(self.base.folder), self.base.siglip_config("text")
-        tokens = tokenise(texts, self.base.folder, config["max_position_embeddings"])
+        folder, key = self.base.folder, cache_key(self.base.cache_tag, "tokenizer", _GRAPH_VERSION)
+        condensed = self._once(key, lambda: condensed_tokenizer(folder), "tokenizer")
+        weights, config = Weights(folder), self.base.siglip_config("text")
+        tokens = tokenise(texts, condensed, folder, config["max_position_embeddings"])
         return [weights.rows(_TOKENS, ids) for ids in tokens]

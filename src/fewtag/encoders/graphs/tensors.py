@@ -15,17 +15,18 @@ class Weights:
     """A file is opened anew for each tensor: a mapped page counts as memory until it is closed."""
 
     def __init__(self, folder: Path) -> None:
-        import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
-
-        self._folder, self._files = folder, dict[str, Path]()
+        self._folder, self._files, kinds = folder, dict[str, Path](), set[str]()
         try:
             for path in weight_files(folder):
                 with safe_open(path, "np") as file:
-                    self._files |= dict.fromkeys(file.keys(), path)
+                    self._files |= dict.fromkeys(keys := file.keys(), path)
+                    kinds |= {file.get_slice(key).get_dtype() for key in keys}
         except SafetensorError as error:
             raise FewtagError(
                 f"Cannot load the encoder in {folder} ({first_line(error)}). Fetch it again."
             ) from error
+        if "BF16" in kinds:
+            import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16, and takes half a second.)
 
     def __getitem__(self, key: str) -> Floats:
         with safe_open(self._file(key), "np") as file:

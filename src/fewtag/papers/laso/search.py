@@ -10,7 +10,6 @@ from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag.core.task import Background, Task
-from fewtag.encoders.generic import generic_photos
 from fewtag.images.collection import collect
 from fewtag.papers.methods.laso import Laso
 from fewtag.papers.methods.set_operations import Operation
@@ -45,7 +44,7 @@ def search(
     if len(known := set(given.digests.values())) < 2:
         raise FewtagError(f"{first} and {second} are the same picture. Give two different ones.")
     if model is None:
-        others = Background(sample_folder(folder, cached, progress), generic_photos(cached.encoder))
+        others = Background.of(sample_folder(folder, cached, progress), cached.encoder)
         usual = others.usual(Task(given.pictures, np.zeros((2, 1), np.uint8)))
         laso.start_from(torch.tensor(usual.whole))
     x, y = laso.embed(torch.tensor(given.features.whole)).split(1)
