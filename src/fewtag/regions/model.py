@@ -20,7 +20,7 @@ from fewtag.regions.windows import parts
 
 _IMAGES_AT_ONCE = 16
 # Raise it when the same state gives other scores or boxes, so that cached ones go unused.
-_SCORING_VERSION = 1
+_SCORING_VERSION = 2
 Part = TypeVar("Part")
 
 
