@@ -84,10 +84,9 @@ class Simulation:
     def f1(self, ranking: Ranking) -> float:
         """A label that cannot be learned yet tags nothing."""
         tags = np.zeros_like(self.wanted)
-        if ranking.tagger:
-            tags[:, [label - 1 for label in ranking.columns]] = ranking.tagger.judge(
-                self.query
-            ).tags
+        if tagger := ranking.tagger:
+            columns = [label - 1 for label in ranking.columns]
+            tags[:, columns] = tagger.decide(tagger.predict(self.query)).tags
         shown = self.wanted.any(0)
         return 100 * f1_score(
             self.wanted[:, shown], tags[:, shown], average="macro", zero_division=0

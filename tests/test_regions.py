@@ -28,7 +28,7 @@ from fewtag.regions.method import Regions, UncalibratedFit
 from fewtag.regions.names import name_posterior
 from fewtag.regions.settings import Settings
 from fewtag.regions.statistics import Statistics
-from fewtag.regions.windows import Projection
+from fewtag.regions.windows import WindowProjection
 
 DIM = 64
 CELLS = [[x / 3, y / 3, (x + 1) / 3, (y + 1) / 3] for y in range(3) for x in range(3)]
@@ -88,7 +88,7 @@ def test_scoring_in_one_product_equals_centring_and_whitening_first():
     images.regions[0, 0] = 0
     whitening, directions = Statistics(images, Settings()).whitening, normal(3, DIM, seed=1)
     centred = images.unit_vectors() - whitening.centres[LAYOUT.scales]
-    products, lengths = Projection(whitening, directions).apply(images)
+    products, lengths = WindowProjection(whitening, directions).apply(images)
     np.testing.assert_allclose(products, centred @ directions.T, atol=1e-4)
     wanted = np.linalg.norm(whitening.apply(centred), axis=-1, keepdims=True)
     np.testing.assert_allclose(lengths, wanted, atol=1e-4)

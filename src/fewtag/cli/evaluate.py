@@ -31,7 +31,7 @@ def evaluate(
     """Compare tags with the truth, in percent, and find cuts that reach a precision."""
     from fewtag.evaluation import metrics, tables
     from fewtag.evaluation.precision import certify, check_targets
-    from fewtag.evaluation.report import Report
+    from fewtag.evaluation.report import ReportPage
     from fewtag.formats.reading import Reading
     from fewtag.tagging.storing import TAGGER, Contents
 
@@ -40,7 +40,7 @@ def evaluate(
     if precision is not None:
         check_targets(precision, confidence)
     reading = Reading.of(options.pairs(read, "--read"))
-    page = report and Report(report, [results, truth, tagger], force)
+    page = report and ReportPage(report, [results, truth, tagger], force)
     output = out and TAGGER.output(out, force, [results, truth])
     contents = tagger and Contents.read(tagger, method)
     members = {name: one.labels for name, one in contents.rules.groups.items()} if contents else {}

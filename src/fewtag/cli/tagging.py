@@ -68,7 +68,7 @@ def tag(
     force: Force = False,
 ) -> None:
     """Tag pictures, from examples, from label names, or with a saved tagger."""
-    from fewtag.evaluation.report import Report
+    from fewtag.evaluation.report import ReportPage
     from fewtag.formats.destination import Destination
     from fewtag.tagging.tagger import Tagger
 
@@ -88,7 +88,7 @@ def tag(
         raise FewtagError("--out - prints JSON Lines. For another format, give a file's name.")
     if not streaming and (out or to or dry_run):
         destination = Destination.choose(out, to, dry_run, inputs, force)
-    page, pictures = report and Report(report, inputs, force), options.existing(images)
+    page, pictures = report and ReportPage(report, inputs, force), options.existing(images)
     if ray is not None:
         from fewtag import cluster
 

@@ -57,7 +57,7 @@ class _Shown(NamedTuple):
     box: Box | tuple[()]
 
 
-class Report:
+class ReportPage:
     """Watches results go by, and keeps only the few that it will show."""
 
     def __init__(self, path: Path, inputs: Iterable[Path | None], force: bool = False) -> None:

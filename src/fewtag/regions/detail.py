@@ -5,7 +5,7 @@ import numpy as np
 from fewtag._common.arrays import Floats
 from fewtag._common.errors import FewtagError
 from fewtag.core.checks import out_of_fold_auc
-from fewtag.core.task import Task
+from fewtag.core.task import MAX_DETAIL, Task
 from fewtag.encoders.views import WHOLE, View
 from fewtag.regions.bags import Views, bags_of, tile_views
 from fewtag.regions.folder import PreparedFolder
@@ -41,11 +41,11 @@ def _wanted(task: Task, folder: PreparedFolder, whole: Fit) -> Views:
 
     # An update has no tiles but those that the tagger kept.
     if task.detail or not folder.offers(task, _ANY_TILE):
-        options = map(tiles, [task.detail] if task.detail else range(2, settings.most_detail + 1))
+        options = map(tiles, [task.detail] if task.detail else range(2, MAX_DETAIL + 1))
         return next((one for one in options if all(folder.offers(task, v) for v in one)), ())
     if longer < settings.smallest_to_tile:
         return ()
-    finest = float(np.clip(longer // settings.pixels_per_tile, 2, settings.most_detail))
+    finest = float(np.clip(longer // settings.pixels_per_tile, 2, MAX_DETAIL))
     if len(sides := _box_sides(task) * (width * height) ** 0.5 / longer):
         # The labels with the smallest things decide.
         if (small := np.quantile(sides, 0.25)) < settings.small_box:

@@ -9,7 +9,7 @@ from fewtag._common.arrays import Floats, Mask, unit
 from fewtag.encoders.features import Features, Layout
 from fewtag.regions.bags import Views, array_to_views, first_scales
 from fewtag.regions.competition import Competition
-from fewtag.regions.windows import Projection, Whitening, best_by_scale
+from fewtag.regions.windows import Whitening, WindowProjection, best_by_scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,11 @@ class Scorer:
         return Responses(scores, maps, lengths, bags.layout)
 
     @cached_property
-    def _projection(self) -> Projection:
+    def _projection(self) -> WindowProjection:
         text, visual = self.probe
-        return Projection(self.whitening, np.concatenate([text, self.whitening.apply(visual)]))
+        return WindowProjection(
+            self.whitening, np.concatenate([text, self.whitening.apply(visual)])
+        )
 
 
 @dataclass(frozen=True)

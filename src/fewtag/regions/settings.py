@@ -118,7 +118,6 @@ class Settings:
 
     # Tiles.
     tile_overlap: float = 0.125
-    most_detail: int = 4
     pixels_per_tile: int = 320
     smallest_to_tile: int = 448
     small_box: float = 0.07

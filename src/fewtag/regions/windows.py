@@ -74,7 +74,7 @@ class Windows:
         return self.whitening.apply((attention / self.lengths).swapaxes(1, 2) @ self.centred)
 
 
-class Projection:
+class WindowProjection:
     """What `Windows` gives for fixed directions, from one product with the stored vectors.
 
     Scaling and centring act on the few columns of that product, and not on the vectors.

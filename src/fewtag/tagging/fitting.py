@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag.core.task import Background, Names, Task
+from fewtag.core.task import MAX_DETAIL, Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.views import Pictures
 from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
@@ -19,11 +19,10 @@ from fewtag.tagging.model import Model
 from fewtag.tagging.naming import is_wording, read_names
 from fewtag.tagging.scorers import ModelPart, Scorers, only_for
 from fewtag.tagging.storing import Contents
-from fewtag.tagging.support import Support
+from fewtag.tagging.support import SupportSet
 from fewtag.tagging.tagger import Tagger
 from fewtag.tagging.updating import unchanged_labels
 
-MAX_DETAIL = 4
 _FEWEST_BESIDE_EXAMPLES = 2
 _FEWEST_FOR_NAMES = 8
 
@@ -41,11 +40,6 @@ class Fitter:
         self._background = Background.of(folder, encoder.encoder)
         self._prepared = model.method.prepare(self._background)
         self._last_read: tuple[list[str], Names] | None = None
-
-    @classmethod
-    def of(cls, base: Tagger, folder: Pictures, progress: Progress = silent) -> "Fitter":
-        """For updates of `base`."""
-        return cls(base.contents.model, base.encoder, folder, progress)
 
     def learnable(self, table: LabelTable) -> list[bool]:
         return learnable(table, reads_names(self.model, self.encoder))
@@ -66,7 +60,7 @@ class Fitter:
 
         Labels that an earlier tagger, `reuse`, learned from the same firm answers keep its scores.
         """
-        support = Support(table, digests, pictures, self._background.folder)
+        support = SupportSet(table, digests, pictures, self._background.folder)
         resolved = resolve_groups(groups or {}, table.vocabulary, at_most_one)
         rules, labels = Rules(table.vocabulary, resolved).with_cuts(cuts or {}), table.labels
         old = reuse.contents if reuse else None
@@ -79,7 +73,7 @@ class Fitter:
         contents = Contents(self.model, Scorers(parts, labels), rules, support, detail)
         return Tagger(contents, self.encoder)
 
-    def _task(self, support: Support, rules: Rules, detail: int | None) -> Task:
+    def _task(self, support: SupportSet, rules: Rules, detail: int | None) -> Task:
         table, named = (
             with_groups(support.table, rules.groups),
             reads_names(self.model, self.encoder),

@@ -18,7 +18,7 @@ from fewtag.tagging.examples import Examples, ExamplesLike, read_examples, unrea
 from fewtag.tagging.fitting import Fitter, check_detail, check_learnable, learnable, reads_names
 from fewtag.tagging.model import Model
 from fewtag.tagging.storing import Contents
-from fewtag.tagging.support import Support
+from fewtag.tagging.support import SupportSet
 from fewtag.tagging.tagger import Tagger
 from fewtag.tagging.updating import check_updatable, merged, split_names
 
@@ -79,7 +79,7 @@ class Request:
         asked, table = self._completed(given.table.with_labels(self.labels), old)
         if not (table.labels or old):
             raise FewtagError("There are no labels. Give --examples that have some, or --labels.")
-        support, rules = asked._merged(Support(table, given.digests), old)
+        support, rules = asked._merged(SupportSet(table, given.digests), old)
         whole = with_groups(support.table, rules.groups)
         grouped = [label for group in rules.groups.values() for label in group.labels]
         needed = Vocabulary([*self.labels, *self.only, *grouped, *self.cuts])
@@ -103,7 +103,7 @@ class Request:
         usual = old.support.folder if old and self.images is None else None
         if usual is None:
             usual = sample_folder(folder, encoder, self.progress)
-        support, rules = asked._merged(Support(table, given.digests, pictures), old)
+        support, rules = asked._merged(SupportSet(table, given.digests, pictures), old)
         assert support.examples is not None
         return Fitter(model, encoder, usual, self.progress).fit(
             support.table,
@@ -145,7 +145,7 @@ class Request:
         asked = replace(self, groups=written[True], at_most_one=written[False])
         return replace(asked, cuts={**cuts, **self.cuts}, drop=drop), table
 
-    def _merged(self, new: Support, old: Contents | None) -> tuple[Support, Rules]:
+    def _merged(self, new: SupportSet, old: Contents | None) -> tuple[SupportSet, Rules]:
         support, rules = merged(old, new, self.groups, self.at_most_one, self.drop)
         return support, rules.with_cuts(self.cuts)
 

@@ -24,7 +24,7 @@ from fewtag.tagging.migrations import upgrade_tagger
 from fewtag.tagging.model import Model
 from fewtag.tagging.registry import MethodLike, method_class
 from fewtag.tagging.scorers import ModelPart, Scorers
-from fewtag.tagging.support import Kept, Support
+from fewtag.tagging.support import Kept, SupportSet
 
 TAGGER = Format("tagger", version=3, made_by="fewtag fit", checked_from=3)
 
@@ -36,7 +36,7 @@ class Contents:
     model: Model
     scorers: Scorers
     rules: Rules
-    support: Support
+    support: SupportSet
     detail: int | None = None
     date: str | None = field(default_factory=lambda: datetime.now(UTC).date().isoformat())
     release: str | None = field(default_factory=lambda: fewtag.__version__)
@@ -101,7 +101,7 @@ class Contents:
         ]
         groups = resolve_groups(header["groups"], vocabulary, header["at_most_one"])
         views = [View(encoder, tuple(frame)) for encoder, frame in header["views"]]
-        support = Support(
+        support = SupportSet(
             _table(vocabulary, header, arrays),
             array_to_digests(arrays["given.digests"]),
             *(_unpacked(unnest(name, arrays), views) for name in ("examples", "folder") if views),

@@ -35,7 +35,7 @@ class Kept(Encoded):
 
 
 @dataclass(frozen=True)
-class Support:
+class SupportSet:
     """Row i of `table` is the picture with `digests[i]`, and is `examples[i]`.
 
     The answers are as people gave them, before any group implies more.
@@ -55,7 +55,7 @@ class Support:
             for label, box in row.boxes
         ]
 
-    def kept(self, views: Sequence[View]) -> "Support":
+    def kept(self, views: Sequence[View]) -> "SupportSet":
         """Features in place of files, for the examples and a part of the folder.
 
         Besides the whole pictures, it has the other `views` if they are at hand and not too large.
@@ -79,7 +79,7 @@ class Support:
         )
 
 
-def extended(old: Support, new: Support, rivals: Sequence[Sequence[str]]) -> Support:
+def extended(old: SupportSet, new: SupportSet, rivals: Sequence[Sequence[str]]) -> SupportSet:
     """The examples of both. Of two answers for one picture and label, a firm new one stands.
 
     A new yes also takes an old yes away from its `rivals`, the labels of one group.
@@ -101,7 +101,7 @@ def extended(old: Support, new: Support, rivals: Sequence[Sequence[str]]) -> Sup
     examples = None
     if old.examples is not None and new.examples is not None:
         examples = Joined([old.examples, new.examples[np.array(fresh, np.intp)]])
-    return Support(table.merged(digests), list(dict.fromkeys(digests)), examples, new.folder)
+    return SupportSet(table.merged(digests), list(dict.fromkeys(digests)), examples, new.folder)
 
 
 class Joined(Pictures):

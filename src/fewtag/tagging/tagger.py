@@ -172,15 +172,12 @@ class Tagger:
         scores = [f"{SCORE}{label}" for label in labels]
         return DataFrame(rows, columns=headings + scores)
 
-    def judge(self, pictures: Pictures, digests: Sequence[str] | None = None) -> Verdicts:
-        """What `tag` says, as arrays. Examples are known by `digests`, and keep their answers."""
-        return self.decide(self.predict(pictures), digests)
-
     def predict(self, pictures: Pictures) -> Prediction:
-        """The costly half of `judge`, which no cut changes."""
+        """The costly half of tagging, which no cut changes."""
         return self.contents.scorers.predict(pictures)
 
     def decide(self, prediction: Prediction, digests: Sequence[str] | None = None) -> Verdicts:
+        """What `tag` says, as arrays. Examples are known by `digests`, and keep their answers."""
         contents, answers = self.contents, np.zeros(prediction.scores.shape, np.uint8)
         for at, digest in enumerate(digests or ()):
             if digest in self._given:

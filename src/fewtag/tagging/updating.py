@@ -14,7 +14,7 @@ from fewtag.labels.table import Answer
 from fewtag.tagging.decision import Rules
 from fewtag.tagging.examples import MAX_EXAMPLES
 from fewtag.tagging.storing import Contents
-from fewtag.tagging.support import Support, extended
+from fewtag.tagging.support import SupportSet, extended
 
 
 def check_updatable(old: Contents) -> None:
@@ -27,11 +27,11 @@ def check_updatable(old: Contents) -> None:
 
 def merged(
     old: Contents | None,
-    new: Support,
+    new: SupportSet,
     groups: WrittenGroups,
     at_most_one: WrittenGroups,
     drop: Iterable[str],
-) -> tuple[Support, Rules]:
+) -> tuple[SupportSet, Rules]:
     """The examples and rules of both. A group with an old one's name adds to its labels."""
     if old is None:
         vocabulary = new.table.vocabulary
@@ -76,7 +76,7 @@ def merged(
     return support, Rules(support.table.vocabulary, resolved, cuts)
 
 
-def unchanged_labels(old: Contents, new: Support, rules: Rules) -> set[str]:
+def unchanged_labels(old: Contents, new: SupportSet, rules: Rules) -> set[str]:
     """Those with the same wording, firm answers and boxes as before, and no newly implied no.
 
     A group is fitted as one, because its labels' scores are compared.
@@ -101,7 +101,7 @@ def unchanged_labels(old: Contents, new: Support, rules: Rules) -> set[str]:
     return same
 
 
-def _firm(support: Support, rules: Rules, places: dict[str, int]) -> NDArray[np.uint8]:
+def _firm(support: SupportSet, rules: Rules, places: dict[str, int]) -> NDArray[np.uint8]:
     """(2, labels, places): the firm answers as given, and with those that groups imply."""
     table, rows = support.table, [places[digest] for digest in support.digests]
     firm = np.zeros((2, len(table.labels), len(places)), np.uint8)
@@ -109,7 +109,7 @@ def _firm(support: Support, rules: Rules, places: dict[str, int]) -> NDArray[np.
     return firm * (firm >= Answer.NO)
 
 
-def _boxes(support: Support) -> set[tuple[str, str, Box]]:
+def _boxes(support: SupportSet) -> set[tuple[str, str, Box]]:
     rows = zip(support.digests, support.table.rows, strict=True)
     return {(label, digest, box) for digest, row in rows for label, box in row.boxes}
 

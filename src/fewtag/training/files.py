@@ -9,16 +9,16 @@ from fewtag._common.arrays import Arrays, nest, unnest
 from fewtag._common.outputs import Output
 from fewtag._common.storage import Format
 from fewtag.tagging.model import CHECKPOINT
-from fewtag.training.history import Entry, log_as_csv, log_as_png, log_paths
+from fewtag.training.history import LogEntry, log_as_csv, log_as_png, log_paths
 
 RESUME = Format("training state", version=2, made_by="fewtag train", checked_from=2)
 
 
 @dataclass
-class Standing:
+class RunState:
     """How far a run has come, and its best weights so far."""
 
-    history: list[Entry] = field(default_factory=list)
+    history: list[LogEntry] = field(default_factory=list)
     best: Arrays = field(default_factory=dict)
 
     @property
@@ -31,7 +31,7 @@ class Unfinished:
     """`run` has the settings that the run began with, and `snapshot` is the learner's."""
 
     run: dict[str, Any]
-    standing: Standing
+    run_state: RunState
     snapshot: Arrays
 
 
@@ -48,25 +48,25 @@ class RunFiles:
         self._picture = Output(picture, force, inputs)
 
     def save_state(self, state: Unfinished) -> None:
-        history = state.standing.history
+        history = state.run_state.history
         header = {"run": state.run, "history": [asdict(entry) for entry in history]}
-        arrays = nest("now", state.snapshot) | nest("best", state.standing.best)
+        arrays = nest("now", state.snapshot) | nest("best", state.run_state.best)
         RESUME.save(self.resume_file, header, arrays)
         self._table.write_bytes(log_as_csv(history))
 
-    def finish(self, header: dict[str, Any], arrays: Arrays, history: list[Entry]) -> None:
+    def finish(self, header: dict[str, Any], arrays: Arrays, history: list[LogEntry]) -> None:
         CHECKPOINT.save(self.checkpoint, header, arrays)
         self.resume_file.unlink()
         self._picture.write_bytes(log_as_png(history))
 
     def _read_state(self) -> Unfinished:
         with RESUME.open(self.resume_file) as (header, arrays):
-            history = [Entry(**entry) for entry in header["history"]]
-            standing = Standing(history, unnest("best", arrays))
-            return Unfinished(header["run"], standing, unnest("now", arrays))
+            history = [LogEntry(**entry) for entry in header["history"]]
+            run_state = RunState(history, unnest("best", arrays))
+            return Unfinished(header["run"], run_state, unnest("now", arrays))
 
     def _is_log_so_far(self, table: Path) -> bool:
         """A run that began on another machine or release has no receipt here for its log."""
         if self.unfinished is None or not table.is_file():
             return False
-        return log_as_csv(self.unfinished.standing.history).startswith(table.read_bytes())
+        return log_as_csv(self.unfinished.run_state.history).startswith(table.read_bytes())

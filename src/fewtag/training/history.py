@@ -10,7 +10,7 @@ from fewtag.training.plots import Panel, plot
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     """`loss` is the mean since the entry before. `validation_map` is in percent."""
 
     episode: int
@@ -24,13 +24,13 @@ def log_paths(checkpoint: Path) -> tuple[Path, Path]:
     return checkpoint.with_suffix(".metrics.csv"), checkpoint.with_suffix(".metrics.png")
 
 
-def log_as_csv(history: Sequence[Entry]) -> bytes:
+def log_as_csv(history: Sequence[LogEntry]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([[one.name for one in fields(Entry)], *map(astuple, history)])
+    csv.writer(text).writerows([[one.name for one in fields(LogEntry)], *map(astuple, history)])
     return text.getvalue().encode()
 
 
-def log_as_png(history: Sequence[Entry]) -> bytes:
+def log_as_png(history: Sequence[LogEntry]) -> bytes:
     episodes = [entry.episode for entry in history]
     panels = [Panel("training loss", {"": [entry.loss for entry in history]})]
     scores = [entry.validation_map for entry in history if entry.validation_map is not None]

@@ -22,8 +22,8 @@ from fewtag.encoders.forward import is_out_of_memory
 from fewtag.papers.course import EpisodeCourse
 from fewtag.tagging.registry import method_name
 from fewtag.training.datasets import Dataset
-from fewtag.training.files import RunFiles, Standing, Unfinished
-from fewtag.training.history import Entry
+from fewtag.training.files import RunFiles, RunState, Unfinished
+from fewtag.training.history import LogEntry
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import Record
 from fewtag.training.team import Team, join_team
@@ -100,8 +100,8 @@ class Trainer:
         self.run = describe_run(dataset, recipe)
         self.course = self._course(dataset)
         self.learner = self.course.learner
-        self.standing = self._resumed(files.unfinished) if files.unfinished else Standing()
-        self.course.load(bool(self.standing.history), progress)
+        self.run_state = self._resumed(files.unfinished) if files.unfinished else RunState()
+        self.course.load(bool(self.run_state.history), progress)
         self.episodes = recipe.episodes_for(self.course.images)
         self.period = recipe.validate_every or min(max(self.episodes // 12, 50), 1_000)
         self.warm_up = self.episodes // 2 if self.course.warms_up else 0
@@ -109,13 +109,13 @@ class Trainer:
     def train(self) -> None:
         if self.team.leads and not self.course.validates and not self.recipe.is_meta:
             log.info("There are too few validation classes, so the last weights will be kept.")
-        if self.team.leads and self.standing.history:
-            log.info("Resuming at episode %d.", self.standing.episode)
+        if self.team.leads and self.run_state.history:
+            log.info("Resuming at episode %d.", self.run_state.episode)
         period, losses = self.period, []
-        for start in range(self.standing.episode, self.episodes, self.per_step):
+        for start in range(self.run_state.episode, self.episodes, self.per_step):
             self.progress("Training", start, self.episodes)
             episodes = range(start, min(start + self.per_step, self.episodes))
-            past = [one.loss for one in self.standing.history if one.episode > self.warm_up]
+            past = [one.loss for one in self.run_state.history if one.episode > self.warm_up]
             step = Step(episodes, self.recipe.rate_at(start, past), start < self.warm_up)
             losses.append(self.course.step(step))
             if episodes.stop // period > start // period or episodes.stop == self.episodes:
@@ -138,22 +138,22 @@ class Trainer:
         """Validate, log, and save the point to resume from."""
         if not math.isfinite(loss):
             raise FewtagError(f"Training diverged by episode {step.episodes.stop}. Lower --rate.")
-        standing, score = self.standing, None
+        run_state, score = self.run_state, None
         if self.course.validates and self.team.leads:
             score = self.course.validate()
-        standing.history.append(Entry(step.episodes.stop, loss, step.rate, score))
+        run_state.history.append(LogEntry(step.episodes.stop, loss, step.rate, score))
         if not self.team.leads:
             return
-        if self._best() is standing.history[-1]:
-            standing.best = self.learner.weights()
-        self.files.save_state(Unfinished(self._resumable(), standing, self.learner.snapshot()))
+        if self._best() is run_state.history[-1]:
+            run_state.best = self.learner.weights()
+        self.files.save_state(Unfinished(self._resumable(), run_state, self.learner.snapshot()))
 
-    def _best(self) -> Entry:
+    def _best(self) -> LogEntry:
         """The best on the validation classes after any warm-up, or without them the last."""
         if not self.course.validates:
-            return self.standing.history[-1]
+            return self.run_state.history[-1]
         return max(
-            self.standing.history,
+            self.run_state.history,
             key=lambda one: (one.episode > self.warm_up, one.validation_map or 0, one.episode),
         )
 
@@ -161,7 +161,7 @@ class Trainer:
         weights = self.encoder.encoder.identity.fingerprint
         return self.run | {"episodes per step": self.per_step, "encoder weights": weights}
 
-    def _resumed(self, state: Unfinished) -> Standing:
+    def _resumed(self, state: Unfinished) -> RunState:
         now, then = self._resumable(), {"count_form": "paper"} | state.run
         if changed := [key for key in now if then.get(key) != now[key]]:
             raise FewtagError(
@@ -175,13 +175,13 @@ class Trainer:
                 f"{self.files.resume_file} does not fit the method as it is now "
                 f"({first_line(error)}). Choose another --out, or delete it."
             ) from error
-        return state.standing
+        return state.run_state
 
     def _finish(self) -> None:
         best = self._best()
         header, arrays = Record(self.run, self.split, best.episode, self.course.digests).pack()
         header["design"] = asdict(self.learner.model.design)
-        self.files.finish(header, self.standing.best | arrays, self.standing.history)
+        self.files.finish(header, self.run_state.best | arrays, self.run_state.history)
         score = "" if best.validation_map is None else f", validation mAP {best.validation_map:.1f}"
         out = self.files.checkpoint.path
         log.info("Wrote %s: the weights of episode %d%s.", out, best.episode, score)
