@@ -20,7 +20,7 @@ from fewtag.labels.table import Answer
 from fewtag.regions import probes
 from fewtag.regions.bags import array_to_views, tile_views, views_to_array
 from fewtag.regions.concepts import ConceptBank, Concepts
-from fewtag.regions.exclusive import fit_softmax
+from fewtag.regions.exclusive import fit_softmax, softmax_prior
 from fewtag.regions.linear import logistic_correction, ridge
 from fewtag.regions.margins import name_margins
 from fewtag.regions.marks import iou
@@ -236,6 +236,16 @@ def test_look_alikes_compete_and_none_is_still_an_answer():
     others[:, 0] = 0.5 * others[:, 0] + 4 * np.eye(DIM)[20]
     tagged = model.predict(Encoded.of(Features.of(others, LAYOUT))).scores >= model.cuts
     assert tagged.any(1).mean() < 0.2
+
+
+def test_an_answer_for_one_label_alone_does_not_hide_that_labels_come_together():
+    (examples, present), (folder, _) = look_alikes(24, 0), look_alikes(200, 1)
+    statistics = Statistics(folder.features(), Settings())
+    present[0, :2] = True
+    asked_once = np.where(present, Answer.YES, Answer.UNKNOWN).astype(np.uint8)
+    assert softmax_prior(task_of(examples, present), statistics) > 0.5
+    assert softmax_prior(Task(examples, asked_once), statistics) == 0
+    assert softmax_prior(Task(examples[1:], asked_once[1:]), statistics) > 0.5
 
 
 def test_the_softmaxs_left_out_scores_are_those_of_a_fit_without_the_example():

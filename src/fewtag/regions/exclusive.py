@@ -21,7 +21,9 @@ def softmax_prior(task: Task, statistics: Statistics) -> float:
     settings, counts = statistics.settings, task.present.sum(1)
     if task.taught.sum() < 2:
         return 0.0
-    apart = 1 - (counts > 1).sum() / (counts > 0).sum() / settings.most_shared_examples
+    # An example that is answered for one label alone says nothing of whether it has others.
+    telling = counts[(counts > 0) & ((task.weights > 0).sum(1) > 1)]
+    apart = 1 - (telling > 1).sum() / max(len(telling), 1) / settings.most_shared_examples
     cosines = unit(statistics.windows.wholes) @ _centred(task, statistics)[counts > 0].T
     # An example may lie in the folder, and says nothing of it by resembling itself.
     nearest = np.median((cosines * (cosines < 0.999)).max(1))
