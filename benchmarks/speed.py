@@ -5,12 +5,14 @@
 
 DATA holds the sets `coco` and `signs`, laid out as for `accuracy.py`. For the peers, coco's
 pictures are enlarged, with grain, so that the files take as long to decode as a camera's. The work
-that counts as cached uses your own cache, and fills it first if it has to.
+that counts as cached uses your own cache, and fills it first if it has to. Each time is the median
+of three runs.
 """
 
 import argparse
 import compileall
 import csv
+import os
 import platform
 import re
 import shutil
@@ -38,7 +40,7 @@ PEERS = {
 }
 SIZES = {"small": (300, (640, 480)), "large": (100, (4000, 3000))}
 WORK = [*SIZES, "tiles", "cached", "operators"]
-TILED_PICTURES, CACHED_RUNS = 60, 3
+TILED_PICTURES, RUNS = 60, 3
 CONVERT_PATCHES = """
 from fewtag.encoders import cache, patches
 patches.open_patch_encoder(cache.Cache())
@@ -83,7 +85,16 @@ class Bench:
 
     def fresh_cache(self) -> Path:
         """It holds the converted encoders, and no features."""
-        return shutil.copytree(self.converted, Path(tempfile.mkdtemp(dir=self.scratch), "cache"))
+        shutil.rmtree(fresh := self.scratch / "fresh", ignore_errors=True)
+        shutil.copytree(self.converted, fresh)
+        os.sync()  # Or the copy would be written out during the timed run.
+        return fresh
+
+
+def medians(runs: list[list[Cost]]) -> list[Cost]:
+    """For each piece of work that every run has."""
+    each = zip(*runs, strict=True)
+    return [sorted(own, key=lambda one: one.seconds)[len(runs) // 2] for own in each]
 
 
 def examples_of(root: Path, draw: str) -> dict[Path, str]:
@@ -122,12 +133,17 @@ def beside_the_peers(bench: Bench, sizes: list[str], peers: list[str]) -> None:
     for name in sizes:
         images, (count, size) = bench.scratch / name, SIZES[name]
         examples = enlarged(bench.data / "coco", images, count, size)
-        out = bench.scratch / "peer.csv"
-        theirs = [measure(*PEER, peer, models, images, examples, out).seconds for peer in peers]
-        for how in (("--examples", examples), ("--tagger", tagger)):
-            ours = bench.tag(images, *how, cache=bench.fresh_cache())
+        out, ways = bench.scratch / "peer.csv", {"--examples": examples, "--tagger": tagger}
+        runs = [
+            [measure(*PEER, peer, models, images, examples, out) for peer in peers]
+            + [bench.tag(images, *how, cache=bench.fresh_cache()) for how in ways.items()]
+            for _ in range(RUNS)
+        ]
+        costs = medians(runs)
+        theirs = [one.seconds for one in costs[: len(peers)]]
+        for option, ours in zip(ways, costs[len(peers) :], strict=True):
             times = [f"{seconds:.1f} s" for seconds in (*theirs, ours.seconds)]
-            title = f"{count} JPEGs of {size[0]} x {size[1]}, `{how[0]}`"
+            title = f"{count} JPEGs of {size[0]} x {size[1]}, `{option}`"
             ratio = min(theirs) / ours.seconds
             rows.append([title, *times, f"{ratio:.2f}", f"{ours.megabytes:,.0f} MB"])
     headings = ["fewtag", "times the fastest peer", "fewtag's peak"]
@@ -140,19 +156,23 @@ def tiles(bench: Bench) -> None:
     images.mkdir()
     for path in sorted((root / "query").iterdir())[:TILED_PICTURES]:
         shutil.copy(path, images)
-    every = measure(sys.executable, "-c", EVERY_TILE, tagger, images, cache=bench.fresh_cache())
-    ours = bench.tag(images, "--tagger", tagger, cache=bench.fresh_cache())
-    row = compared(f"{TILED_PICTURES} pictures of `signs`", every, ours)
+    runs = [
+        [
+            measure(sys.executable, "-c", EVERY_TILE, tagger, images, cache=bench.fresh_cache()),
+            bench.tag(images, "--tagger", tagger, cache=bench.fresh_cache()),
+        ]
+        for _ in range(RUNS)
+    ]
+    row = compared(f"{TILED_PICTURES} pictures of `signs`", *medians(runs))
     print_table(["Work", "encoding every tile", "`tag --tagger`", "share"], [row])
 
 
 def cached(bench: Bench, earlier: list) -> None:
-    """Each time is the median of three taggers'."""
     root, costs = bench.data / "coco", []
     images = root / "query"
     for program in (earlier, FEWTAG):
         runs = []
-        for _ in range(1 + CACHED_RUNS):
+        for _ in range(1 + RUNS):
             # With labels of its own, a tagger has no scores in any cache.
             name = uuid.uuid4().hex[:8]
             examples = {
@@ -163,8 +183,7 @@ def cached(bench: Bench, earlier: list) -> None:
             work = (images, images, bench.new_picture(name))
             runs.append([bench.tag(one, "--tagger", tagger, program=program) for one in work])
         # The first run may have had to fill the cache.
-        each = zip(*runs[1:], strict=True)
-        costs.append([sorted(own, key=lambda one: one.seconds)[CACHED_RUNS // 2] for own in each])
+        costs.append(medians(runs[1:]))
     count = f"{len(list(images.iterdir())):,} cached pictures"
     titles = [f"{count}, new tagger", f"{count}, tagged again", "one new picture"]
     rows = [compared(*row) for row in zip(titles, *costs, strict=True)]
