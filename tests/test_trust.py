@@ -4,6 +4,7 @@ The tests share a few hundred pictures, since each one has to be encoded.
 """
 
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -186,3 +187,16 @@ def test_small_boxes_bring_tiles_and_large_ones_do_not(data, tmp_path):
 
     assert "2 x 1 tiles" in " ".join(fit(30).choices)
     assert len(fit(200).views) == 1
+
+
+def test_skipping_tiles_keeps_the_ranking_of_small_signs(data, tmp_path):
+    root, truth = data / "signs", query(data / "signs", 50)
+    examples = truth_of(root / "examples-1shot-0.csv")
+    with (root / "boxes.csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    own = [[root / at, *rest] for at, *rest in rows if rest[0] in examples.get(root / at, ())]
+    with (table := tmp_path / "boxes.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *own])
+    skipping, every = (Tagger.fit(table, list(truth), detail=one) for one in (None, 4))
+    assert re.search("gets about [34] of the 8", " ".join(skipping.choices))
+    assert figures(skipping, truth)[0] > max(figures(every, truth)[0] - 2, 40)
