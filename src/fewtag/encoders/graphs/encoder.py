@@ -143,15 +143,16 @@ class SiglipEncoder(GraphEncoder):
         return super()._test_vectors(side)
 
     def _text_vectors(self, texts: list[str]) -> Floats:
+        # Before the graph, since making both at once would add up their memory.
+        key = cache_key(self.base.cache_tag, "tokenizer", _GRAPH_VERSION)
+        tokenizer = self._once(key, lambda: condensed_tokenizer(self.base.folder), "tokenizer")
         with threads() as pool:
-            embedding = pool.submit(self._embedded, texts)
+            embedding = pool.submit(self._embedded, texts, tokenizer)
             vectors = pool.map(self._graph("texts"), embedding.result())
             return self.checked(np.concatenate(list(vectors)))
 
-    def _embedded(self, texts: list[str]) -> list[Floats]:
+    def _embedded(self, texts: list[str], tokenizer: Arrays) -> list[Floats]:
         """(tokens, width) for each text."""
-        folder, key = self.base.folder, cache_key(self.base.cache_tag, "tokenizer", _GRAPH_VERSION)
-        condensed = self._once(key, lambda: condensed_tokenizer(folder), "tokenizer")
-        weights, config = Weights(folder), self.base.siglip_config("text")
-        tokens = tokenise(texts, condensed, folder, config["max_position_embeddings"])
+        weights, config = Weights(self.base.folder), self.base.siglip_config("text")
+        tokens = tokenise(texts, tokenizer, self.base.folder, config["max_position_embeddings"])
         return [weights.rows(_TOKENS, ids) for ids in tokens]
