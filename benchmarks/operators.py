@@ -56,7 +56,7 @@ def limit(random: np.random.Generator) -> float:
     (output,) = graph.linears_after_norm("x", [layer])
     product = load_graph(graph.finish(np.float32, (TOKENS, WIDTH), output))
     x = random.standard_normal((TOKENS, WIDTH), np.float32)
-    return rate(product, x, 1_000) * 2 * TOKENS * WIDTH * HIDDEN / operations()
+    return rate(product, x, 300) * 2 * TOKENS * WIDTH * HIDDEN / operations()
 
 
 def milliseconds(graph: dict, pixels: np.ndarray) -> Counter:
@@ -83,7 +83,9 @@ def main() -> None:
     found = milliseconds(graph, pixels)
     rows = [[kind, f"{ms:.1f}", f"{ms / found.total():.0%}"] for kind, ms in found.most_common()]
     print_table(["Operators", "ms a picture", "share"], rows)
-    reached, most = rate(load_graph(graph), pixels, 30), limit(random)
+    # In turns, since a machine's speed may drift.
+    encode = load_graph(graph)
+    reached, most = np.median([(rate(encode, pixels, 8), limit(random)) for _ in range(9)], 0)
     print(
         f"\nThe encoder alone does {reached:.1f} pictures a second: {reached / most:.0%} of the "
         f"limit of {most:.1f}, at {operations() / 1e9:.1f} billion operations a picture.\n"
