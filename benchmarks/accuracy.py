@@ -42,7 +42,7 @@ def multinomial_regression(bench: Workbench, rows: Indices, shots: int) -> list[
 
 
 def zero_shot(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
-    if not bench.encoder.encoder.reads_text:
+    if not bench.encoder.main.reads_text:
         return []
     names = bench.task(rows[:0], bench.present[:0], bench.labels).names
     return [Outcome(unit(bench.tagged.features().whole) @ names.vectors.T, None)]
@@ -51,7 +51,7 @@ def zero_shot(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
 def ours(naming: str, given: str = "") -> Contestant:
     def contestant(bench: Workbench, rows: Indices, shots: int) -> list[Outcome]:
         labels, present = bench.labels, bench.present[rows]
-        unreadable = naming != "codes" and not bench.encoder.encoder.reads_text
+        unreadable = naming != "codes" and not bench.encoder.main.reads_text
         if unreadable or (given == "boxes" and not (bench.root / "boxes.csv").exists()):
             return []
         if given == "partial":

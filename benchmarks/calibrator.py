@@ -53,7 +53,7 @@ def play(roots: list[Path], work: Path, numbers: range) -> None:
         return
     model, encoder = open_model(None, None, None, "auto", count=False)
     pools = {root.name: read_pool(root, encoder) for root in roots}
-    generic = generic_photos(encoder.encoder)
+    generic = generic_photos(encoder.main)
     # A set with more labels gets more turns.
     turns = {name: min(1 + pool.present.shape[1] // 16, 3) for name, pool in pools.items()}
     order = [name for turn in range(3) for name in pools if turn < turns[name]]

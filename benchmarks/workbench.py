@@ -72,7 +72,7 @@ class Workbench:
         self.places = {row.image: at for at, row in enumerate(self.table.rows)}
         self.query = np.flatnonzero([row.split == "test" for row in self.table.rows])
         self.truth, self.tagged = self.present[self.query], self.pictures(self.query)
-        self.generic = generic_photos(self.encoder.encoder)
+        self.generic = generic_photos(self.encoder.main)
         sample = sample_folder(collect(root / "query"), self.encoder, silent)
         self.background = Background(sample, self.generic)
         self.folder = self.method.prepare(self.background)
@@ -94,7 +94,7 @@ class Workbench:
         answers = np.where(present, Answer.YES, Answer.UNLISTED).astype(np.uint8)
         answers[~present.any(1)] = Answer.NO
         codes = [f"K{at}" for at in range(present.shape[1])]
-        if not self.encoder.encoder.reads_text:
+        if not self.encoder.main.reads_text:
             return Task(self.pictures(rows), answers)
         read = read_names(Vocabulary(names or codes), self.encoder, silent)
         return Task(self.pictures(rows), answers, read)

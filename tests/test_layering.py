@@ -1,4 +1,4 @@
-"""Which package may import which. `docs/architecture.md` gives the reasons."""
+"""Which package may import which. `docs/contributing/architecture.md` gives the reasons."""
 
 import ast
 import sys

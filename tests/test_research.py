@@ -47,7 +47,7 @@ def test_the_docs_method_trains_is_measured_and_tags(
     monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 10)
     shutil.copytree(shop.root, tmp_path, dirs_exist_ok=True)
     shutil.copytree(corpus.root, tmp_path, dirs_exist_ok=True)
-    done = follow("research.md", tmp_path, run)
+    done = follow("research/research.md", tmp_path, run)
     assert len((tmp_path / "mine.py").read_text().splitlines()) <= 30
     report = done.names["report"]
     assert report.intervals["map"][0] > report.intervals["random"][1]
@@ -153,7 +153,7 @@ def test_without_signal_no_method_is_below_the_random_floor(
     dataset = research.open_dataset(write_table(tmp_path / "t.csv", rows), tmp_path / "split.json")
 
     def noise(pool, encoder, *_, **__):
-        layout, dim = encoder.encoder.layout, encoder.encoder.dim
+        layout, dim = encoder.main.layout, encoder.main.dim
         vectors = random.normal(size=(len(pool.rows), 1 + layout.regions, dim))
         return Loaded(pool, [], Features.of(vectors, layout))
 

@@ -65,6 +65,7 @@ class Task:
     """answers: (examples, labels), `Answer` values.
 
     detail: how many tiles span a picture's longer side, or None to let the method choose.
+    asked: (examples, labels), where the answer is to a question of fewtag's. None if none is.
     """
 
     examples: Pictures
@@ -73,6 +74,7 @@ class Task:
     marks: Sequence[Mark] = ()
     groups: Sequence[Group] = ()
     detail: int | None = None
+    asked: Mask | None = None
 
     @cached_property
     def present(self) -> Mask:

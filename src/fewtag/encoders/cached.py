@@ -43,12 +43,12 @@ class Block:
 class CachedEncoder:
     """Any number of threads may use one at once."""
 
-    def __init__(self, encoder: Encoder, cache: Cache) -> None:
-        self.encoder = encoder
+    def __init__(self, main: Encoder, cache: Cache) -> None:
+        self.main = main
         self.cache = cache
 
     def no_images(self) -> Features:
-        return Features.empty(self.encoder.dim, self.encoder.layout)
+        return Features.empty(self.main.dim, self.main.layout)
 
     def blocks(
         self,
@@ -61,10 +61,10 @@ class CachedEncoder:
 
         `memo` names a result that the cache may have for an image, in place of its features.
         """
-        pipeline = Pipeline({WHOLE: self.encoder}, self.cache, memo=memo)
+        pipeline = Pipeline({WHOLE: self.main}, self.cache, memo=memo)
         for part in pipeline.run(paths, activity, progress):
             rows = [part.stored[digest, WHOLE] for digest in part.digests.values()]
-            features = Features.from_bytes(rows, self.encoder.dim, self.encoder.layout)
+            features = Features.from_bytes(rows, self.main.dim, self.main.layout)
             pictures = self.pictures(list(part.digests), features)
             yield Block(part.paths, part.digests, part.errors, pictures, part.memos)
 
@@ -76,22 +76,22 @@ class CachedEncoder:
 
     def texts(self, texts: Sequence[str], progress: Progress = silent) -> Floats:
         """(texts, dim)."""
-        keys = {text: cache_key(self.encoder.cache_tag, "text", text) for text in texts}
+        keys = {text: cache_key(self.main.cache_tag, "text", text) for text in texts}
         stored = self.cache.get(list(keys.values()))
         missing = [text for text, key in keys.items() if key not in stored]
         for start in range(0, len(missing), _TEXTS_PER_BATCH):
             progress("Reading label names", start, len(missing))
             batch = missing[start : start + _TEXTS_PER_BATCH]
-            vectors = self.encoder.encode_texts(batch).astype("<f4")
+            vectors = self.main.encode_texts(batch).astype("<f4")
             fresh = {keys[text]: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
             self.cache.put(fresh)
             stored |= fresh
         progress("Reading label names", len(missing), len(missing))
         rows = [np.frombuffer(stored[keys[text]], "<f4") for text in texts]
-        return np.array(rows, np.float32).reshape(len(texts), self.encoder.dim)
+        return np.array(rows, np.float32).reshape(len(texts), self.main.dim)
 
     def encoder_of(self, view: View) -> Encoder:
-        return self.encoder if view.encoder == "main" else self._patch_encoder
+        return self.main if view.encoder == "main" else self._patch_encoder
 
     @cached_property
     def _patch_encoder(self) -> Encoder:
@@ -115,7 +115,7 @@ class _Files(Pictures):
         return replace(self, sources=sources, whole=self.whole[rows])
 
     def offers(self, view: View) -> bool:
-        is_default = self.cached.encoder.identity.fingerprint == DEFAULT_FINGERPRINT
+        is_default = self.cached.main.identity.fingerprint == DEFAULT_FINGERPRINT
         return view.encoder == "main" or is_default
 
     def views(self, views: Sequence[View]) -> list[Features]:

@@ -22,7 +22,12 @@ log = logging.getLogger(__name__)
 SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "label-studio": ".json", "cvat": ".xml"}
 KINDS = (*SUFFIXES, "links", "xmp", "txt")
 # Only the writer in use is imported: all of them would take a tenth of a second.
-_MODULES = {"csv": "plain", "jsonl": "jsonl", "label-studio": "label_studio", "cvat": "cvat"}
+_MODULES = {
+    "csv": "tables.plain",
+    "jsonl": "jsonl",
+    "label-studio": "tools.label_studio",
+    "cvat": "tools.cvat",
+}
 
 
 @dataclass(frozen=True)

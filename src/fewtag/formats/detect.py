@@ -6,16 +6,17 @@ from itertools import islice
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats import answers, celeba, labelme, voc, yolo
+from fewtag.formats import answers
 from fewtag.formats.folders import Folder
-from fewtag.formats.json_shapes import format_of_json
-from fewtag.formats.markup import read_xml
 from fewtag.formats.reading import Reading
-from fewtag.formats.sheets import read_grid
 from fewtag.formats.sidecars.base import Finder
 from fewtag.formats.sidecars.reader import KINDS, has_tags
 from fewtag.formats.splits import split_of_folder
+from fewtag.formats.tables.sheets import read_grid
 from fewtag.formats.text import NoLabelsError, read_text
+from fewtag.formats.tools import celeba, labelme, voc, yolo
+from fewtag.formats.tools.json_shapes import format_of_json
+from fewtag.formats.tools.markup import read_xml
 from fewtag.images.find import is_clutter, walk_images
 from fewtag.images.kinds import SUFFIXES
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.files import real
-from fewtag.formats.grid import number_of
-from fewtag.formats.marks import mark_of
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_of_folder, splits_in
+from fewtag.formats.tables.grid import number_of
+from fewtag.formats.tables.marks import mark_of
 from fewtag.images.find import is_clutter, walk_images
 from fewtag.images.packed import is_packed
 from fewtag.labels.names import label_key

@@ -7,12 +7,12 @@ from typing import Any
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
-from fewtag.formats.grid import Grid, is_file_name
-from fewtag.formats.headings import role_of
 from fewtag.formats.reading import Reading
-from fewtag.formats.shapes import table_from
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.structure import literal
+from fewtag.formats.tables.grid import Grid, is_file_name
+from fewtag.formats.tables.headings import role_of
+from fewtag.formats.tables.shapes import table_from
+from fewtag.formats.tables.structure import literal
 from fewtag.formats.text import References, read_json, read_text, references_in, row_at, writing
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable, Row

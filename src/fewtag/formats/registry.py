@@ -8,26 +8,24 @@ from functools import partial
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats import (
-    answers,
+from fewtag.formats import answers, folders, jsonl
+from fewtag.formats.detect import detect
+from fewtag.formats.reading import AUTOMATIC, Reading
+from fewtag.formats.sidecars import reader as sidecars
+from fewtag.formats.tables import plain
+from fewtag.formats.tables.shapes import table_from
+from fewtag.formats.tables.sheets import read_grid
+from fewtag.formats.tools import (
     celeba,
     coco,
     cvat,
     fiftyone,
-    folders,
     imaterialist,
-    jsonl,
     label_studio,
     labelme,
-    plain,
     voc,
     yolo,
 )
-from fewtag.formats.detect import detect
-from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.formats.shapes import table_from
-from fewtag.formats.sheets import read_grid
-from fewtag.formats.sidecars import reader as sidecars
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable, Row
 

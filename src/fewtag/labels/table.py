@@ -50,6 +50,8 @@ class Row:
     """The width and height that the label file states for the picture."""
     digest: str = ""
     """The SHA-256 of the picture, where the label file knows it by its content."""
+    asked: frozenset[str] = frozenset()
+    """The labels whose yes or no answers a question of fewtag's. The others were volunteered."""
 
     def anywhere(self, endings: Iterable[str]) -> "Row":
         return replace(self, endings=tuple(endings))
@@ -61,6 +63,7 @@ class Row:
             copies[0],
             boxes=tuple(box for row in copies for box in row.boxes),
             pixel_boxes=tuple(box for row in copies for box in row.pixel_boxes),
+            asked=frozenset(label for row in copies for label in row.asked),
             size=next((row.size for row in copies if row.size), None),
         )
 
@@ -174,6 +177,18 @@ class LabelTable:
     def present(self) -> NDArray[np.bool_]:
         """Shape (images, labels): where the answer is yes."""
         return self.answers == Answer.YES
+
+    @property
+    def asked(self) -> NDArray[np.bool_]:
+        """Shape (images, labels): where a firm yes or no answers a question of fewtag's."""
+        column_of = functools.cache(self.vocabulary.find)
+        asked = np.zeros(self.answers.shape, bool)
+        for number, row in enumerate(self.rows):
+            for label in row.asked:
+                column = column_of(label)
+                if column is not None:
+                    asked[number, column] = True
+        return asked & (self.answers >= Answer.NO)
 
     def select(self, rows: Sequence[int] | NDArray[np.intp]) -> "LabelTable":
         return replace(self, rows=[self.rows[at] for at in rows], answers=self.answers[list(rows)])

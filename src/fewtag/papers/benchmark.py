@@ -98,7 +98,7 @@ def benchmark(
     pool = pool_to_test(dataset, protocol)
     if record and protocol.classes == "novel":
         _check_novel(pool, record)
-    if protocol.names and not (model.method.reads_names and encoder.encoder.reads_text):
+    if protocol.names and not (model.method.reads_names and encoder.main.reads_text):
         raise FewtagError("This method or encoder cannot read label names. Leave --names out.")
     episodic = isinstance(model.method, EpisodicMethod)
     loaded = load_features(pool, encoder, progress, regions=not episodic)
@@ -108,7 +108,7 @@ def benchmark(
     scorer = (
         partial(_episodic_outputs, model.method, torch.from_numpy(loaded.inputs.whole))
         if isinstance(model.method, EpisodicMethod)
-        else _AsTag(model.method, loaded.inputs, generic_photos(encoder.encoder), names)
+        else _AsTag(model.method, loaded.inputs, generic_photos(encoder.main), names)
     )
 
     parts, done = [], 0

@@ -29,10 +29,10 @@ class EpisodeCourse:
         self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder, team: Team
     ) -> None:
         self.dataset, self.recipe, self.encoder, self.team = dataset, recipe, encoder, team
-        self.on_pixels = trains_encoder(recipe, encoder.encoder)
+        self.on_pixels = trains_encoder(recipe, encoder.main)
         # LaSO first trains its backbone as a classifier, then tunes it with the operations.
         self.warms_up = recipe.on_pairs and self.on_pixels
-        self.learner = Learner(recipe, encoder.encoder, len(dataset.split.train), team)
+        self.learner = Learner(recipe, encoder.main, len(dataset.split.train), team)
 
     @staticmethod
     def check(dataset: Dataset, recipe: Recipe) -> None:
@@ -70,7 +70,7 @@ class EpisodeCourse:
 
     def _load(self, pool: LabelTable, progress: Progress) -> Loaded[Tensor]:
         if self.on_pixels:
-            pixels = load_pixels(pool, self.encoder.encoder.preprocessing, progress)
+            pixels = load_pixels(pool, self.encoder.main.preprocessing, progress)
             loaded = Loaded(pixels.table, pixels.digests, torch.from_numpy(pixels.inputs))
         else:
             features = load_features(pool, self.encoder, progress)

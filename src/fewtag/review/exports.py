@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.formats.destination import SUFFIXES, Destination
-from fewtag.formats.label_studio import config_path
+from fewtag.formats.tools.label_studio import config_path
 from fewtag.review.places import ENDING
 from fewtag.review.ranking import Ranking
 from fewtag.tagging.tagger import Tagger

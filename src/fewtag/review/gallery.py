@@ -59,7 +59,7 @@ class Gallery:
         self.in_folder, self.done = len(firsts), 0
         self.ready, self.failures = np.zeros(len(self), bool), dict[int, str]()
 
-        dim, layout = encoder.encoder.dim, encoder.encoder.layout
+        dim, layout = encoder.main.dim, encoder.main.layout
         size = len(self) * layout.regions * dim
         # On disk, so that a large folder is paged and not held.
         with tempfile.TemporaryFile() as scratch:

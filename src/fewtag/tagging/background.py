@@ -27,7 +27,7 @@ def encode(
     sources: list[Source], encoder: CachedEncoder, activity: str, progress: Progress
 ) -> tuple[Pictures, dict[Source, str]]:
     """The readable ones of `sources`, and the reasons of the others."""
-    none, errors = Features.empty(encoder.encoder.dim, encoder.encoder.layout), dict[Source, str]()
+    none, errors = Features.empty(encoder.main.dim, encoder.main.layout), dict[Source, str]()
     # Filled in place: joining the blocks would take twice the memory.
     shape = (len(sources), *none.regions.shape[1:])
     whole, regions = np.empty((len(sources), shape[2]), np.float32), np.empty(shape, np.int8)

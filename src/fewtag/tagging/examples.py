@@ -17,9 +17,9 @@ from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.digests import hashed, threads
 from fewtag.formats.boxes import measured
 from fewtag.formats.locate import folder_of, locate_images
-from fewtag.formats.objects import read_objects
 from fewtag.formats.reading import Reading
 from fewtag.formats.registry import read_labels
+from fewtag.formats.tables.objects import read_objects
 from fewtag.images.content import open_image_file
 from fewtag.images.decode import decode
 from fewtag.images.packed import holds_pictures, unpack

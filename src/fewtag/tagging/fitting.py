@@ -37,7 +37,7 @@ class Fitter:
         self, model: Model, encoder: CachedEncoder, folder: Pictures, progress: Progress = silent
     ) -> None:
         self.model, self.encoder, self._progress = model, encoder, progress
-        self._background = Background.of(folder, encoder.encoder)
+        self._background = Background.of(folder, encoder.main)
         self._prepared = model.method.prepare(self._background)
         self._last_read: tuple[list[str], Names] | None = None
 
@@ -80,9 +80,9 @@ class Fitter:
         )
         check_learnable(table, named)
         assert support.examples is not None
-        task = Task(
-            support.examples, table.answers, None, support.marks(), rules.group_columns(), detail
-        )
+        marks = support.marks()
+        groups = rules.group_columns()
+        task = Task(support.examples, table.answers, None, marks, groups, detail, table.asked)
         fewest = _FEWEST_BESIDE_EXAMPLES if table.rows else _FEWEST_FOR_NAMES
         if not self._background.is_enough_alone and len(self._background.usual(task)) < fewest:
             raise FewtagError(
@@ -99,7 +99,7 @@ class Fitter:
 
 
 def reads_names(model: Model, encoder: CachedEncoder) -> bool:
-    return model.method.reads_names and encoder.encoder.reads_text
+    return model.method.reads_names and encoder.main.reads_text
 
 
 def learnable(table: LabelTable, named: bool) -> list[bool]:

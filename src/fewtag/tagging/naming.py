@@ -39,6 +39,6 @@ def read_names(vocabulary: Vocabulary, encoder: CachedEncoder, progress: Progres
     texts = vocabulary.texts()
     worded = np.array([is_wording(text) for text in texts], bool)
     prompts = [PROMPT.format(wording(text)) for text in texts if is_wording(text)]
-    vectors = np.zeros((len(texts), encoder.encoder.dim), np.float32)
+    vectors = np.zeros((len(texts), encoder.main.dim), np.float32)
     vectors[worded] = unit(encoder.texts(prompts, progress))
     return Names(vectors, (worded * NAME_PRIOR).astype(np.float32))

@@ -38,7 +38,7 @@ def embed(
 ) -> tuple[list[Path], Floats]:
     """The readable pictures, and their vectors (pictures, dim), each of length 1."""
     _, cached = open_model(model, None, encoder, device)
-    names, parts = list[Path](), [np.zeros((0, cached.encoder.dim), np.float32)]
+    names, parts = list[Path](), [np.zeros((0, cached.main.dim), np.float32)]
     for block in _readable(images, cached, "Encoding", progress):
         names += map(name_of, block.digests)
         parts.append(unit(block.features.whole))
@@ -60,7 +60,7 @@ def search(
     if isinstance(wanted, Path):
         given = encoded([wanted], cached)
         vector, known = given.features.whole[0], list(given.digests.values())
-    elif cached.encoder.reads_text:
+    elif cached.main.reads_text:
         vector, known = cached.texts([wanted.lower()], progress)[0], []
     else:
         raise FewtagError("This encoder reads no text. Search by a picture, or use the default.")

@@ -18,7 +18,7 @@ from fewtag.core.checks import Check
 from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.views import Pictures, View
-from fewtag.formats.headings import SCORE
+from fewtag.formats.tables.headings import SCORE
 from fewtag.images.collection import Images, stream
 from fewtag.images.pictures import name_of
 from fewtag.labels.groups import with_groups
@@ -151,7 +151,7 @@ class Tagger:
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
         """One result per image, in order: of folders, files, bytes, PIL images or arrays."""
         scorers = self.contents.scorers.fingerprint
-        memo = scorers and f"{scorers} {self.encoder.encoder.cache_tag}"
+        memo = scorers and f"{scorers} {self.encoder.main.cache_tag}"
         blocks = self.encoder.blocks(stream(images), "Tagging", progress, memo)
         return (result for block in blocks for result in self._results(block, memo))
 
@@ -193,8 +193,8 @@ class Tagger:
         from fewtag.tagging.export import to_onnx
 
         output, encoder = Output(Path(path), force), self.encoder
-        if encoder.encoder.device != "cpu":
-            encoder = self.contents.model.open_encoder(encoder.encoder.identity.name, "cpu")
+        if encoder.main.device != "cpu":
+            encoder = self.contents.model.open_encoder(encoder.main.identity.name, "cpu")
         output.write_bytes(to_onnx(self.contents, encoder))
 
     @classmethod
@@ -218,7 +218,7 @@ class Tagger:
         with tempfile.TemporaryDirectory() as scratch:
             self.save(path := Path(scratch, "tagger"))
             saved = path.read_bytes()
-        where, method = self.encoder.encoder.identity.name, type(self.contents.model.method)
+        where, method = self.encoder.main.identity.name, type(self.contents.model.method)
         return _unpickled, (saved, where, self._device, method)
 
     @cached_property

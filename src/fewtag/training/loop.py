@@ -158,7 +158,7 @@ class Trainer:
         )
 
     def _resumable(self) -> dict[str, Any]:
-        weights = self.encoder.encoder.identity.fingerprint
+        weights = self.encoder.main.identity.fingerprint
         return self.run | {"episodes per step": self.per_step, "encoder weights": weights}
 
     def _resumed(self, state: Unfinished) -> RunState:

@@ -7,8 +7,8 @@ from pathlib import Path
 from PIL import ExifTags, ImageFile, IptcImagePlugin
 
 from fewtag._common.errors import FewtagError, ImageError
-from fewtag.formats.markup import parse_xml
 from fewtag.formats.sidecars.packet import descriptions, keywords
+from fewtag.formats.tools.markup import parse_xml
 from fewtag.images.decode import explained
 from fewtag.images.headers import opened
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lxml import etree
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.markup import Element
+from fewtag.formats.tools.markup import Element
 from fewtag.labels.names import label_key
 
 RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lxml import etree
 
-from fewtag.formats.markup import Element, parse_xml
 from fewtag.formats.sidecars import packet
 from fewtag.formats.sidecars.base import Sidecar, Traces
 from fewtag.formats.sidecars.packet import FLAT, PROPERTIES, RDF, Keyword, Property, keyword_key
+from fewtag.formats.tools.markup import Element, parse_xml
 from fewtag.labels.names import label_key
 
 _EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF[1:-1]}"/></x:xmpmeta>'

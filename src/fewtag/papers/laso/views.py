@@ -21,7 +21,7 @@ def encode_views(
     paths: Sequence[Path], views: int, cached: CachedEncoder, progress: Progress
 ) -> Tensor:
     """(images, views, dim). A view depends on the picture and the view's number alone."""
-    encoder = cached.encoder
+    encoder = cached.main
     vectors = torch.zeros(len(paths), views, encoder.dim)
     for row, path in enumerate(track(paths if views else [], "Encoding flips and crops", progress)):
         with open_image_file(path) as (file, digest):

@@ -61,7 +61,7 @@ class MetaCourse:
 
     def __init__(self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder) -> None:
         self.dataset, self.recipe, self.encoder = dataset, recipe, encoder
-        frozen = encoder.encoder
+        frozen = encoder.main
         self.words = _read_words(Path(recipe.words)) if recipe.words else []
         if self.words and not frozen.reads_text:
             raise FewtagError("This encoder cannot read words. Leave --words out.")
@@ -81,7 +81,7 @@ class MetaCourse:
         loaded = load_features(self.dataset.folder_pool(), self.encoder, progress, regions=True)
         self.digests, self.images = loaded.digests, len(loaded.digests)
         self._pool = pool_of(loaded.table, loaded.inputs, self.encoder, progress)
-        self._generic = generic_photos(self.encoder.encoder)
+        self._generic = generic_photos(self.encoder.main)
         if self.words and not resumed:
             prompts = [PROMPT.format(word) for word in self.words]
             self.learner.method.bank = ConceptBank.of(self.encoder.texts(prompts, progress))
@@ -115,7 +115,7 @@ def pool_of(
         for image, row in enumerate(table.rows)
         for label, box in sorted(row.boxes, key=lambda one: _area(*one[1]))
     }
-    names = read_names(vocabulary, encoder, progress) if encoder.encoder.reads_text else None
+    names = read_names(vocabulary, encoder, progress) if encoder.main.reads_text else None
     return Pool(features, table.present, names, boxes)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import Cell, number_of
+from fewtag.formats.tables.grid import Cell, number_of
 
 Origin = Callable[[int], str]
 """Where the cell at a position is, for messages."""

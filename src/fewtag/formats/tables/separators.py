@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import Cell
 from fewtag.formats.reading import SEPARATORS
-from fewtag.formats.structure import Origin, is_structure, unpacked
+from fewtag.formats.tables.grid import Cell
+from fewtag.formats.tables.structure import Origin, is_structure, unpacked
 from fewtag.labels.names import label_key
 
 Spaces = Literal["never", "possible", "likely"]

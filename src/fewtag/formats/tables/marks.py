@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import Cell, Grid, number_of
 from fewtag.formats.reading import AUTOMATIC, Reading
+from fewtag.formats.tables.grid import Cell, Grid, number_of
 from fewtag.labels.names import label_key
 from fewtag.labels.table import Answer
 

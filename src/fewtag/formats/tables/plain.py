@@ -10,14 +10,14 @@ from pathlib import Path
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
-from fewtag.formats.columns import image_column, rows_of
-from fewtag.formats.corrections import corrected, is_error, scored_columns
-from fewtag.formats.grid import Cell, number_of
-from fewtag.formats.headings import CHOSEN, SCORE
-from fewtag.formats.questions import with_question
 from fewtag.formats.reading import AUTOMATIC
-from fewtag.formats.separators import joined, label_lists
-from fewtag.formats.sheets import guarded, read_grid
+from fewtag.formats.tables.columns import image_column, rows_of
+from fewtag.formats.tables.corrections import corrected, is_error, scored_columns
+from fewtag.formats.tables.grid import Cell, number_of
+from fewtag.formats.tables.headings import CHOSEN, SCORE
+from fewtag.formats.tables.questions import with_question
+from fewtag.formats.tables.separators import joined, label_lists
+from fewtag.formats.tables.sheets import guarded, read_grid
 from fewtag.formats.text import References, references_in
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from fewtag.formats.grid import number_of
-from fewtag.formats.headings import role_of, says_labels, squeezed
-from fewtag.formats.marks import are_answers, mark_of
 from fewtag.formats.reading import Reading
+from fewtag.formats.tables.grid import number_of
+from fewtag.formats.tables.headings import role_of, says_labels, squeezed
+from fewtag.formats.tables.marks import are_answers, mark_of
 from fewtag.labels.names import label_key
 from fewtag.labels.table import Answer, Entry, Row
 

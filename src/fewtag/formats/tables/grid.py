@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats.headings import SCORE, role_of, says_labels, squeezed
+from fewtag.formats.tables.headings import SCORE, role_of, says_labels, squeezed
 from fewtag.images.kinds import SUFFIXES
 
 MAX_CELLS = 50_000_000

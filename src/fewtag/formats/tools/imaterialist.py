@@ -30,7 +30,7 @@ def read_table(path: Path) -> LabelTable:
 
     A label outside the paper's split is called by its id.
     """
-    names = json.loads(files("fewtag.formats").joinpath("imaterialist.json").read_bytes())
+    names = json.loads(files("fewtag.formats.tools").joinpath("imaterialist.json").read_bytes())
     beside = path.resolve().with_suffix("")
     folder = beside if beside.is_dir() else beside.parent
     split = split_of_published(path)

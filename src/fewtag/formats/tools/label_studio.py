@@ -11,14 +11,14 @@ from lxml import etree
 from fewtag._common.errors import FewtagError, first_line, listing
 from fewtag._common.files import real
 from fewtag.formats.boxes import around, turned, with_fractions
-from fewtag.formats.grid import is_file_name
-from fewtag.formats.handover import Item, items_of_results, items_of_table
-from fewtag.formats.headings import role_of
-from fewtag.formats.marks import are_answers
-from fewtag.formats.markup import xml_text
-from fewtag.formats.questions import Form
 from fewtag.formats.reading import Reading
+from fewtag.formats.tables.grid import is_file_name
+from fewtag.formats.tables.headings import role_of
+from fewtag.formats.tables.marks import are_answers
+from fewtag.formats.tables.questions import Form
 from fewtag.formats.text import read_json, reference_to, row_at, writing
+from fewtag.formats.tools.handover import Item, items_of_results, items_of_table
+from fewtag.formats.tools.markup import xml_text
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Box, Result
 from fewtag.labels.table import Answer, Entry, LabelTable, Row

@@ -6,16 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats import columns
-from fewtag.formats.corners import Corners, with_listed_boxes
-from fewtag.formats.corrections import corrected, group_columns, scored_columns, without_errors
-from fewtag.formats.grid import Grid, is_file_name
-from fewtag.formats.headings import is_bookkeeping, role_of, says_labels
-from fewtag.formats.marks import answers_under, are_answers, holds_marks
-from fewtag.formats.questions import need_naming, with_question
 from fewtag.formats.reading import Reading
-from fewtag.formats.separators import Spaces, label_lists
-from fewtag.formats.structure import by_names
+from fewtag.formats.tables import columns
+from fewtag.formats.tables.corners import Corners, with_listed_boxes
+from fewtag.formats.tables.corrections import (
+    corrected,
+    group_columns,
+    scored_columns,
+    without_errors,
+)
+from fewtag.formats.tables.grid import Grid, is_file_name
+from fewtag.formats.tables.headings import is_bookkeeping, role_of, says_labels
+from fewtag.formats.tables.marks import answers_under, are_answers, holds_marks
+from fewtag.formats.tables.questions import need_naming, with_question
+from fewtag.formats.tables.separators import Spaces, label_lists
+from fewtag.formats.tables.structure import by_names
 from fewtag.labels.names import Vocabulary, label_key, split_label_list
 from fewtag.labels.table import Answer, Entry, LabelTable, Row
 

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats import arrow
 from fewtag.formats.boxes import Size, listed_boxes, with_either, with_pixels
-from fewtag.formats.grid import Grid, is_file_name
 from fewtag.formats.reading import Reading
-from fewtag.formats.shapes import table_from
-from fewtag.formats.structure import by_names, unpacked
+from fewtag.formats.tables import arrow
+from fewtag.formats.tables.grid import Grid, is_file_name
+from fewtag.formats.tables.shapes import table_from
+from fewtag.formats.tables.structure import by_names, unpacked
 from fewtag.formats.text import row_at
 from fewtag.images.find import walk_images
 from fewtag.images.headers import orientation

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Collection
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag.formats.grid import Grid, number_of
-from fewtag.formats.headings import (
+from fewtag.formats.reading import Reading
+from fewtag.formats.splits import split_named
+from fewtag.formats.tables.grid import Grid, number_of
+from fewtag.formats.tables.headings import (
     is_bookkeeping,
     role_of,
     says_class_numbers,
@@ -16,9 +18,7 @@ from fewtag.formats.headings import (
     says_labels,
     says_notes,
 )
-from fewtag.formats.marks import ANSWERS_CURE, are_answers, holds_marks
-from fewtag.formats.reading import Reading
-from fewtag.formats.splits import split_named
+from fewtag.formats.tables.marks import ANSWERS_CURE, are_answers, holds_marks
 from fewtag.formats.text import row_at
 from fewtag.images.references import spelling
 from fewtag.labels.names import label_key

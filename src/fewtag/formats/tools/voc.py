@@ -5,8 +5,8 @@ from pathlib import Path
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag.formats.boxes import around, size_of, with_pixels
-from fewtag.formats.markup import Element, read_xml
 from fewtag.formats.splits import split_of_folder
+from fewtag.formats.tools.markup import Element, read_xml
 from fewtag.images.find import is_clutter, walk_images
 from fewtag.labels.table import Answer, Entry, LabelTable, Row
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from fewtag._common.errors import FewtagError, first_line, listing
 from fewtag._common.files import real
-from fewtag.formats.arrow import read_parquet
-from fewtag.formats.grid import MAX_CELLS, Cell, Grid, cell_of
-from fewtag.formats.header import Rows, find_header, with_header
-from fewtag.formats.headings import role_of, squeezed
 from fewtag.formats.reading import AUTOMATIC, Reading
+from fewtag.formats.tables.arrow import read_parquet
+from fewtag.formats.tables.grid import MAX_CELLS, Cell, Grid, cell_of
+from fewtag.formats.tables.header import Rows, find_header, with_header
+from fewtag.formats.tables.headings import role_of, squeezed
 from fewtag.formats.text import NoLabelsError, check_size, read_text
 
 _FIRST_LINES = 100

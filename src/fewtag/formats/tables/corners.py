@@ -14,10 +14,10 @@ from fewtag.formats.boxes import (
     with_fractions,
     with_pixels,
 )
-from fewtag.formats.grid import Cell, Grid, number_of
-from fewtag.formats.headings import says_labels, squeezed
-from fewtag.formats.marks import mark_of
-from fewtag.formats.structure import literal
+from fewtag.formats.tables.grid import Cell, Grid, number_of
+from fewtag.formats.tables.headings import says_labels, squeezed
+from fewtag.formats.tables.marks import mark_of
+from fewtag.formats.tables.structure import literal
 from fewtag.labels.results import Box
 from fewtag.labels.table import Row
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.grid import is_file_name, number_of
-from fewtag.formats.headings import role_of, squeezed
-from fewtag.formats.marks import mark_of
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import splits_in
+from fewtag.formats.tables.grid import is_file_name, number_of
+from fewtag.formats.tables.headings import role_of, squeezed
+from fewtag.formats.tables.marks import mark_of
 
 Rows = list[tuple[int, list[str]]]
 """Each row's number in its file, and its cells."""

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Raw
 
 from fewtag._common.errors import listing
-from fewtag.formats import label_studio
-from fewtag.formats.grid import is_file_name
 from fewtag.formats.jsonl import is_lines
+from fewtag.formats.tables.grid import is_file_name
 from fewtag.formats.text import NoLabelsError, read_json
+from fewtag.formats.tools import label_studio
 
 _SAMPLE = 20
 _OUTLINE: Any = dict[str, Raw] | list[Raw] | str | float | bool | None

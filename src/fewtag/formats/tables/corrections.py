@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from fewtag.formats.grid import Cell, Grid, number_of
-from fewtag.formats.headings import CHOSEN, SCORE
-from fewtag.formats.questions import with_question
 from fewtag.formats.reading import Reading
-from fewtag.formats.separators import label_lists
+from fewtag.formats.tables.grid import Cell, Grid, number_of
+from fewtag.formats.tables.headings import CHOSEN, SCORE
+from fewtag.formats.tables.questions import with_question
+from fewtag.formats.tables.separators import label_lists
 from fewtag.labels.names import label_key
 
 Choices = dict[str, list[list[str]]]

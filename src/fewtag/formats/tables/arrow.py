@@ -7,8 +7,8 @@ from typing import Any
 from fewtag._common.errors import FewtagError
 from fewtag._common.extras import require
 from fewtag._common.files import real
-from fewtag.formats.grid import MAX_CELLS, Grid
-from fewtag.formats.marks import mark_of
+from fewtag.formats.tables.grid import MAX_CELLS, Grid
+from fewtag.formats.tables.marks import mark_of
 from fewtag.formats.text import check_size
 from fewtag.images import packed
 from fewtag.images.pictures import Source, name_of

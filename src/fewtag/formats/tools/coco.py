@@ -9,9 +9,9 @@ from msgspec import Struct
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import real
 from fewtag.formats.boxes import around, size_of, with_pixels
-from fewtag.formats.grid import cell_of
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_of_folder, split_of_published
+from fewtag.formats.tables.grid import cell_of
 from fewtag.formats.text import read_json, row_at
 from fewtag.labels.table import Answer, LabelTable, Row
 

@@ -9,14 +9,14 @@ from lxml import etree
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import real
 from fewtag.formats.boxes import around, size_of, turned, with_pixels
-from fewtag.formats.handover import Item, items_of_results, items_of_table
-from fewtag.formats.headings import role_of
-from fewtag.formats.marks import mark_of
-from fewtag.formats.markup import Element, read_xml, xml_text
-from fewtag.formats.questions import Form
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_of_folder
+from fewtag.formats.tables.headings import role_of
+from fewtag.formats.tables.marks import mark_of
+from fewtag.formats.tables.questions import Form
 from fewtag.formats.text import reference_to, row_at
+from fewtag.formats.tools.handover import Item, items_of_results, items_of_table
+from fewtag.formats.tools.markup import Element, read_xml, xml_text
 from fewtag.labels.results import Box, Result
 from fewtag.labels.table import LabelTable
 
