@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from fewtag._common.arrays import Arrays, Floats, Mask
 from fewtag.core.checks import Check
+from fewtag.core.questions import nearest_to_cut, take_turns
 from fewtag.core.task import Background, Task
 from fewtag.encoders.views import WHOLE, Pictures, View
 
@@ -49,30 +50,41 @@ class FittedModel(ABC):
     @property
     @abstractmethod
     def cuts(self) -> Floats:
-        """(labels,): the score from which each label is given."""
+        """Return the score from which each label is given (labels,)."""
 
     @property
     def views(self) -> Sequence[View]:
-        """All that `predict` may ask of the pictures."""
+        """Return all that `predict` may ask of the pictures."""
         return [WHOLE]
 
     @property
     def choices(self) -> list[str]:
-        """What fitting decided that a user should know, each as a sentence."""
+        """Return what fitting decided that a user should know, each as a sentence."""
         return []
 
     @property
     def fingerprint(self) -> str | None:
-        """Names all that decides its scores and boxes. With one, the cache keeps them."""
+        """Return a name for all that decides the scores and boxes, so that they can be cached."""
         return None
 
     @abstractmethod
     def predict(self, pictures: Pictures) -> Prediction:
-        """A row depends on its own picture alone. The memory used is bounded."""
+        """Return the scores, in bounded memory. A row depends on its own picture alone."""
+
+    def ask(self, pictures: Pictures, unanswered: Mask, count: int) -> list[tuple[int, int]]:
+        """Return up to `count` questions that teach most, as pairs of a picture's row and a label.
+
+        unanswered: (pictures, labels), the questions that may be asked.
+        """
+        scores = self.predict(pictures).scores
+        queues = []
+        for label, cut in enumerate(self.cuts.tolist()):
+            queues.append(nearest_to_cut(scores[:, label], cut, unanswered[:, label]))
+        return take_turns(queues, count)
 
     @abstractmethod
     def state(self) -> Arrays:
-        """What `Method.restore` needs."""
+        """Return what `Method.restore` needs."""
 
 
 class Method(ABC, Generic[Prepared]):
@@ -91,18 +103,20 @@ class Method(ABC, Generic[Prepared]):
 
     @abstractmethod
     def weights(self) -> Arrays:
-        """What training sets, as a checkpoint holds it."""
+        """Return what training sets, as a checkpoint holds it."""
 
     @abstractmethod
-    def load_weights(self, weights: Arrays) -> None: ...
+    def load_weights(self, weights: Arrays) -> None:
+        """Take over what `weights` returned."""
 
     @abstractmethod
     def prepare(self, background: Background) -> Prepared:
-        """The work that depends on the folder alone. One result serves any number of fits."""
+        """Do the work that depends on the folder alone. The result serves any number of fits."""
 
     @abstractmethod
-    def fit(self, task: Task, prepared: Prepared) -> FittedModel: ...
+    def fit(self, task: Task, prepared: Prepared) -> FittedModel:
+        """Return what the task teaches."""
 
     @abstractmethod
     def restore(self, state: Arrays, checks: Sequence[Check]) -> FittedModel:
-        """The model whose `state` this is."""
+        """Return the model whose `state` this is."""
