@@ -62,7 +62,7 @@ def read_labels(path: Path, reading: Reading = AUTOMATIC) -> LabelTable:
     title, read = _READERS[kind]
     parts = [read(file, reading) for file in files]
     table = parts[0] if len(parts) == 1 else LabelTable.concat(parts, lacking=Answer.UNLISTED)
-    if not table.rows and not (kind == "answers" and table.labels):
+    if not table.rows and not (kind in ("answers", "table") and table.labels):
         raise FewtagError(f"{path} lists no images. Add a row such as: photo.jpg,cat;dog")
     table = table.merged(
         [(os.path.normpath(row.image), row.split, row.digest) for row in table.rows]

@@ -16,6 +16,11 @@ from fewtag._common.errors import FewtagError, first_line
 from fewtag.labels.table import Row
 
 MAX_TEXT_BYTES = 1_000_000_000
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNORECASE)
 _WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
@@ -34,14 +39,19 @@ def check_size(path: Path, size: int | None = None) -> None:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 with its byte-order mark, or else Windows-1252, with `\\n` for a line's end."""
-    from bs4 import UnicodeDammit
-
+    """Return a file's text, with `\\n` for each line's end."""
     check_size(path)
-    if not (data := path.read_bytes()):
-        return ""
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    data = path.read_bytes()
+    text = data.decode(encoding_of(data), errors="replace")
     return io.StringIO(text, newline=None).read()
+
+
+def encoding_of(data: bytes) -> str:
+    """Return the name of the codec for text in Unicode or in one of Windows' code pages."""
+    import chardet
+
+    guess = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)
+    return guess["encoding"] or "utf-8"
 
 
 def read_json(path: Path, shape: type[T], kind: str) -> T:

@@ -1,4 +1,4 @@
-"""What tagging says about one image."""
+"""What a tagger says about one image, and what it asks."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,3 +29,16 @@ class Result:
     doubts: list[str] = field(default_factory=list)
     answered: list[str] = field(default_factory=list)
     groups: dict[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question for a person: does this image show this label?
+
+    `score` is the tagger's own estimate, from 0 to 1, and `box` its best evidence, if it has any.
+    """
+
+    image: Path
+    label: str
+    score: float
+    box: Box | None = None

@@ -1,11 +1,11 @@
 """The one table that every label file is read into."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from fewtag._common.errors import FewtagError
 from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.results import Box
-
-if TYPE_CHECKING:
-    from fewtag.labels.groups import LabelGroup
 
 
 class Answer(IntEnum):
@@ -28,6 +25,13 @@ class Answer(IntEnum):
     """Left out of a row that lists other labels: probably absent."""
     NO = 3
     YES = 4
+
+
+class LabelGroup(NamedTuple):
+    """Labels that exclude each other. Exactly one applies if `required`, and else at most one."""
+
+    labels: list[str]
+    required: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,22 +58,32 @@ class Row:
     """The labels whose yes or no answers a question of fewtag's. The others were volunteered."""
 
     def anywhere(self, endings: Iterable[str]) -> "Row":
+        """Return the row for a file that may lie anywhere, if its path has one of `endings`."""
         return replace(self, endings=tuple(endings))
 
     @staticmethod
     def joined(copies: Sequence["Row"]) -> "Row":
-        """The first of several rows for one picture, with the boxes of them all."""
+        """Return the first of several rows for one picture, with the boxes of them all."""
+        boxes: list[tuple[str, Box]] = []
+        pixel_boxes: list[tuple[str, Box]] = []
+        asked: set[str] = set()
+        size = None
+        for row in copies:
+            boxes += row.boxes
+            pixel_boxes += row.pixel_boxes
+            asked |= row.asked
+            size = size or row.size
         return replace(
             copies[0],
-            boxes=tuple(box for row in copies for box in row.boxes),
-            pixel_boxes=tuple(box for row in copies for box in row.pixel_boxes),
-            asked=frozenset(label for row in copies for label in row.asked),
-            size=next((row.size for row in copies if row.size), None),
+            boxes=tuple(boxes),
+            pixel_boxes=tuple(pixel_boxes),
+            asked=frozenset(asked),
+            size=size,
         )
 
 
 @dataclass(frozen=True)
-class Entry:
+class ImageAnswers:
     """What a file says of one image. A label that is both `yes` and `unknown` is a yes.
 
     `others` is the answer for the rest: unless given, no where `yes` is empty and else unlisted.
@@ -82,18 +96,27 @@ class Entry:
     others: Answer | None = None
 
     def cells(self) -> dict[str, str | Sequence[str] | dict[str, list[Box]]]:
-        """The columns of the plain table, other than the image and those that would be empty."""
-        boxes: dict[str, list[Box]] = {}
-        for name, box in self.row.boxes:
-            boxes.setdefault(name, []).append(box)
-        fields: dict[str, str | Sequence[str] | dict[str, list[Box]]] = {
-            "absent_labels": self.no,
-            "unknown_labels": self.unknown,
-            "other_labels": "" if self.others is None else self.others.name.lower(),
-            "split": self.row.split,
-            "boxes": boxes,
-        }
-        return {"labels": self.yes} | {key: value for key, value in fields.items() if value}
+        """Return the columns of the plain table, but for the image and those that are empty."""
+        cells: dict[str, str | Sequence[str] | dict[str, list[Box]]] = {"labels": self.yes}
+        if self.no:
+            cells["absent_labels"] = self.no
+        if self.unknown:
+            cells["unknown_labels"] = self.unknown
+        if self.others is not None:
+            cells["other_labels"] = self.others.name.lower()
+        if self.row.asked:
+            cells["asked_labels"] = sorted(self.row.asked)
+        if self.row.split:
+            cells["split"] = self.row.split
+        if self.row.boxes:
+            boxes: dict[str, list[Box]] = {}
+            for name, box in self.row.boxes:
+                boxes.setdefault(name, []).append(box)
+            cells["boxes"] = boxes
+        return cells
+
+
+Entry = ImageAnswers
 
 
 @dataclass(frozen=True)
@@ -109,7 +132,7 @@ class LabelTable:
     has_scores: bool = False
     fields: dict[str, list[str]] = field(default_factory=dict)
     """The labels that each column of values gave, such as a sheet's `type` and `colour`."""
-    groups: dict[str, "LabelGroup"] = field(default_factory=dict)
+    groups: dict[str, LabelGroup] = field(default_factory=dict)
     cuts: dict[str, float] = field(default_factory=dict)
     """The groups and the moved cuts, which only a review's answers state."""
 
@@ -121,67 +144,90 @@ class LabelTable:
         labels: Iterable[str] = (),
     ) -> "LabelTable":
         """Build from each image's labels. An image with none is a negative for every label."""
-        entries = (
-            Entry(row, names, others=others if names else Answer.NO) for row, names in listed
-        )
+        entries = []
+        for row, names in listed:
+            entries.append(ImageAnswers(row, names, others=others if names else Answer.NO))
         return cls.from_entries(entries, labels)
 
     @classmethod
-    def from_entries(cls, entries: Iterable[Entry], labels: Iterable[str] = ()) -> "LabelTable":
-        vocabulary, entries = Vocabulary(labels), list(entries)
-        written = (name for one in entries for name in (*one.yes, *one.no, *one.unknown))
-        columns = {name: vocabulary.add(name) for name in dict.fromkeys(written)}
-        answers = np.empty((len(entries), len(vocabulary.names)), np.uint8)
-        for row, one in zip(answers, entries, strict=True):
-            yes, no, unknown = (
-                [columns[name] for name in part] for part in (one.yes, one.no, one.unknown)
-            )
-            if both := set(yes) & set(no):
-                raise FewtagError(
-                    f"{one.row.origin}: {one.row.reference} has both a yes and a no for "
-                    f"{vocabulary.names[min(both)]!r}. Keep one."
-                )
-            row[:] = _implied(bool(yes)) if one.others is None else one.others
-            row[unknown], row[no], row[yes] = Answer.UNKNOWN, Answer.NO, Answer.YES
-        return cls([one.row for one in entries], vocabulary, answers).tidied()
+    def from_entries(
+        cls, entries: Iterable[ImageAnswers], labels: Iterable[str] = ()
+    ) -> "LabelTable":
+        """Build from what is said of each image. `labels` come first, even if nothing has them."""
+        entries = list(entries)
+        vocabulary = Vocabulary(labels)
+        column_of: dict[str, int] = {}
+        for entry in entries:
+            for name in (*entry.yes, *entry.no, *entry.unknown):
+                if name not in column_of:
+                    column_of[name] = vocabulary.add(name)
+
+        # Setting single bytes is many times faster in a bytearray than in a NumPy array.
+        width = len(vocabulary.names)
+        cells = bytearray()
+        for entry in entries:
+            others = _implied(bool(entry.yes)) if entry.others is None else entry.others
+            answers = bytearray([others]) * width
+            for name in entry.unknown:
+                answers[column_of[name]] = Answer.UNKNOWN
+            for name in entry.yes:
+                answers[column_of[name]] = Answer.YES
+            for name in entry.no:
+                column = column_of[name]
+                if answers[column] == Answer.YES:
+                    raise FewtagError(
+                        f"{entry.row.origin}: {entry.row.reference} has both a yes and a no for "
+                        f"{vocabulary.names[column]!r}. Keep one."
+                    )
+                answers[column] = Answer.NO
+            cells += answers
+        matrix = np.array(cells, np.uint8).reshape(len(entries), width)
+        return cls([entry.row for entry in entries], vocabulary, matrix).tidied()
 
     @classmethod
     def concat(
         cls, tables: Sequence["LabelTable"], lacking: Answer = Answer.UNKNOWN
     ) -> "LabelTable":
-        """One table after another. `lacking` is a row's answer for a label that its table lacks."""
-        vocabulary = Vocabulary(label for table in tables for label in table.vocabulary.written())
-        parts = [
-            np.full((len(table.rows), len(vocabulary.names)), lacking, np.uint8) for table in tables
-        ]
-        for part, table in zip(parts, tables, strict=True):
-            part[:, [vocabulary.column(name) for name in table.labels]] = table.answers
+        """Return one table after another. `lacking` answers for a label that a table lacks."""
+        vocabulary = Vocabulary()
+        rows: list[Row] = []
         fields: dict[str, list[str]] = {}
         groups: dict[str, LabelGroup] = {}
+        cuts: dict[str, float] = {}
         for table in tables:
+            for label in table.vocabulary.written():
+                vocabulary.add(label)
+            rows += table.rows
+            cuts |= table.cuts
             for heading, names in table.fields.items():
-                fields[heading] = [*fields.get(heading, []), *names]
+                fields[heading] = fields.get(heading, []) + names
             for name, group in table.groups.items():
                 earlier = groups[name].labels if name in groups else []
-                groups[name] = group._replace(labels=[*earlier, *group.labels])
-        cuts = {name: cut for table in tables for name, cut in table.cuts.items()}
-        rows = [row for table in tables for row in table.rows]
+                groups[name] = LabelGroup(earlier + group.labels, group.required)
+
+        parts = []
+        for table in tables:
+            part = np.full((len(table.rows), len(vocabulary.names)), lacking, np.uint8)
+            columns = [vocabulary.column(name) for name in table.labels]
+            part[:, columns] = table.answers
+            parts.append(part)
         whole = cls(rows, vocabulary, np.vstack(parts), fields=fields, groups=groups, cuts=cuts)
         return whole.tidied()
 
     @property
     def labels(self) -> list[str]:
+        """Return the labels' names, in the order of the columns."""
         return self.vocabulary.names
 
     @property
     def present(self) -> NDArray[np.bool_]:
-        """Shape (images, labels): where the answer is yes."""
+        """Return where the answer is yes, in shape (images, labels)."""
         return self.answers == Answer.YES
 
     @property
     def asked(self) -> NDArray[np.bool_]:
-        """Shape (images, labels): where a firm yes or no answers a question of fewtag's."""
-        column_of = functools.cache(self.vocabulary.find)
+        """Return where a yes or no answers a question of fewtag's, in shape (images, labels)."""
+        column_of = self._column_finder()
         asked = np.zeros(self.answers.shape, bool)
         for number, row in enumerate(self.rows):
             for label in row.asked:
@@ -191,10 +237,12 @@ class LabelTable:
         return asked & (self.answers >= Answer.NO)
 
     def select(self, rows: Sequence[int] | NDArray[np.intp]) -> "LabelTable":
-        return replace(self, rows=[self.rows[at] for at in rows], answers=self.answers[list(rows)])
+        """Return the rows with these numbers, in this order."""
+        selected = [self.rows[number] for number in rows]
+        return replace(self, rows=selected, answers=self.answers[list(rows)])
 
     def only_labels(self, names: Sequence[str]) -> "LabelTable":
-        """The columns of these labels, in this order."""
+        """Return the columns of these labels, in this order."""
         columns = [self.vocabulary.column(name) for name in names]
         written = self.vocabulary.written()
         vocabulary = Vocabulary(written[column] for column in columns)
@@ -205,28 +253,22 @@ class LabelTable:
 
         A yes against a firm no is an error that names both rows, or unknown if not `strict`.
         """
-        copies: dict[object, list[int]] = {}
-        for at, key in zip(range(len(self.rows)), keys, strict=True):
-            copies.setdefault(key, []).append(at)
-        if len(copies) == len(self.rows):
+        numbers_by_key: dict[object, list[int]] = {}
+        for number, key in zip(range(len(self.rows)), keys, strict=True):
+            numbers_by_key.setdefault(key, []).append(number)
+        if len(numbers_by_key) == len(self.rows):
             return self
-        table = self.select([places[0] for places in copies.values()])
-        for at, places in enumerate(copies.values()):
-            if len(places) == 1:
+
+        table = self.select([copies[0] for copies in numbers_by_key.values()])
+        for number, copies in enumerate(numbers_by_key.values()):
+            if len(copies) == 1:
                 continue
-            said = self.answers[places]
-            yes, no = said == Answer.YES, said == Answer.NO
-            disputed = yes.any(0) & no.any(0)
+            answers = self.answers[copies]
+            disputed = (answers == Answer.YES).any(0) & (answers == Answer.NO).any(0)
             if strict and disputed.any():
-                column = int(disputed.argmax())
-                pro, contra = (self.rows[places[one[:, column].argmax()]] for one in (yes, no))
-                raise FewtagError(
-                    f"One picture has both a yes and a no for {self.labels[column]!r}: yes in "
-                    f"{pro.origin} ({pro.reference}), and no in {contra.origin} "
-                    f"({contra.reference}). Correct or delete one of them."
-                )
-            table.answers[at] = np.where(disputed, Answer.UNKNOWN, said.max(0))
-            table.rows[at] = Row.joined([self.rows[place] for place in places])
+                raise self._dispute(copies, int(disputed.argmax()))
+            table.answers[number] = np.where(disputed, Answer.UNKNOWN, answers.max(0))
+            table.rows[number] = Row.joined([self.rows[copy] for copy in copies])
         return table.tidied()
 
     def with_labels(self, labels: Iterable[str]) -> "LabelTable":
@@ -236,62 +278,106 @@ class LabelTable:
         answers = np.pad(self.answers, [(0, 0), (0, added)])
         return replace(self, vocabulary=vocabulary, answers=answers)
 
-    def entries(self) -> Iterator[Entry]:
-        """The shortest entries that give this table again, with unfiled as unlisted."""
+    def entries(self) -> Iterator[ImageAnswers]:
+        """Yield the shortest entries that give this table again, with unfiled as unlisted."""
         names = np.array(self.vocabulary.written(), object)
-        answers = np.where(self.answers == Answer.UNFILED, Answer.UNLISTED, self.answers)
+        matrix = np.where(self.answers == Answer.UNFILED, Answer.UNLISTED, self.answers)
         # A label without a yes is spelled out once, so that it is not lost.
         unmentioned = ~self.present.any(0)
-        for row, said in zip(self.rows, answers, strict=True):
-            yes, no, unknown = (said == one for one in (Answer.YES, Answer.NO, Answer.UNKNOWN))
-            others = Answer.UNKNOWN if unknown.sum() > no.sum() else Answer.NO
-            others = Answer.UNLISTED if (said == Answer.UNLISTED).any() or yes.all() else others
-            listed = (said != others) | unmentioned
+        for row, answers in zip(self.rows, matrix, strict=True):
+            yes = answers == Answer.YES
+            no = answers == Answer.NO
+            unknown = answers == Answer.UNKNOWN
+            if yes.all() or (answers == Answer.UNLISTED).any():
+                others = Answer.UNLISTED
+            elif unknown.sum() > no.sum():
+                others = Answer.UNKNOWN
+            else:
+                others = Answer.NO
+            spelled_out = (answers != others) | unmentioned
             unmentioned &= ~(no | unknown)
-            shown, absent, open_ = (
-                names[part].tolist() for part in (yes, no & listed, unknown & listed)
-            )
-            yield Entry(
-                row, shown, absent, open_, None if others == _implied(yes.any()) else others
+            yield ImageAnswers(
+                row,
+                yes=names[yes].tolist(),
+                no=names[no & spelled_out].tolist(),
+                unknown=names[unknown & spelled_out].tolist(),
+                others=None if others == _implied(yes.any()) else others,
             )
 
     def summary(self) -> str:
+        """Return the numbers of images, labels and unknown answers, in words."""
         unknown = self.answers == Answer.UNKNOWN
         negatives = int((~self.present.any(1) & ~unknown.any(1)).sum())
         text = f"{len(self.rows):,} images ({negatives:,} with no label), {len(self.labels)} labels"
-        return f"{text}, {unknown.sum():,} answers unknown" if unknown.any() else text
+        if unknown.any():
+            text += f", {unknown.sum():,} answers unknown"
+        return text
 
     def tidied(self) -> "LabelTable":
-        """Spell the labels of boxes, fields, groups and cuts as the vocabulary does.
+        """Spell the labels of the rows, fields, groups and cuts as the vocabulary does.
 
-        Those that it lacks go, and so does a box whose label is not a yes.
+        Those that it lacks go. So do a box whose label is not a yes, and an unanswered question.
         """
-        columns = {label_key(name): at for at, name in enumerate(self.labels)}
-        columns |= {label_key(name): at for at, name in enumerate(self.vocabulary.written())}
-        column_of = functools.cache(lambda name: columns.get(label_key(name)))
+        column_of = self._column_finder()
 
         def spelled(names: Iterable[str]) -> list[str]:
-            return [
-                self.labels[at] for at in dict.fromkeys(map(column_of, names)) if at is not None
-            ]
+            columns = dict.fromkeys(map(column_of, names))
+            return [self.labels[column] for column in columns if column is not None]
 
         rows = list(self.rows)
-        for at, row in enumerate(rows):
-            if row.boxes:
-                shown = self.answers[at] == Answer.YES.value
-                placed = ((column_of(name), box) for name, box in row.boxes)
-                kept = ((self.labels[c], box) for c, box in placed if c is not None and shown[c])
-                if (boxes := tuple(dict.fromkeys(kept))) != row.boxes:
-                    rows[at] = replace(row, boxes=boxes)
-        groups = {key: one._replace(labels=spelled(one.labels)) for key, one in self.groups.items()}
-        return replace(
-            self,
-            rows=rows,
-            fields={heading: spelled(names) for heading, names in self.fields.items()},
-            groups={name: group for name, group in groups.items() if len(group.labels) > 1},
-            cuts={name: cut for old, cut in self.cuts.items() for name in spelled([old])},
+        for number, row in enumerate(rows):
+            if row.boxes or row.asked:
+                rows[number] = self._tidied_row(number, column_of)
+
+        fields = {heading: spelled(names) for heading, names in self.fields.items()}
+        groups = {}
+        for name, group in self.groups.items():
+            members = spelled(group.labels)
+            if len(members) > 1:
+                groups[name] = LabelGroup(members, group.required)
+        cuts = {}
+        for name, cut in self.cuts.items():
+            for label in spelled([name]):
+                cuts[label] = cut
+        return replace(self, rows=rows, fields=fields, groups=groups, cuts=cuts)
+
+    def _tidied_row(self, number: int, column_of: Callable[[str], int | None]) -> Row:
+        row = self.rows[number]
+        answers = self.answers[number].tobytes()
+        boxes = []
+        for name, box in row.boxes:
+            column = column_of(name)
+            if column is not None and answers[column] == Answer.YES:
+                boxes.append((self.labels[column], box))
+        distinct_boxes = tuple(dict.fromkeys(boxes))
+        asked = set()
+        for name in row.asked:
+            column = column_of(name)
+            if column is not None and answers[column] >= Answer.NO:
+                asked.add(self.labels[column])
+        if distinct_boxes == row.boxes and asked == row.asked:
+            return row
+        return replace(row, boxes=distinct_boxes, asked=frozenset(asked))
+
+    def _column_finder(self) -> Callable[[str], int | None]:
+        """Return a quick look-up of a label's column, by its name or by `name = description`."""
+        columns = {}
+        for column, written in enumerate(self.vocabulary.written()):
+            columns[label_key(self.labels[column])] = column
+            columns[label_key(written)] = column
+        return functools.cache(lambda name: columns.get(label_key(name)))
+
+    def _dispute(self, copies: list[int], column: int) -> FewtagError:
+        answers = self.answers[copies, column].tolist()
+        yes_row = self.rows[copies[answers.index(Answer.YES)]]
+        no_row = self.rows[copies[answers.index(Answer.NO)]]
+        return FewtagError(
+            f"One picture has both a yes and a no for {self.labels[column]!r}: yes in "
+            f"{yes_row.origin} ({yes_row.reference}), and no in {no_row.origin} "
+            f"({no_row.reference}). Correct or delete one of them."
         )
 
 
 def _implied(has_labels: bool) -> Answer:
+    """Return what a row says of the labels that it does not name."""
     return Answer.UNLISTED if has_labels else Answer.NO

@@ -25,7 +25,7 @@ from fewtag.labels.names import label_key
 from fewtag.labels.table import Row
 
 _SAMPLE = 20
-_OWN_ROLES = ("absent_labels", "unknown_labels", "other_labels")
+_OWN_ROLES = ("absent_labels", "unknown_labels", "other_labels", "asked_labels")
 _DATE_OR_ADDRESS = re.compile(r"(\d+[-./:]\d+[-./:]\d+|\d+:\d\d|\w+://).*")
 
 

@@ -15,6 +15,7 @@ _ROLES = {
     },
     "absent_labels": "absentlabels",
     "unknown_labels": "unknownlabels",
+    "asked_labels": "askedlabels",
     "other_labels": "otherlabels",
 }
 # These count only where no heading above has the role.

@@ -63,7 +63,7 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
             name.removeprefix(with_question(g, "")) for g, name in zip(groups, chosen, strict=True)
         )
         return [
-            *(_reference(one.image, references), joined(one.labels), one.source, one.error),
+            *(path_cell(one.image, references), joined(one.labels), one.source, one.error),
             *(joined([name], "never") for name in shown),
             *(joined(one.doubts), joined(one.answered)),
             *(one.scores.get(name) for name in labels),
@@ -72,24 +72,24 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
 
     headings = ["image", "labels", "source", "error", *groups, "doubts", "answered"]
     headings += [*(SCORE + name for name in labels), *(CHOSEN + group for group in groups)]
-    _write(path, chain([headings], map(cells, results)))
+    write_csv(path, chain([headings], map(cells, results)))
 
 
 def write_table(path: Path, table: LabelTable) -> None:
     """Columns beyond the first two appear only where some row needs them."""
     references, records = references_in(real(path).parent), []
     for entry in table.entries():
-        record = {"image": _reference(entry.row.image, references)}
+        record = {"image": path_cell(entry.row.image, references)}
         for key, value in entry.cells().items():
             if isinstance(value, dict):
                 value = json.dumps(value, ensure_ascii=False)
             record[key] = value if isinstance(value, str) else joined(value, "spaces")
         records.append(record)
     headings = list(dict.fromkeys(["image", "labels", *(key for one in records for key in one)]))
-    _write(path, [headings, *([record.get(key) for key in headings] for record in records)])
+    write_csv(path, [headings, *([record.get(key) for key in headings] for record in records)])
 
 
-def _write(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
+def write_csv(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
     """Excel reads a file as UTF-8 only if it starts with a byte-order mark.
 
     Many programs trip over that mark, so a file of plain ASCII, which needs none, gets none.
@@ -114,7 +114,7 @@ def _score(cell: Cell, row: Row) -> float:
     return score
 
 
-def _reference(image: Path, references: References) -> str:
+def path_cell(image: Path, references: References) -> str:
     """A reader trims a cell, so a space at the start is kept behind `./`."""
     reference = references(image)
     return f"./{reference}" if reference[0].isspace() else reference

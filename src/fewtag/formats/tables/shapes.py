@@ -17,7 +17,7 @@ from fewtag.formats.tables.corrections import (
 )
 from fewtag.formats.tables.grid import Grid, is_file_name
 from fewtag.formats.tables.headings import is_bookkeeping, role_of, says_labels
-from fewtag.formats.tables.marks import answers_under, are_answers, holds_marks
+from fewtag.formats.tables.marks import answers_under, are_answers, holds_marks, mark_of
 from fewtag.formats.tables.questions import need_naming, with_question
 from fewtag.formats.tables.separators import Spaces, label_lists
 from fewtag.formats.tables.structure import by_names
@@ -32,6 +32,8 @@ Lists = list[list[str]]
 def table_from(grid: Grid, reading: Reading) -> LabelTable:
     if not (grid := without_errors(grid)).records:
         return LabelTable()
+    if _is_question_sheet(grid, reading):
+        return _from_question_sheet(grid, reading)
     image, corners = columns.image_column(grid, reading), Corners.find(grid)
     folders = columns.folder_columns(grid, image, reading)
     asked = (*reading.groups, *reading.known_groups)
@@ -71,6 +73,31 @@ def table_from(grid: Grid, reading: Reading) -> LabelTable:
     how += [f"without {listing(unused)}"] * bool(unused)
     has_scores = grid.has_scores and not reading.labels
     return replace(table, how=", ".join(how), has_scores=has_scores, fields=fields).tidied()
+
+
+def _is_question_sheet(grid: Grid, reading: Reading) -> bool:
+    if any(grid.find(heading) is None for heading in ("image", "label", "answer")):
+        return False
+    return grid.find("asked") is not None or len(grid.headings) == 3
+
+
+def _from_question_sheet(grid: Grid, reading: Reading) -> LabelTable:
+    rows = columns.rows_of(grid, grid.named("image")[0])
+    named, _ = label_lists(grid.cells(grid.find("label")), grid.origin_at, ";")
+    answers = answers_under(grid, grid.named("answer"), reading)
+    entries = []
+    labels = []
+    for row, names, (answer,), asked in zip(
+        rows, named, answers, grid.cells(grid.find("asked")), strict=True
+    ):
+        labels += names
+        if mark_of(asked) == "yes":
+            row = replace(row, asked=frozenset(names))
+        if answer == Answer.YES:
+            entries.append(Entry(row, names, others=Answer.UNKNOWN))
+        elif answer == Answer.NO:
+            entries.append(Entry(row, [], names, others=Answer.UNKNOWN))
+    return replace(LabelTable.from_entries(entries, labels), how="one answer a row")
 
 
 def _chosen(
@@ -151,10 +178,10 @@ def _all_of(lists: Lists) -> list[str]:
 def _from_lists(grid: Grid, rows: list[Row], named: Lists, empty_is_open: bool) -> LabelTable:
     extras = (
         label_lists(grid.cells(grid.column(role)), grid.origin_at, ";")[0]
-        for role in ("absent_labels", "unknown_labels", "other_labels")
+        for role in ("absent_labels", "unknown_labels", "other_labels", "asked_labels")
     )
     entries, scored, key_of = [], scored_columns(grid), functools.cache(label_key)
-    for row, (_, cells), yes, no, unknown, rest in zip(
+    for row, (_, cells), yes, no, unknown, rest, asked in zip(
         rows, grid.records, named, *extras, strict=True
     ):
         # A result has shown its reader every label with a score, so one that is not listed is a no.
@@ -163,7 +190,9 @@ def _from_lists(grid: Grid, rows: list[Row], named: Lists, empty_is_open: bool) 
         if (word := label_key(";".join(rest))) not in _OTHERS:
             raise FewtagError(f"{row.origin} has {word!r} as other labels. Write no or unknown.")
         others = Answer.UNKNOWN if empty_is_open and not (yes or word) else _OTHERS[word]
-        entries.append(Entry(row, yes, no, unknown, others))
+        entries.append(
+            Entry(replace(row, asked=frozenset(asked)) if asked else row, yes, no, unknown, others)
+        )
     return LabelTable.from_entries(entries)
 
 
