@@ -18,6 +18,7 @@ from fewtag.labels.table import Answer
 FOLDS = 5
 FOLDER_SAMPLE = 1_000
 MAX_DETAIL = 4
+FALSE_REJECTS = 0.05
 _ENOUGH_WITHOUT_EXAMPLES = 100
 _ENOUGH_WITHOUT_GENERIC = 24
 _GENERIC_PER_MISSING = 4
@@ -66,6 +67,8 @@ class Task:
 
     detail: how many tiles span a picture's longer side, or None to let the method choose.
     asked: (examples, labels), where the answer is to a question of fewtag's. None if none is.
+    unusual: the column of the label for whatever is unlike the sound pictures, if there is one.
+    false_rejects: the share of sound pictures that may be tagged as flawed.
     """
 
     examples: Pictures
@@ -75,6 +78,8 @@ class Task:
     groups: Sequence[Group] = ()
     detail: int | None = None
     asked: Mask | None = None
+    unusual: int | None = None
+    false_rejects: float = FALSE_REJECTS
 
     @cached_property
     def present(self) -> Mask:
