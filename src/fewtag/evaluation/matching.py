@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fewtag._common.errors import ImageError
 from fewtag.formats.locate import only_match
+from fewtag.formats.path_index import PathIndex
 from fewtag.images.content import content_digest
-from fewtag.images.references import PathIndex
 from fewtag.labels.table import LabelTable, Row
 
 Answers = NDArray[np.uint8]

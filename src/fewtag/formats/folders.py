@@ -12,13 +12,13 @@ from fewtag._common.errors import FewtagError, listing
 from fewtag._common.files import real
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_of_folder, splits_in
-from fewtag.formats.tables.grid import number_of
+from fewtag.formats.tables.cells import number_of
 from fewtag.formats.tables.marks import mark_of
 from fewtag.images.find import is_clutter, walk_images
 from fewtag.images.packed import is_packed
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Result
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 log = logging.getLogger(__name__)
 _NOT_IN_NAMES = re.compile(r'[<>:"/\\|?*]|\.$' if os.name == "nt" else r"[/\\]")
@@ -131,7 +131,7 @@ def read_table(root: Path, reading: Reading) -> LabelTable:
                 place = real(image) if image.is_symlink() else image.absolute()
                 row = Row(place, str(part.path), str(image.relative_to(root)), split)
                 yes, no = (name, []) if is_yes else ([], name)
-                entries.append(Entry(row, yes, no, questions, Answer.UNFILED))
+                entries.append(ImageAnswers(row, yes, no, questions, Answer.UNFILED))
                 used.add(image)
     unused = [image.relative_to(root) for image in top.images() if image not in used]
     unused += [

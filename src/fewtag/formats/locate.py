@@ -12,9 +12,9 @@ import numpy as np
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.files import real
+from fewtag.formats.path_index import PathIndex
 from fewtag.images.find import walk_images
 from fewtag.images.packed import is_packed
-from fewtag.images.references import PathIndex
 from fewtag.labels.table import LabelTable, Row
 
 log = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ FORMATS = (
 # None stands for any text.
 _CHOICES: dict[str, Iterable[str] | None] = {
     "format": FORMATS,
+    "encoding": None,
     "image": None,
     "folder": None,
     "labels": None,
@@ -38,6 +39,7 @@ class Reading:
     """
 
     format: str | None = None
+    encoding: str | None = None
     image: str | None = None
     folder: str | None = None
     labels: str | None = None
@@ -50,6 +52,7 @@ class Reading:
     level: str | None = None
     missing: str | None = None
     guesses: str | None = None
+    as_examples: bool = False
     crowds: bool = True
     groups: tuple[str, ...] = ()
     known_groups: tuple[str, ...] = ()

@@ -8,15 +8,21 @@ from fewtag._common.errors import FewtagError, listing
 
 MAX_LABELS = 2_000
 MAX_LABEL_LENGTH = 300
+COMMAS = ",\uff0c\u3001\u060c"
+"""The Latin comma, the two of Chinese and Japanese, and the Arabic one."""
+SEMICOLONS = ";\uff1b\u061b"
+"""The Latin semicolon, the full-width one and the Arabic one."""
 _DESCRIBED = re.compile(r"(.+?)(?: = ?|= )(.+)")
+_FORBIDDEN = re.compile(r"[;\x00-\x1f\x7f\ud800-\udfff]")
 
 
 def tidy(text: str) -> str:
+    """Return the text with composed accents, and single spaces between its words."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def label_key(name: str) -> str:
-    """Equal for spellings that differ only in case, spacing or the form of their accents."""
+    """Return a key that ignores letter case, spacing and the form of accents."""
     return tidy(name).casefold()
 
 
@@ -32,18 +38,7 @@ class Vocabulary:
 
     def add(self, text: str) -> int:
         """Add `name` or `name = description`, and return the label's column."""
-        name, description = tidy(text), None
-        if len(name) > MAX_LABEL_LENGTH:
-            raise FewtagError(
-                f"The label {name[:30]!r}... is over {MAX_LABEL_LENGTH} characters. Shorten it."
-            )
-        if described := _DESCRIBED.fullmatch(name):
-            name, description = described.groups()
-        if not name or re.search(r"[;\x00-\x1f\x7f\ud800-\udfff]", name):
-            raise FewtagError(
-                f"{text!r} cannot be a label: it is empty, or holds ';' or an unprintable "
-                "character. Rename it."
-            )
+        name, description = _name_and_description(text)
         column = self._columns.setdefault(label_key(name), len(self.names))
         if column == MAX_LABELS:
             raise FewtagError(f"There are over {MAX_LABELS:,} labels. Split them among taggers.")
@@ -59,30 +54,55 @@ class Vocabulary:
         return column
 
     def find(self, name: str) -> int | None:
+        """Return a label's column, or None if there is no such label."""
         return self._columns.get(label_key(name))
 
     def column(self, name: str) -> int:
-        """`Dog` finds `Animals|Dog`, where no other label is called so."""
-        if (column := self.find(name)) is not None:
+        """Return a label's column. `Dog` finds `Animals|Dog`, if no other label is called so."""
+        column = self.find(name)
+        if column is not None:
             return column
-        leaves = [label_key(one.rpartition("|")[2]) for one in self.names]
+        leaves = [label_key(label.rpartition("|")[2]) for label in self.names]
         if leaves.count(label_key(name)) != 1:
             raise FewtagError(f"There is no label {name!r}. The labels are {listing(self.names)}.")
         return leaves.index(label_key(name))
 
     def written(self) -> list[str]:
-        """Each label in the form that `add` reads."""
+        """Return each label in the form that `add` reads."""
         return [
             f"{name} = {self.descriptions[name]}" if name in self.descriptions else name
             for name in self.names
         ]
 
     def texts(self) -> list[str]:
-        """What each label means in words: its description, or else its name."""
+        """Return what each label means in words: its description, or else its name."""
         return [self.descriptions.get(name, name) for name in self.names]
 
 
 def split_label_list(text: str) -> list[str]:
     """Split a typed list such as `cat,K1=scratched lid`. With `;` in it, commas are text."""
-    pieces = (piece.strip() for piece in text.split(";" if ";" in text else ","))
-    return [re.sub(r"^([^=]+)=(?=.)", r"\1 = ", piece) for piece in pieces if piece]
+    separators = SEMICOLONS if re.search(f"[{SEMICOLONS}]", text) else COMMAS
+    labels = []
+    for piece in re.split(f"[{separators}]", text):
+        if piece.strip():
+            # A description is told by the spaces around `=`, which nobody types in a flag.
+            labels.append(re.sub(r"^([^=]+)=(?=.)", r"\1 = ", piece.strip()))
+    return labels
+
+
+def _name_and_description(text: str) -> tuple[str, str | None]:
+    name = tidy(text)
+    if len(name) > MAX_LABEL_LENGTH:
+        raise FewtagError(
+            f"The label {name[:30]!r}... is over {MAX_LABEL_LENGTH} characters. Shorten it."
+        )
+    description = None
+    described = _DESCRIBED.fullmatch(name)
+    if described:
+        name, description = described.groups()
+    if not name or _FORBIDDEN.search(name):
+        raise FewtagError(
+            f"{text!r} cannot be a label: it is empty, or holds ';' or an unprintable "
+            "character. Rename it."
+        )
+    return name, description

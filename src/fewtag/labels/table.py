@@ -34,7 +34,7 @@ class LabelGroup(NamedTuple):
     required: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One image of a label file."""
 
@@ -56,6 +56,8 @@ class Row:
     """The SHA-256 of the picture, where the label file knows it by its content."""
     asked: frozenset[str] = frozenset()
     """The labels whose yes or no answers a question of fewtag's. The others were volunteered."""
+    unlabelled: bool = False
+    """Whether the file says that it shows no label at all, which is more than a no for each."""
 
     def anywhere(self, endings: Iterable[str]) -> "Row":
         """Return the row for a file that may lie anywhere, if its path has one of `endings`."""
@@ -79,10 +81,11 @@ class Row:
             pixel_boxes=tuple(pixel_boxes),
             asked=frozenset(asked),
             size=size,
+            unlabelled=any(row.unlabelled for row in copies),
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageAnswers:
     """What a file says of one image. A label that is both `yes` and `unknown` is a yes.
 
@@ -116,9 +119,6 @@ class ImageAnswers:
         return cells
 
 
-Entry = ImageAnswers
-
-
 @dataclass(frozen=True)
 class LabelTable:
     """Images by labels. `answers` has shape (images, labels) and holds `Answer` values."""
@@ -135,6 +135,8 @@ class LabelTable:
     groups: dict[str, LabelGroup] = field(default_factory=dict)
     cuts: dict[str, float] = field(default_factory=dict)
     """The groups and the moved cuts, which only a review's answers state."""
+    cut_shares: dict[str, float] = field(default_factory=dict)
+    """For each moved cut, the share of the folder that it lets pass."""
 
     @classmethod
     def from_lists(
@@ -165,6 +167,7 @@ class LabelTable:
         # Setting single bytes is many times faster in a bytearray than in a NumPy array.
         width = len(vocabulary.names)
         cells = bytearray()
+        rows = []
         for entry in entries:
             others = _implied(bool(entry.yes)) if entry.others is None else entry.others
             answers = bytearray([others]) * width
@@ -181,8 +184,12 @@ class LabelTable:
                     )
                 answers[column] = Answer.NO
             cells += answers
+            if others == Answer.NO and answers.count(Answer.NO) == width:
+                rows.append(replace(entry.row, unlabelled=True))
+            else:
+                rows.append(entry.row)
         matrix = np.array(cells, np.uint8).reshape(len(entries), width)
-        return cls([entry.row for entry in entries], vocabulary, matrix).tidied()
+        return cls(rows, vocabulary, matrix).tidied()
 
     @classmethod
     def concat(
@@ -194,11 +201,13 @@ class LabelTable:
         fields: dict[str, list[str]] = {}
         groups: dict[str, LabelGroup] = {}
         cuts: dict[str, float] = {}
+        cut_shares: dict[str, float] = {}
         for table in tables:
             for label in table.vocabulary.written():
                 vocabulary.add(label)
             rows += table.rows
             cuts |= table.cuts
+            cut_shares |= table.cut_shares
             for heading, names in table.fields.items():
                 fields[heading] = fields.get(heading, []) + names
             for name, group in table.groups.items():
@@ -211,8 +220,8 @@ class LabelTable:
             columns = [vocabulary.column(name) for name in table.labels]
             part[:, columns] = table.answers
             parts.append(part)
-        whole = cls(rows, vocabulary, np.vstack(parts), fields=fields, groups=groups, cuts=cuts)
-        return whole.tidied()
+        whole = cls(rows, vocabulary, np.vstack(parts), fields=fields, groups=groups)
+        return replace(whole, cuts=cuts, cut_shares=cut_shares).tidied()
 
     @property
     def labels(self) -> list[str]:
@@ -288,9 +297,11 @@ class LabelTable:
             yes = answers == Answer.YES
             no = answers == Answer.NO
             unknown = answers == Answer.UNKNOWN
-            if yes.all() or (answers == Answer.UNLISTED).any():
+            if row.unlabelled and no.all():
+                others = Answer.NO
+            elif yes.all() or (answers == Answer.UNLISTED).any():
                 others = Answer.UNLISTED
-            elif unknown.sum() > no.sum():
+            elif unknown.sum() > no.sum() or no.all():
                 others = Answer.UNKNOWN
             else:
                 others = Answer.NO
@@ -324,6 +335,13 @@ class LabelTable:
             columns = dict.fromkeys(map(column_of, names))
             return [self.labels[column] for column in columns if column is not None]
 
+        def respelled(numbers: dict[str, float]) -> dict[str, float]:
+            by_label = {}
+            for name, number in numbers.items():
+                for label in spelled([name]):
+                    by_label[label] = number
+            return by_label
+
         rows = list(self.rows)
         for number, row in enumerate(rows):
             if row.boxes or row.asked:
@@ -335,11 +353,8 @@ class LabelTable:
             members = spelled(group.labels)
             if len(members) > 1:
                 groups[name] = LabelGroup(members, group.required)
-        cuts = {}
-        for name, cut in self.cuts.items():
-            for label in spelled([name]):
-                cuts[label] = cut
-        return replace(self, rows=rows, fields=fields, groups=groups, cuts=cuts)
+        table = replace(self, rows=rows, fields=fields, groups=groups)
+        return replace(table, cuts=respelled(self.cuts), cut_shares=respelled(self.cut_shares))
 
     def _tidied_row(self, number: int, column_of: Callable[[str], int | None]) -> Row:
         row = self.rows[number]

@@ -23,7 +23,7 @@ from fewtag.formats.answers.edits import (
 )
 from fewtag.formats.text import reference_to
 from fewtag.images.content import content_digest
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 
 class _Audit(Struct):
@@ -67,7 +67,7 @@ def edits_of_version_1(path: Path, records: Sequence[Any]) -> Iterator[Edit]:
         return picture
 
     entries = (
-        Entry(
+        ImageAnswers(
             Row(Path(line.image), str(path), line.image),
             line.labels,
             line.absent_labels,

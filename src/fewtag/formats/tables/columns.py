@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from fewtag._common.errors import FewtagError, listing
+from fewtag.formats.path_index import spelling
 from fewtag.formats.reading import Reading
 from fewtag.formats.splits import split_named
 from fewtag.formats.tables.grid import Grid, number_of
@@ -20,7 +21,6 @@ from fewtag.formats.tables.headings import (
 )
 from fewtag.formats.tables.marks import ANSWERS_CURE, are_answers, holds_marks
 from fewtag.formats.text import row_at
-from fewtag.images.references import spelling
 from fewtag.labels.names import label_key
 from fewtag.labels.table import Row
 

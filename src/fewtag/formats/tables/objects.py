@@ -22,7 +22,7 @@ from fewtag.images.headers import orientation
 from fewtag.images.packed import holds_pictures
 from fewtag.images.pictures import Picture, as_source, is_one_image, name_of
 from fewtag.labels.names import split_label_list
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 _NAME = "the examples"
 _BOXES = "{'cat': (x0, y0, x1, y1), 'dog': (x, y)}"
@@ -116,7 +116,7 @@ def _images(images: Any) -> Iterable[Any]:
         yield from walk_images(Path(one)) if is_folder else [one]
 
 
-def _entry(row: Row, said: Any) -> Entry:
+def _entry(row: Row, said: Any) -> ImageAnswers:
     """`said` is a label, several, or {label: True, False, None or boxes} with the rest unknown."""
     if not isinstance(said, Mapping):
         said = unpacked(said, row.origin) if isinstance(said, str) else said
@@ -126,7 +126,7 @@ def _entry(row: Row, said: Any) -> Entry:
         )
         if not all(isinstance(name, str | int | float | np.generic) for name in names):
             raise FewtagError(f"{row.origin} has labels that are no names. Give boxes as {_BOXES}.")
-        return Entry(row, [str(name) for name in names if str(name).strip()])
+        return ImageAnswers(row, [str(name) for name in names if str(name).strip()])
     answers: dict[bool | None, list[str]] = {True: [], False: [], None: []}
     for label, answer in said.items():
         try:
@@ -141,4 +141,4 @@ def _entry(row: Row, said: Any) -> Entry:
             ) from error
         row = with_either(row, boxes)
         answers[bool(boxes)].append(str(label))
-    return Entry(row, answers[True], answers[False], answers[None], Answer.UNKNOWN)
+    return ImageAnswers(row, answers[True], answers[False], answers[None], Answer.UNKNOWN)

@@ -9,7 +9,7 @@ from fewtag.formats.tables.grid import number_of
 from fewtag.formats.tables.headings import role_of, says_labels, squeezed
 from fewtag.formats.tables.marks import are_answers, mark_of
 from fewtag.labels.names import label_key
-from fewtag.labels.table import Answer, Entry, Row
+from fewtag.labels.table import Answer, ImageAnswers, Row
 
 
 def with_question(question: str, answer: str) -> str:
@@ -59,7 +59,7 @@ class Form:
             return question
         return with_question(question, answer) if question in self._named else answer
 
-    def entry(self, row: Row, replies: Sequence[tuple[str, str]]) -> Entry:
+    def entry(self, row: Row, replies: Sequence[tuple[str, str]]) -> ImageAnswers:
         """A question of yes or no is the label, and unknown where it was left open."""
         said: dict[Answer, list[str]] = {answer: [] for answer in Answer}
         for question, answer in replies:
@@ -68,4 +68,4 @@ class Form:
             said[meant.get(str(mark), Answer.UNKNOWN)].append(self.label(question, answer))
         # A question may be answered for each of several things in a picture. One yes is enough.
         no = [name for name in said[Answer.NO] if name not in said[Answer.YES]]
-        return Entry(row, said[Answer.YES], no, self.yes_or_no, Answer.NO)
+        return ImageAnswers(row, said[Answer.YES], no, self.yes_or_no, Answer.NO)

@@ -22,7 +22,7 @@ from fewtag.formats.tables.questions import need_naming, with_question
 from fewtag.formats.tables.separators import Spaces, label_lists
 from fewtag.formats.tables.structure import by_names
 from fewtag.labels.names import Vocabulary, label_key, split_label_list
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 _OTHERS = {"": None, "no": Answer.NO, "unknown": Answer.UNKNOWN, "unlisted": Answer.UNLISTED}
 Lists = list[list[str]]
@@ -94,9 +94,9 @@ def _from_question_sheet(grid: Grid, reading: Reading) -> LabelTable:
         if mark_of(asked) == "yes":
             row = replace(row, asked=frozenset(names))
         if answer == Answer.YES:
-            entries.append(Entry(row, names, others=Answer.UNKNOWN))
+            entries.append(ImageAnswers(row, names, others=Answer.UNKNOWN))
         elif answer == Answer.NO:
-            entries.append(Entry(row, [], names, others=Answer.UNKNOWN))
+            entries.append(ImageAnswers(row, [], names, others=Answer.UNKNOWN))
     return replace(LabelTable.from_entries(entries, labels), how="one answer a row")
 
 
@@ -191,7 +191,9 @@ def _from_lists(grid: Grid, rows: list[Row], named: Lists, empty_is_open: bool) 
             raise FewtagError(f"{row.origin} has {word!r} as other labels. Write no or unknown.")
         others = Answer.UNKNOWN if empty_is_open and not (yes or word) else _OTHERS[word]
         entries.append(
-            Entry(replace(row, asked=frozenset(asked)) if asked else row, yes, no, unknown, others)
+            ImageAnswers(
+                replace(row, asked=frozenset(asked)) if asked else row, yes, no, unknown, others
+            )
         )
     return LabelTable.from_entries(entries)
 
@@ -214,6 +216,8 @@ def _from_answers(rows: list[Row], named: Lists, answers: list[Answer]) -> Label
         copies.append(row)
         said[answer] += names
     return LabelTable.from_entries(
-        Entry(Row.joined(copies), said[Answer.YES], said[Answer.NO], said[Answer.UNKNOWN], others)
+        ImageAnswers(
+            Row.joined(copies), said[Answer.YES], said[Answer.NO], said[Answer.UNKNOWN], others
+        )
         for copies, said in by_image.values()
     )

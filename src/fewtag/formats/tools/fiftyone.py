@@ -10,7 +10,7 @@ from fewtag.formats.boxes import with_fractions
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.text import read_json, row_at
 from fewtag.images.find import walk_images
-from fewtag.labels.table import Answer, Entry, LabelTable
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable
 
 
 class _Label(Struct):
@@ -49,7 +49,7 @@ def read_table(path: Path) -> LabelTable:
         names = [name(one.label) for one in labels]
         # Whoever draws boxes draws them all. A list of classes is only what was noticed.
         others = Answer.UNKNOWN if said is None else Answer.NO if boxes else None
-        entries.append(Entry(with_fractions(row, boxes), names, others=others))
+        entries.append(ImageAnswers(with_fractions(row, boxes), names, others=others))
     return LabelTable.from_entries(entries, document.classes or ())
 
 

@@ -21,7 +21,7 @@ from fewtag.formats.tools.handover import Item, items_of_results, items_of_table
 from fewtag.formats.tools.markup import xml_text
 from fewtag.labels.names import label_key
 from fewtag.labels.results import Box, Result
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 _EXPORT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 _CONTROLS = {"Choices": "tags", "RectangleLabels": "box_labels", "KeyPointLabels": "point_labels"}
@@ -125,14 +125,14 @@ def _task(item: Item, folder: Path) -> dict[str, Any]:
     return task | {"predictions": [prediction]}
 
 
-def _agreed(form: Form, row: Row, opinions: list[list[_Reply]]) -> Entry:
+def _agreed(form: Form, row: Row, opinions: list[list[_Reply]]) -> ImageAnswers:
     boxes = [(form.label(*one[:2]), one.box) for said in opinions for one in said if one.box]
     row = with_fractions(row, boxes, (100, 100))
     first, *rest = entries = [form.entry(row, [one[:2] for one in said]) for said in opinions]
     yes = [x for x in first.yes if all(label_key(x) in map(label_key, one.yes) for one in rest)]
     no = [name for name in first.no if all(name in one.no for one in rest)]
     unknown = [name for one in entries for name in (*one.yes, *one.unknown)]
-    return Entry(row, yes, no, unknown, Answer.NO)
+    return ImageAnswers(row, yes, no, unknown, Answer.NO)
 
 
 def _image(data: dict[str, Any], origin: str, reading: Reading) -> str:

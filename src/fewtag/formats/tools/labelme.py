@@ -13,7 +13,7 @@ from fewtag.formats.splits import split_of_folder
 from fewtag.formats.text import read_json, row_at
 from fewtag.images.find import is_clutter
 from fewtag.labels.results import Box
-from fewtag.labels.table import Answer, Entry, LabelTable
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable
 
 
 class _Shape(Struct):
@@ -52,7 +52,7 @@ def read_table(path: Path) -> LabelTable:
     return LabelTable.from_entries(map(_entry, files))
 
 
-def _entry(file: Path) -> Entry:
+def _entry(file: Path) -> ImageAnswers:
     document, folder = read_json(file, _Document, "a labelme file"), real(file.parent)
     # Like the file name inside a VOC file, `imagePath` is stale once a pair has been renamed.
     written = PureWindowsPath(document.imagePath)
@@ -67,7 +67,7 @@ def _entry(file: Path) -> Entry:
     # labelme's own examples start their lists with `__ignore__` and `_background_`.
     flags = {name: on for name, on in (document.flags or {}).items() if not _is_stand_in(name)}
     yes = [name for name, _ in boxes if not _is_stand_in(name)] + [x for x in flags if flags[x]]
-    return Entry(row, yes, [name for name in flags if name not in yes], others=Answer.NO)
+    return ImageAnswers(row, yes, [name for name in flags if name not in yes], others=Answer.NO)
 
 
 def _box(shape: _Shape) -> Box:

@@ -8,7 +8,7 @@ from fewtag.formats.boxes import around, size_of, with_pixels
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.tools.markup import Element, read_xml
 from fewtag.images.find import is_clutter, walk_images
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 
 def annotation_files(folder: Path) -> list[Path]:
@@ -39,7 +39,9 @@ def read_table(path: Path) -> LabelTable:
         found = images.get(file.stem, [])
         image = found[0] if len(found) == 1 else folder / file.stem
         row = Row(image, str(file), image.name, split_of_folder(folder))
-        entries.append(Entry(_with_boxes(row, root), clear, unknown=difficult, others=Answer.NO))
+        entries.append(
+            ImageAnswers(_with_boxes(row, root), clear, unknown=difficult, others=Answer.NO)
+        )
     return LabelTable.from_entries(entries)
 
 

@@ -17,7 +17,7 @@ from fewtag.formats.splits import split_named, split_of_folder
 from fewtag.formats.text import read_text
 from fewtag.images.find import walk_images
 from fewtag.labels.results import Box
-from fewtag.labels.table import Answer, Entry, LabelTable, Row
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 log = logging.getLogger(__name__)
 NAME_LISTS = ("classes.txt", "obj.names")
@@ -45,7 +45,7 @@ def read_table(path: Path) -> LabelTable:
         file = disk.label_file(image)
         row = Row(image, str(file or path), os.path.relpath(image, root), split)
         if file is None:
-            entries.append(Entry(row, [], others=Answer.UNKNOWN))
+            entries.append(ImageAnswers(row, [], others=Answer.UNKNOWN))
             continue
         lines = [line.split() for line in read_text(file).splitlines() if line.strip()]
         numbers = [words[0].removesuffix(".0") for words in lines]
@@ -57,7 +57,7 @@ def read_table(path: Path) -> LabelTable:
             for name, words in zip(found, lines, strict=True)
             if words[1:]
         ]
-        entries.append(Entry(with_fractions(row, boxes), found, others=Answer.NO))
+        entries.append(ImageAnswers(with_fractions(row, boxes), found, others=Answer.NO))
     if all(entry.others == Answer.UNKNOWN for entry in entries):
         raise FewtagError(
             f"No image below {root} has a YOLO label file. Put {path.name} above them."
