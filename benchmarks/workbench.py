@@ -73,7 +73,7 @@ class Workbench:
         self.query = np.flatnonzero([row.split == "test" for row in self.table.rows])
         self.truth, self.tagged = self.present[self.query], self.pictures(self.query)
         self.generic = generic_photos(self.encoder.main)
-        sample = sample_folder(collect(root / "query"), self.encoder, silent)
+        sample = sample_folder(collect(root / "query"), self.encoder, silent).pictures
         self.background = Background(sample, self.generic)
         self.folder = self.method.prepare(self.background)
 

@@ -12,7 +12,8 @@ from fewtag.labels.groups import resolve_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import Answer, LabelTable, Row
 from fewtag.regions.method import Regions
-from fewtag.tagging.decision import Rules
+from fewtag.tagging import decision
+from fewtag.tagging.rules import Rules
 
 NAMES = Vocabulary("abc")
 
@@ -21,7 +22,7 @@ def decide(scores, answers=None, groups=None, at_most_one=None, cuts=None):
     scores = np.atleast_2d(np.array(scores, float))
     answers = np.atleast_2d(np.zeros(scores.shape) if answers is None else answers)
     rules = Rules(NAMES, resolve_groups(groups or {}, NAMES, at_most_one)).with_cuts(cuts or {})
-    return rules.decide(Prediction(scores), rules.cuts_from(np.full(3, 0.5)), answers)
+    return decision.decide(Prediction(scores), rules, np.full(3, 0.5), answers)
 
 
 @pytest.mark.parametrize("answer", Answer)

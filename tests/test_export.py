@@ -97,7 +97,7 @@ def test_any_size_is_taken_and_nothing_of_the_examples_is_kept(shop, tiny, tmp_p
             bool,
             True,
         )
-    data, digests = (tmp_path / "t.onnx").read_bytes(), tagger.contents.support.digests
+    data, digests = (tmp_path / "t.onnx").read_bytes(), tagger.contents.examples.digests
     private = [*map(bytes.fromhex, digests), *map(str.encode, digests), b"000.png"]
     assert not [one for one in [*private, bytes(tiny.parent), bytes(shop.root)] if one in data]
 

@@ -20,7 +20,7 @@ from fewtag.regions.bags import tile_views
 from fewtag.regions.method import Regions
 from fewtag.regions.settings import Settings
 from fewtag.regions.skipping import expected_precision, with_gate
-from fewtag.tagging.support import Kept
+from fewtag.tagging.pictures import StoredPictures
 
 DIM, SIZE, LAYOUT = 32, (1600, 800), window_layout(14, (7,))
 TILES = tile_views(4, *SIZE, Settings.tile_overlap)
@@ -41,7 +41,7 @@ def scenes(count, seed, glimpsed=(0, 1, 2)):
             look = SOMETHING * (label in glimpsed) if view == WHOLE else THINGS[label]
             vectors[picture, 1:][inside[1:]] += 14 * look
         held[view] = Features.of(vectors, layout)
-    return Kept(held, np.tile(SIZE, (count, 1))), present, places
+    return StoredPictures(held, np.tile(SIZE, (count, 1))), present, places
 
 
 def task_of(glimpsed=(0, 1, 2), detail=None):
@@ -148,5 +148,5 @@ def test_a_saved_tagger_encodes_only_the_chosen_tiles(tiny, tmp_path, monkeypatc
     chosen = part.model.gate.chosen(block.features)
     assert sum(map(len, asked)) <= 13 + chosen.sum() + chosen[0].sum() < 13 * 8
     assert len(asked) <= 2 * 13
-    wanted = tagger.predict(Kept.made_of(block.pictures, tagger.views)).scores
+    wanted = tagger.predict(StoredPictures.made_of(block.pictures, tagger.views)).scores
     np.testing.assert_allclose([list(one.scores.values()) for one in results], wanted, atol=1e-4)

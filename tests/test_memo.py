@@ -35,6 +35,7 @@ def assert_same(results, wanted):
 
 def test_only_new_and_changed_pictures_are_scored(shop, tiny, tmp_path, predicted, monkeypatch):
     Tagger.fit(shop.examples, shop.photos, encoder=tiny).save(saved := tmp_path / "tagger")
+    predicted.clear()
     paths = sorted(shutil.copytree(shop.photos, tmp_path / "photos").iterdir())
     first = list(Tagger.load(saved).tag(paths[::2]))
     assert (list(Tagger.load(saved).tag(paths[::2])), predicted) == (first, [24])

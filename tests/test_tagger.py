@@ -202,7 +202,7 @@ def test_files_that_are_no_tagger_are_refused(shop, tiny, tmp_path):
     data, arrays = path.read_bytes(), load_file(path)
     with safe_open(path, "np") as file:
         header = json.loads(file.metadata()["fewtag"])
-    assert (header["version"], header["labels"]) == (3, ["red", "green", "blue"])
+    assert (header["version"], header["labels"]) == (4, ["red", "green", "blue"])
     for write, cause in (
         (lambda: path.write_bytes(data[:-10]), "damaged"),
         (lambda: path.write_bytes(data[:-4096] + bytes(4096)), "checksum"),
@@ -211,7 +211,7 @@ def test_files_that_are_no_tagger_are_refused(shop, tiny, tmp_path):
         (lambda: save_file(arrays, path), "not a fewtag tagger"),
         (lambda: save_file(arrays, path, {"fewtag": json.dumps(header)}), "checksum"),
         (
-            lambda: save_file(arrays, path, {"fewtag": json.dumps(header | {"version": 4})}),
+            lambda: save_file(arrays, path, {"fewtag": json.dumps(header | {"version": 5})}),
             "Upgrade",
         ),
     ):

@@ -9,7 +9,7 @@ from pictures import paint_all, write_table
 from fewtag import FewtagError, Tagger
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Encoded
-from fewtag.tagging.support import Joined
+from fewtag.tagging.pictures import JoinedPictures
 
 
 def scores(tagger, images, labels):
@@ -115,7 +115,9 @@ def test_a_sheets_groups_are_kept_and_grow(run, shop, tiny, tmp_path):
 def test_joined_pictures_are_indexed_as_one_array():
     random = np.random.default_rng(0)
     whole = random.normal(size=(9, 4)).astype(np.float32)
-    joined = Joined([Encoded.of(Features.of_wholes(part)) for part in np.split(whole, [4, 4, 6])])
+    joined = JoinedPictures(
+        [Encoded.of(Features.of_wholes(part)) for part in np.split(whole, [4, 4, 6])]
+    )
     for rows in (slice(2, 7), slice(0), random.integers(9, size=20), whole[:, 0] > 0):
         np.testing.assert_array_equal(joined[rows].features().whole, whole[rows])
         assert joined[rows].sizes().shape == (len(whole[rows]), 2)

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 
 import fewtag
 from fewtag._common.errors import FewtagError
+from fewtag.cli.ask import ask
 from fewtag.cli.benchmark import benchmark
 from fewtag.cli.cache import cache
 from fewtag.cli.console import reporting, say
@@ -31,7 +32,9 @@ class _Command(TyperCommand):
     """An option that takes one value refuses a second, which Click would let replace the first."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+        """Check the arguments for repeats, and then parse them as usual."""
+        _, _, given_options = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given_options).items():
             is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
             if times > 1 and not (option.multiple or is_switch):
                 names = " or ".join(option.opts + option.secondary_opts)
@@ -40,10 +43,9 @@ class _Command(TyperCommand):
 
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
-    *(tag, fit, review, evaluate, show, export, convert, undo, search, embed),
-    *(demo, train, benchmark, cache),
-):
+_TAGGING_COMMANDS = (tag, fit, ask, review, evaluate, show, export)
+_OTHER_COMMANDS = (convert, undo, search, embed, demo, train, benchmark, cache)
+for command in _TAGGING_COMMANDS + _OTHER_COMMANDS:
     app.command(cls=_Command)(command)
 
 
@@ -59,6 +61,7 @@ def overview(
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
+    """Run the command, and exit. An error that a user can put right is one line."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Typer uses Pydantic, which would search every installed package for plugins.

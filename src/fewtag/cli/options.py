@@ -67,6 +67,36 @@ Detail = Annotated[
     ),
 ]
 
+Examples = Annotated[list[Path] | None, Option(help=f"{LABEL_FILE} May be repeated.")]
+Labels = Annotated[
+    list[str] | None,
+    Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
+]
+Only = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Learn just these labels from the examples.")
+]
+Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these labels out.")]
+Cuts = Annotated[
+    list[str] | None,
+    Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up."),
+]
+Unusual = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Add this label for whatever is unlike the examples that have no label, or unlike "
+        "the folder if there are none.",
+    ),
+]
+FalseRejects = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="The share of sound pictures that may be tagged as flawed. [default: 0.05]",
+    ),
+]
+LabelCount = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
+
 SPLITS = (
     "coco-simon, coco-laso, imaterialist, openmic-p1-p2 and so on, seeded-N, all, or a JSON file."
 )
@@ -85,30 +115,38 @@ Seed = Annotated[int, Option(help="Decides the episodes and the first weights.")
 
 
 def existing(paths: list[Path]) -> Path | list[Path]:
-    """What to hand the library, which takes a path that is missing among many for one bad file."""
-    if missing := [path for path in paths if not os.path.lexists(path)]:
+    """Return the paths for the library, which would take a missing one for an unreadable file."""
+    missing = [path for path in paths if not os.path.lexists(path)]
+    if missing:
         raise FewtagError(f"{listing(missing)} does not exist. Give folders of images, or images.")
     return paths[0] if len(paths) == 1 else paths
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
-    """The values of a repeated KEY=VALUE option."""
-    split = [text.partition("=") for text in texts or []]
-    for key, equals, _ in split:
+    """Return the values of a repeated KEY=VALUE option."""
+    typed = []
+    for text in texts or []:
+        key, equals, value = text.partition("=")
         if not equals:
             raise FewtagError(f"{flag} {key} is not KEY=VALUE. See --help.")
-    return _once_each([(key, value) for key, _, value in split], flag)
+        typed.append((key, value))
+    return _once_each(typed, flag)
 
 
 def groups(texts: list[str] | None, flag: str) -> dict[str, str | None]:
-    """Each group's labels as they were typed, or None for the name of a column."""
+    """Return each group's labels as they were typed, or None for the name of a column."""
     typed: list[tuple[str, str | None]] = []
-    for name, equals, labels in (text.partition("=") for text in texts or []):
-        typed += [(name, labels)] if equals else [(one, None) for one in split_label_list(name)]
+    for text in texts or []:
+        name, equals, labels = text.partition("=")
+        if equals:
+            typed.append((name, labels))
+        else:
+            typed += [(column, None) for column in split_label_list(text)]
     return _once_each(typed, flag)
 
 
 def cuts(texts: list[str] | None) -> dict[str, float]:
+    """Return the score that `--cut` gives each label."""
     typed = []
     for text in texts or []:
         label, _, score = text.rpartition("=")
@@ -120,14 +158,17 @@ def cuts(texts: list[str] | None) -> dict[str, float]:
 
 
 def names(texts: list[str] | None) -> list[str]:
-    """The labels of a repeated option, each of which is a list."""
-    return [label for text in texts or [] for label in split_label_list(text)]
+    """Return the labels of a repeated option, each value of which is a list."""
+    labels = []
+    for text in texts or []:
+        labels += split_label_list(text)
+    return labels
 
 
 def _once_each(typed: list[tuple[str, T]], flag: str) -> dict[str, T]:
-    keys = [
-        label_key(key).replace("_", "-") if flag == "--read" else label_key(key) for key, _ in typed
-    ]
+    keys = [label_key(key) for key, _ in typed]
+    if flag == "--read":
+        keys = [key.replace("_", "-") for key in keys]
     for key, times in Counter(keys).items():
         if times > 1:
             raise FewtagError(f"{flag} names {key!r} {times} times. Say all of it in one.")

@@ -12,39 +12,24 @@ from fewtag._common.outputs import Output
 from fewtag.cli import options
 from fewtag.cli.console import print_table, printable, say
 from fewtag.cli.force import Force
+from fewtag.cli.learning import choices_of
 
 if TYPE_CHECKING:
-    from fewtag.core.checks import Check
-    from fewtag.tagging.storing import Contents
+    from fewtag.tagging.contents import Contents
 
 TaggerFile = Annotated[Path, Argument(help="A tagger from `fewtag fit`.")]
 
 
 def show(tagger: TaggerFile, method: options.Method = None) -> None:
-    """Print what is inside a tagger."""
-    from fewtag.labels.table import Answer
-    from fewtag.tagging.storing import Contents
+    """Print what is inside a tagger, and what to expect of each label."""
+    from fewtag.tagging.storing import read_tagger
 
-    contents = Contents.read(tagger, method)
+    contents = read_tagger(tagger, method)
     for line in _facts(contents):
         typer.echo(printable(line))
     typer.echo()
-    table, rules, checks = contents.support.table, contents.rules, contents.scorers.checks
-    boxes = Counter(label for row in table.rows for label, _ in row.boxes)
-    columns = {
-        "label": table.labels,
-        "examples": list(map(str, table.present.sum(0))),
-        "firm noes": list(map(str, (table.answers == Answer.NO).sum(0))),
-        "boxes": [str(boxes[label] or "") for label in table.labels],
-        "cut": [
-            f"{cut:.6g} (set)" if label in rules.cuts else f"{cut:.2f}" if cut else "-"
-            for label, cut in zip(table.labels, contents.cuts, strict=True)
-        ],
-        "check": [_verdict(checks[label]) for label in table.labels],
-        "description": [rules.vocabulary.descriptions.get(label, "") for label in table.labels],
-    }
-    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
-    print_table(list(filled), zip(*filled.values(), strict=True))
+    columns = {heading: cells for heading, cells in _label_columns(contents).items() if any(cells)}
+    print_table(list(columns), zip(*columns.values(), strict=True))
 
 
 def export(
@@ -64,26 +49,65 @@ def export(
 
 
 def _facts(contents: "Contents") -> list[str]:
-    design, support = contents.model.design, contents.support
-    revision = f", revision {design.encoder.revision}" if design.encoder.revision else ""
-    fitted = f"{contents.date}, by fewtag {contents.release}"
-    unknown = "not recorded (fewtag 0.2.0 or earlier)"
-    return [
-        f"Date and release: {fitted if contents.date else unknown}",
+    from fewtag.core.task import FALSE_REJECTS
+    from fewtag.tagging.expectations import budget_caution
+
+    design = contents.model.design
+    rules = contents.rules
+    fitted = "not recorded (fewtag 0.2.0 or earlier)"
+    if contents.date:
+        fitted = f"{contents.date}, by fewtag {contents.release}"
+    encoder = design.encoder.name
+    if design.encoder.revision:
+        encoder += f", revision {design.encoder.revision}"
+    examples = f"{len(contents.examples.digests):,} pictures"
+    if contents.examples.pictures is None:
+        examples += ", whose features are not kept: it cannot be updated"
+
+    lines = [
+        f"Date and release: {fitted}",
         f"Method: {design.method}",
-        f"Encoder: {design.encoder.name}{revision}",
-        f"Examples: {len(support.digests):,} pictures"
-        + (", whose features are not kept: it cannot be updated" * (support.examples is None)),
-        *(
-            f"Group {name}: {'exactly' if required else 'at most'} one of {', '.join(labels)}"
-            for name, (labels, required) in contents.rules.groups.items()
-        ),
-        *([f"Detail: {contents.detail}, as asked"] if contents.detail else []),
-        *contents.scorers.choices,
+        f"Encoder: {encoder}",
+        f"Examples: {examples}",
     ]
+    for name, group in rules.groups.items():
+        how_many = "exactly one" if group.required else "at most one"
+        lines.append(f"Group {name}: {how_many} of {', '.join(group.labels)}")
+    if rules.detail:
+        lines.append(f"Detail: {rules.detail}, as asked")
+    if rules.unusual:
+        lines.append(f"Unusual: {rules.unusual}, for whatever is unlike the sound pictures")
+    if rules.unusual or rules.false_rejects:
+        share = rules.false_rejects or FALSE_REJECTS
+        lines.append(f"False rejects: aims at {100 * share:g}% of the sound pictures")
+    caution = budget_caution(contents)
+    if caution:
+        lines.append(caution)
+    return lines + choices_of(contents)
 
 
-def _verdict(check: "Check") -> str:
-    if check.separation is None:
-        return "too few examples"
-    return f"{'unreliable' if check.unreliable else 'good'}, held-out AUC {check.separation:.2f}"
+def _label_columns(contents: "Contents") -> dict[str, list[str]]:
+    """Return the cells under each heading, one for each label."""
+    from fewtag.labels.table import Answer
+    from fewtag.tagging.expectations import describe
+
+    table = contents.examples.table
+    boxes = Counter(mark.label for mark in contents.examples.marks())
+    descriptions = table.vocabulary.descriptions
+    return {
+        "label": table.labels,
+        "examples": [str(count) for count in table.present.sum(0)],
+        "firm noes": [str(count) for count in (table.answers == Answer.NO).sum(0)],
+        "asked": [str(count or "") for count in table.asked.sum(0)],
+        "boxes": [str(boxes[column] or "") for column in range(len(table.labels))],
+        "cut": [_cut(contents, column) for column in range(len(table.labels))],
+        "expected": [describe(check) for check in contents.scorers.checks.values()],
+        "description": [descriptions.get(label, "") for label in table.labels],
+    }
+
+
+def _cut(contents: "Contents", column: int) -> str:
+    cut = contents.cuts[column]
+    if contents.scorers.labels[column] in contents.rules.cuts:
+        return f"{cut:.6g} (set)"
+    return f"{cut:.2f}" if cut else "-"

@@ -2,10 +2,10 @@
 
 import logging
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,26 +13,15 @@ from fewtag._common.errors import FewtagError, listing
 from fewtag.cli import options
 from fewtag.cli.console import cautions, printable, say, show_progress
 from fewtag.cli.force import Force
+from fewtag.cli.learning import Learning, cautions_about, say_expectations, say_how_it_went
 from fewtag.labels.results import Result
 
 if TYPE_CHECKING:
-    from fewtag.tagging.tagger import Tagger
+    from fewtag.tagging.contents import Contents
 
 log = logging.getLogger(__name__)
-Labels = Annotated[
-    list[str] | None,
-    Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
-]
-Only = Annotated[
-    list[str] | None, Option(metavar="A,B", help="Learn just these labels from the examples.")
-]
-Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these labels out.")]
-Cuts = Annotated[
-    list[str] | None,
-    Option("--cut", metavar="LABEL=SCORE", help="Give LABEL from this score up."),
-]
-Count = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
-_ERRORS_SAID = 3
+_MOST_ERRORS_NAMED = 3
+_MOST_LABELS_NAMED = 12
 
 
 def tag(
@@ -41,22 +30,22 @@ def tag(
         Path | None,
         Option(help=f"{options.OUT} With -, JSON Lines are printed. [default: print the tags]"),
     ] = None,
-    examples: Annotated[
-        list[Path] | None, Option(help=f"{options.LABEL_FILE} May be repeated.")
-    ] = None,
-    labels: Labels = None,
+    examples: options.Examples = None,
+    labels: options.Labels = None,
     tagger: Annotated[Path | None, Option(help="A tagger from `fewtag fit`.")] = None,
-    only: Only = None,
-    drop: Drop = None,
+    only: options.Only = None,
+    drop: options.Drop = None,
     groups: options.Groups = None,
     at_most_one: options.AtMostOne = None,
-    cuts: Cuts = None,
+    cuts: options.Cuts = None,
     detail: options.Detail = None,
+    unusual: options.Unusual = None,
+    false_rejects: options.FalseRejects = None,
     read: options.Read = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
-    count: Count = True,
+    count: options.LabelCount = True,
     device: options.Device = "auto",
     report: options.Report = None,
     to: options.To = None,
@@ -70,62 +59,77 @@ def tag(
     """Tag pictures, from examples, from label names, or with a saved tagger."""
     from fewtag.evaluation.report import ReportPage
     from fewtag.formats.destination import Destination
-    from fewtag.tagging.tagger import Tagger
 
-    asked = _asked(labels, only, drop, groups, at_most_one, cuts, detail, read)
-    if tagger and (
-        examples or model or not count or any(asked[one] for one in {*asked} - {"cuts"})
-    ):
+    learning = Learning(
+        examples=examples,
+        labels=labels,
+        tagger=tagger,
+        only=only,
+        drop=drop,
+        groups=groups,
+        at_most_one=at_most_one,
+        cuts=cuts,
+        detail=detail,
+        unusual=unusual,
+        false_rejects=false_rejects,
+        read=read,
+        method=method,
+        encoder=encoder,
+        model=model,
+        label_count=count,
+        device=device,
+    )
+    learning.check_has_labels()
+    if tagger and learning.teaches():
         raise FewtagError(
             "A tagger is already fitted, and takes no option of fitting but --cut. "
             "To change it, use: fewtag fit MORE --tagger OLD --out NEW"
         )
-    if not (tagger or examples or labels):
-        raise FewtagError("Say what to look for: give --examples, --labels or --tagger.")
-    inputs = [*images, *_label_files(examples, read), tagger, model]
-    streaming, destination = str(out) == "-", None
-    if streaming and (dry_run or (to or "jsonl").lower() != "jsonl"):
+
+    inputs = [*images, *learning.input_files(), tagger]
+    prints_json = str(out) == "-"
+    if prints_json and (dry_run or (to or "jsonl").lower() != "jsonl"):
         raise FewtagError("--out - prints JSON Lines. For another format, give a file's name.")
-    if not streaming and (out or to or dry_run):
+    destination = None
+    if not prints_json and (out or to or dry_run):
         destination = Destination.choose(out, to, dry_run, inputs, force)
-    page, pictures = report and ReportPage(report, inputs, force), options.existing(images)
+    page = ReportPage(report, inputs, force) if report else None
+    pictures = options.existing(images)
     if ray is not None:
         from fewtag import cluster
 
         cluster.connect(ray)
 
-    engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
-    if tagger:
-        fitted = Tagger.load(tagger, **engine)
-        fitted.set_cuts(asked["cuts"])
-        cautions.extend(_cautions(fitted))
+    fitted = learning.load_tagger()
+    if fitted:
+        fitted.set_cuts(options.cuts(cuts))
+        cautions.extend(cautions_about(fitted.contents))
     else:
-        fitted = Tagger.fit(
-            examples, pictures, **asked, **engine, model=model, count=count, progress=show_progress
-        )
-        _say_how_it_went(fitted)
+        fitted = learning.fit(pictures)
+        say_how_it_went(fitted.contents)
+        for caution in cautions_about(fitted.contents):
+            log.warning("%s", caution)
+
     if ray is None:
         results = fitted.tag(pictures, show_progress)
     else:
         results = cluster.tag_on_ray(
             fitted, pictures, ray, encoder=encoder, device=device, progress=show_progress
         )
-
-    tally: Counter[str] = Counter()
-    results = _counted(page.watch(results) if page else results, tally, bool(destination))
+    if page:
+        results = page.watch(results)
+    tally = _Tally(names_errors=destination is not None)
     if destination is None:
-        _print(results, streaming)
-    elif changes := destination.write(fitted.labels, results):
-        say(str(changes))
-    say(
-        (f"Wrote {out}: " if out and destination else "Tagged: ")
-        + f"{tally['tagged']:,} images with tags, {tally['bare']:,} with none, "
-        f"{tally['error']:,} unreadable. {tally['doubted']:,} have a label in doubt."
-    )
+        _print(tally.count(results), prints_json)
+    else:
+        changes = destination.write(fitted.labels, tally.count(results))
+        if changes:
+            say(str(changes))
+    say(f"Wrote {out}: {tally}" if out and destination else f"Tagged: {tally}")
     if page:
         page.write(cautions)
         say(f"Wrote {report}.")
-    if strict and tally["error"]:
+    if strict and tally.unreadable:
         raise FewtagError("--strict allows no unreadable image. A CSV result gives every reason.")
 
 
@@ -135,128 +139,112 @@ def fit(
     images: Annotated[
         list[Path] | None, Option(help="Unlabelled images like those to be tagged. They help.")
     ] = None,
-    labels: Labels = None,
+    labels: options.Labels = None,
     tagger: Annotated[
         Path | None, Option(help="An earlier tagger to add to. Its examples are not needed.")
     ] = None,
-    only: Only = None,
-    drop: Drop = None,
+    only: options.Only = None,
+    drop: options.Drop = None,
     groups: options.Groups = None,
     at_most_one: options.AtMostOne = None,
-    cuts: Cuts = None,
+    cuts: options.Cuts = None,
     detail: options.Detail = None,
+    unusual: options.Unusual = None,
+    false_rejects: options.FalseRejects = None,
     read: options.Read = None,
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
-    count: Count = True,
+    count: options.LabelCount = True,
     device: options.Device = "auto",
     force: Force = False,
 ) -> None:
     """Learn labels, or add to an earlier tagger, and keep what was learned as one file."""
     from fewtag.images.collection import collect
-    from fewtag.tagging.storing import TAGGER
-    from fewtag.tagging.tagger import Tagger
+    from fewtag.tagging.storing import tagger_output, write_tagger
 
-    asked = _asked(labels, only, drop, groups, at_most_one, cuts, detail, read)
-    if tagger and (model or not count):
-        raise FewtagError("A tagger keeps its model. Leave out --model and --no-count.")
-    output = TAGGER.output(out, force, [*(images or []), *_label_files(examples, read), model])
-    examples, pictures = examples or None, collect(options.existing(images)) if images else None
-    if pictures:
-        pictures.note_skipped()
-    engine: dict[str, Any] = {"encoder": encoder, "device": device, "method": method}
-    if tagger:
-        old = Tagger.load(tagger, **engine)
-        fitted = old.update(examples, pictures, **asked, progress=show_progress)
-        _say_changes(old, fitted)
-    else:
-        fitted = Tagger.fit(
-            examples, pictures, **asked, **engine, model=model, count=count, progress=show_progress
-        )
-    _say_how_it_went(fitted)
-    TAGGER.save(output, *fitted.contents.pack())
-    say(f"Wrote {out}: a tagger for {listing(fitted.labels)}.")
-
-
-def _asked(
-    labels: list[str] | None,
-    only: list[str] | None,
-    drop: list[str] | None,
-    groups: list[str] | None,
-    at_most_one: list[str] | None,
-    cuts: list[str] | None,
-    detail: int | None,
-    read: list[str] | None,
-) -> dict[str, Any]:
-    """The arguments that `Tagger.fit` and `Tagger.update` share."""
-    return {
-        "labels": options.names(labels),
-        "only": options.names(only),
-        "drop": options.names(drop),
-        "groups": options.groups(groups, "--group"),
-        "at_most_one": options.groups(at_most_one, "--at-most-one"),
-        "cuts": options.cuts(cuts),
-        "detail": detail,
-        "read": options.pairs(read, "--read"),
-    }
-
-
-def _label_files(examples: list[Path] | None, read: list[str] | None) -> list[Path]:
-    if not examples:
-        return []
-    from fewtag.formats.detect import label_files
-    from fewtag.formats.reading import Reading
-
-    reading = Reading.of(options.pairs(read, "--read"))
-    return [file for given in examples for file in label_files(given, reading)]
-
-
-def _cautions(tagger: "Tagger") -> Iterator[str]:
-    from fewtag.core.checks import FEWEST_TO_JUDGE
-
-    checks = tagger.checks
-    if weak := [label for label in checks if checks[label].unreliable]:
-        yield f"Unreliable by leave-one-out, and in need of more examples: {listing(weak, 50)}."
-    if few := [label for label in checks if checks[label].separation is None]:
-        yield f"Not checked, with fewer than {FEWEST_TO_JUDGE} examples each: {listing(few, 12)}."
-
-
-def _say_how_it_went(tagger: "Tagger") -> None:
-    for choice in tagger.choices:
-        say(choice)
-    for caution in _cautions(tagger):
-        log.warning("%s", caution)
-
-
-def _say_changes(old: "Tagger", new: "Tagger") -> None:
-    earlier = [part.model for part in old.contents.scorers.parts]
-    parts = (
-        part for part in new.contents.scorers.parts if all(part.model is not one for one in earlier)
+    learning = Learning(
+        examples=examples,
+        labels=labels,
+        tagger=tagger,
+        only=only,
+        drop=drop,
+        groups=groups,
+        at_most_one=at_most_one,
+        cuts=cuts,
+        detail=detail,
+        unusual=unusual,
+        false_rejects=false_rejects,
+        read=read,
+        method=method,
+        encoder=encoder,
+        model=model,
+        label_count=count,
+        device=device,
     )
-    fresh = [label for part in parts for label in part.columns]
-    for verb, labels in (
-        ("Added", [label for label in fresh if label not in old.labels]),
-        ("Learned again", [label for label in fresh if label in old.labels]),
-        ("Dropped", [label for label in old.labels if label not in new.labels]),
-        ("Unchanged", [label for label in new.labels if label not in fresh]),
-    ):
-        if labels:
-            say(f"{verb}: {listing(labels, 12)}.")
-    if moved := [label for label in fresh if label in old.contents.rules.cuts]:
-        log.warning(
-            "Kept the cuts that were set for %s, whose scores have changed. Check them again.",
-            listing(moved),
+    inputs = [*(images or []), *learning.input_files()]
+    with tagger_output(out, force, inputs, source=tagger) as output:
+        pictures = None
+        if images:
+            pictures = collect(options.existing(images))
+            pictures.note_skipped()
+        earlier = learning.load_tagger()
+        contents = learning.fit(pictures, earlier).contents
+        if earlier:
+            _say_changes(earlier.contents, contents)
+        say_how_it_went(contents)
+        say_expectations(contents)
+        write_tagger(contents, output)
+    say(f"Wrote {out}: a tagger for {listing(contents.scorers.labels)}.")
+
+
+@dataclass
+class _Tally:
+    """Counts results as they go by. With `names_errors`, it prints the first unreadable ones."""
+
+    names_errors: bool
+    tagged: int = 0
+    untagged: int = 0
+    unreadable: int = 0
+    doubted: int = 0
+
+    def count(self, results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            if result.error:
+                self.unreadable += 1
+                if self.names_errors and self.unreadable <= _MOST_ERRORS_NAMED:
+                    say(printable(f"Cannot read {result.image}: {result.error}."))
+            elif result.labels:
+                self.tagged += 1
+            else:
+                self.untagged += 1
+            if result.doubts:
+                self.doubted += 1
+            yield result
+
+    def __str__(self) -> str:
+        return (
+            f"{self.tagged:,} images with tags, {self.untagged:,} with none, "
+            f"{self.unreadable:,} unreadable. {self.doubted:,} have a label in doubt."
         )
 
 
-def _counted(results: Iterable[Result], tally: Counter[str], tell: bool) -> Iterator[Result]:
-    for result in results:
-        tally["error" if result.error else "tagged" if result.labels else "bare"] += 1
-        tally["doubted"] += bool(result.doubts)
-        if tell and result.error and tally["error"] <= _ERRORS_SAID:
-            say(printable(f"Cannot read {result.image}: {result.error}."))
-        yield result
+def _say_changes(old: "Contents", new: "Contents") -> None:
+    from fewtag.tagging.updating import unchanged_labels
+
+    unchanged = unchanged_labels(old, new.examples, new.rules)
+    old_labels = old.scorers.labels
+    new_labels = new.scorers.labels
+    learned = [label for label in new_labels if label not in unchanged]
+    changes = {
+        "Added": [label for label in learned if label not in old_labels],
+        "Learned again": [label for label in learned if label in old_labels],
+        "Dropped": [label for label in old_labels if label not in new_labels],
+        "Unchanged": [label for label in new_labels if label in unchanged],
+    }
+    for verb, labels in changes.items():
+        if labels:
+            say(f"{verb}: {listing(labels, _MOST_LABELS_NAMED)}.")
 
 
 def _print(results: Iterable[Result], as_json: bool) -> None:
@@ -265,13 +253,17 @@ def _print(results: Iterable[Result], as_json: bool) -> None:
 
     references = references_in(Path.cwd())
     for result in results:
-        if as_json:
-            line = result_line(result, references)
-        else:
-            ranked = sorted(result.labels, key=result.scores.__getitem__, reverse=True)
-            tags = ", ".join(f"{label} {result.scores[label]:.0%}" for label in ranked)
-            said = f"cannot be read: {result.error}" if result.error else tags or "no tags"
-            doubts = f" (in doubt: {', '.join(result.doubts)})" if result.doubts else ""
-            line = printable(f"{result.image}: {said}{doubts}")
+        line = result_line(result, references) if as_json else printable(_in_words(result))
         sys.stdout.write(f"{line}\n")
         sys.stdout.flush()
+
+
+def _in_words(result: Result) -> str:
+    if result.error:
+        return f"{result.image}: cannot be read: {result.error}"
+    ranked = sorted(result.labels, key=lambda label: -result.scores[label])
+    tags = ", ".join(f"{label} {result.scores[label]:.0%}" for label in ranked)
+    line = f"{result.image}: {tags or 'no tags'}"
+    if result.doubts:
+        line += f" (in doubt: {', '.join(result.doubts)})"
+    return line

@@ -10,7 +10,9 @@ _NO_LABEL = 1.5
 
 
 def upgrade_state(version: int, learned: Arrays) -> Arrays:
-    """A fitted model's state, from the `learned` arrays of a tagger of version 1 or 2."""
+    """A fitted model's state, from the `learned` arrays of a tagger of version 1 to 3."""
+    if version == 3:
+        return learned
     old, calibration = unnest("method", learned), unnest("calibration", learned)
     state = nest("calibration", {"cut": np.full_like(calibration["centre"], 0.5)} | calibration)
     # Each scale had its centre once for every window.

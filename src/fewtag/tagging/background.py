@@ -1,4 +1,7 @@
-"""The unlabelled images that show a method what is usual."""
+"""Encoding the sample of a folder that shows a method what is usual."""
+
+from collections.abc import Container
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,34 +15,56 @@ from fewtag.images.collection import ImageCollection
 from fewtag.images.pictures import Source
 
 
-def sample_folder(images: ImageCollection, encoder: CachedEncoder, progress: Progress) -> Pictures:
-    """A bounded sample of distinct pictures, chosen by content and not by name or order."""
-    chosen: dict[str, Source] = {}
+@dataclass(frozen=True)
+class FolderSample:
+    """Up to `FOLDER_SAMPLE` distinct, readable pictures, each with its source and digest."""
+
+    pictures: Pictures
+    sources: list[Source]
+    digests: list[str]
+
+
+def sample_folder(
+    images: ImageCollection,
+    encoder: CachedEncoder,
+    progress: Progress,
+    excluded: Container[str] = (),
+) -> FolderSample:
+    """Return the pictures with the lowest digests, so that names and order do not matter.
+
+    excluded: the digests of pictures to leave out.
+    """
+    sources: dict[str, Source] = {}
     for source, digest in hashed(images, encoder.cache, progress):
-        if isinstance(digest, str):
-            chosen.setdefault(digest, source)
-            if len(chosen) == 2 * FOLDER_SAMPLE:
-                chosen = _first(chosen)
-    return encode(list(_first(chosen).values()), encoder, "Encoding the folder", progress)[0]
+        if isinstance(digest, str) and digest not in excluded:
+            sources.setdefault(digest, source)
+        if len(sources) == 2 * FOLDER_SAMPLE:
+            sources = _lowest(sources)
+    sources = _lowest(sources)
+    pictures, errors = encode(list(sources.values()), encoder, "Encoding the folder", progress)
+    digests = [digest for digest, source in sources.items() if source not in errors]
+    return FolderSample(pictures, [sources[digest] for digest in digests], digests)
 
 
 def encode(
     sources: list[Source], encoder: CachedEncoder, activity: str, progress: Progress
 ) -> tuple[Pictures, dict[Source, str]]:
-    """The readable ones of `sources`, and the reasons of the others."""
-    none, errors = Features.empty(encoder.main.dim, encoder.main.layout), dict[Source, str]()
+    """Return the readable pictures of `sources`, and why each of the others cannot be read."""
+    layout = encoder.main.layout
     # Filled in place: joining the blocks would take twice the memory.
-    shape = (len(sources), *none.regions.shape[1:])
-    whole, regions = np.empty((len(sources), shape[2]), np.float32), np.empty(shape, np.int8)
+    whole = np.empty((len(sources), encoder.main.dim), np.float32)
+    regions = np.empty((len(sources), layout.regions, encoder.main.dim), np.int8)
     readable: list[Source] = []
+    errors: dict[Source, str] = {}
     for block in encoder.blocks(sources, activity, progress):
-        rows, features = slice(len(readable), len(readable) + len(block.digests)), block.features
-        whole[rows], regions[rows] = features.whole, features.regions
+        rows = slice(len(readable), len(readable) + len(block.digests))
+        whole[rows] = block.features.whole
+        regions[rows] = block.features.regions
         readable += block.digests
         errors |= block.errors
-    features = Features(whole, regions, none.layout)[: len(readable)]
+    features = Features(whole, regions, layout)[: len(readable)]
     return encoder.pictures(readable, features, progress), errors
 
 
-def _first(by_digest: dict[str, Source]) -> dict[str, Source]:
-    return {digest: by_digest[digest] for digest in sorted(by_digest)[:FOLDER_SAMPLE]}
+def _lowest(sources: dict[str, Source]) -> dict[str, Source]:
+    return {digest: sources[digest] for digest in sorted(sources)[:FOLDER_SAMPLE]}

@@ -1,35 +1,31 @@
 """From a model's scores to tags: by groups, cuts and the answers that people gave."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewtag._common.arrays import Floats, Mask
-from fewtag._common.errors import FewtagError
 from fewtag.core.exclusive import MARGIN, compete
 from fewtag.core.method import Prediction
-from fewtag.core.task import Group
-from fewtag.labels.groups import Groups
-from fewtag.labels.names import Vocabulary
 from fewtag.labels.results import Box, Result
 from fewtag.labels.table import Answer
+from fewtag.tagging.rules import Rules
 
-GroupsLike: TypeAlias = Mapping[str, Iterable[str] | None] | Iterable[str]
-"""Each group's labels by its name. A name with none stands for that column of the examples."""
 DOUBT_FROM = 0.2
-"""A label is in doubt when its score gives the decision this chance of being wrong."""
+"""No decision is in doubt with less than this chance of being wrong."""
+DOUBTED_SHARE = 0.25
+"""Doubts are for about this share of the pictures at most, or they would filter nothing."""
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """boxes: (images, labels, 4), if the method can tell. The others are (images, labels).
+    """What a tagger says of some pictures. Each array is (pictures, labels).
 
     answered: where the yes or no is a person's.
+    boxes: (pictures, labels, 4), if the method can tell.
     """
 
     scores: Floats
@@ -38,81 +34,81 @@ class Verdicts:
     answered: Mask
     boxes: Floats | None
 
-    def result(self, row: int, image: Path, rules: "Rules") -> Result:
+    def result(self, row: int, image: Path, rules: Rules) -> Result:
+        """Return one picture's row as a result."""
         labels = rules.vocabulary.names
         # Python goes through its own lists much faster than through an array.
-        scores, given, doubts, answered = (
-            one[row].tolist() for one in (self.scores, self.tags, self.doubts, self.answered)
-        )
-        tags = list(compress(labels, given))
-        boxes = self.boxes[row, self.tags[row]].tolist() if tags and self.boxes is not None else []
+        tags = list(compress(labels, self.tags[row].tolist()))
+        answered = list(compress(labels, self.answered[row].tolist()))
+        boxes = {}
+        if tags and self.boxes is not None:
+            for tag, box in zip(tags, self.boxes[row, self.tags[row]].tolist(), strict=True):
+                boxes[tag] = rounded_box(*box)
+        winners = {}
+        for name, group in rules.groups.items():
+            winners[name] = next((tag for tag in tags if tag in group.labels), None)
         return Result(
             image,
             tags,
-            dict(zip(labels, scores, strict=True)),
-            "given" if any(answered) else "predicted",
-            boxes={tag: _rounded(*box) for tag, box in zip(tags, boxes, strict=False)},
-            doubts=list(compress(labels, doubts)),
-            answered=list(compress(labels, answered)),
-            groups={
-                name: next((tag for tag in tags if tag in group.labels), None)
-                for name, group in rules.groups.items()
-            },
+            dict(zip(labels, self.scores[row].tolist(), strict=True)),
+            "given" if answered else "predicted",
+            boxes=boxes,
+            doubts=list(compress(labels, self.doubts[row].tolist())),
+            answered=answered,
+            groups=winners,
         )
 
 
-@dataclass(frozen=True)
-class Rules:
-    """What a person has laid down for the labels of `vocabulary`, in its spelling."""
+def decide(
+    prediction: Prediction,
+    rules: Rules,
+    learned_cuts: Floats,
+    answers: NDArray[np.uint8] | None = None,
+    doubt_from: float = DOUBT_FROM,
+) -> Verdicts:
+    """Return the tags that a prediction gives.
 
-    vocabulary: Vocabulary
-    groups: Groups
-    cuts: dict[str, float] = field(default_factory=dict)
-
-    def with_cuts(self, cuts: Mapping[str, float]) -> "Rules":
-        for label, cut in cuts.items():
-            if not 0 <= cut <= 1:
-                raise FewtagError(f"The cut for {label!r} is {cut}. Give one from 0 to 1.")
-        names, column = self.vocabulary.names, self.vocabulary.column
-        return replace(
-            self, cuts=self.cuts | {names[column(one)]: float(cuts[one]) for one in cuts}
-        )
-
-    def groups_where(self, required: bool) -> dict[str, list[str]]:
-        groups = self.groups.items()
-        return {name: list(group.labels) for name, group in groups if group.required == required}
-
-    def group_columns(self) -> list[Group]:
-        return [
-            Group(tuple(map(self.vocabulary.column, labels)), required)
-            for labels, required in self.groups.values()
-        ]
-
-    def cuts_from(self, learned: Floats) -> Floats:
-        """(labels,): a person's cut, or else the `learned` one, or 0 where the best must win."""
-        cuts = learned.astype(np.float64)
-        for group in self.group_columns():
-            if group.required:
-                cuts[list(group.columns)] = 0
-        cuts[[self.vocabulary.column(label) for label in self.cuts]] = list(self.cuts.values())
-        return cuts
-
-    def decide(self, prediction: Prediction, cuts: Floats, answers: NDArray[np.uint8]) -> Verdicts:
-        """`cuts` is (labels,), and `answers` (images, labels), of which only firm ones count."""
-        yes, answered = answers == Answer.YES, answers >= Answer.NO
-        groups = self.group_columns()
-        scores = np.where(answered, yes, prediction.scores.clip(MARGIN, 1 - MARGIN))
-        scores, leading = compete(scores, groups)
-        tags = leading & (scores >= cuts)
-        if prediction.tags is not None:
-            # A label count decides where no person has set a rule.
-            free = np.array([label not in self.cuts for label in self.vocabulary.names])
-            free[[column for group in groups for column in group.columns]] = False
-            tags = np.where(free, prediction.tags, tags)
-        tags = np.where(answered, yes, tags)
-        doubts = np.where(tags, 1 - scores, scores) >= DOUBT_FROM
-        return Verdicts(scores, tags, doubts, answered, prediction.boxes)
+    learned_cuts: (labels,), the method's own, which the rules may override.
+    answers: (pictures, labels), of which the firm ones override the scores.
+    """
+    if answers is None:
+        answers = np.zeros(prediction.scores.shape, np.uint8)
+    yes = answers == Answer.YES
+    answered = answers >= Answer.NO
+    scores = np.where(answered, yes, prediction.scores.clip(MARGIN, 1 - MARGIN))
+    scores, leading = compete(scores, rules.group_columns())
+    tags = leading & (scores >= rules.cuts_from(learned_cuts))
+    if prediction.tags is not None:
+        tags = np.where(_has_rule(rules), tags, prediction.tags)
+    tags = np.where(answered, yes, tags)
+    doubts = _chance_of_error(scores, tags) >= doubt_from
+    return Verdicts(scores, tags, doubts, answered, prediction.boxes)
 
 
-def _rounded(x0: float, y0: float, x1: float, y1: float) -> Box:
+def doubt_threshold(usual: Prediction, rules: Rules, learned_cuts: Floats) -> float:
+    """Return the chance of being wrong from which a decision is in doubt.
+
+    With many labels, nearly every picture has some unsure decision. So the threshold rises until
+    only `DOUBTED_SHARE` of the `usual` pictures have a doubt. Moved cuts play no part, so that
+    what a strict cut withholds is in doubt.
+    """
+    verdicts = decide(usual, replace(rules, cuts={}), learned_cuts)
+    worst_chances = _chance_of_error(verdicts.scores, verdicts.tags).max(1)
+    return max(DOUBT_FROM, float(np.quantile(worst_chances, 1 - DOUBTED_SHARE)))
+
+
+def rounded_box(x0: float, y0: float, x1: float, y1: float) -> Box:
+    """Return the box with no more digits than a result needs."""
     return round(x0, 4), round(y0, 4), round(x1, 4), round(y1, 4)
+
+
+def _chance_of_error(scores: Floats, tags: Mask) -> Floats:
+    return np.where(tags, 1 - scores, scores)
+
+
+def _has_rule(rules: Rules) -> Mask:
+    """Return which labels (labels,) have a moved cut or a group, which outranks a label count."""
+    ruled = set(rules.cuts)
+    for group in rules.groups.values():
+        ruled.update(group.labels)
+    return np.array([label in ruled for label in rules.vocabulary.names])

@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from itertools import tee
+from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -25,7 +26,9 @@ from fewtag.images.decode import decode
 from fewtag.images.packed import holds_pictures, unpack
 from fewtag.images.pictures import ImageLike, Picture, Source, name_of
 from fewtag.labels.names import Vocabulary
-from fewtag.labels.table import LabelTable, Row
+from fewtag.labels.results import Question
+from fewtag.labels.table import Answer, LabelTable, Row
+from fewtag.tagging.replies import as_replies, read_replies
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,7 +36,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 ExamplesLike: TypeAlias = (
     "PathLike | Sequence[PathLike] | LabelTable | DataFrame | Mapping[Any, Any]"
-    " | Iterable[tuple[ImageLike, Any]]"
+    " | Iterable[tuple[ImageLike | Question, Any]]"
 )
 MAX_EXAMPLES = 5_000
 _CHECK_SIDE = 32
@@ -41,13 +44,17 @@ _CHECK_SIDE = 32
 
 @dataclass(frozen=True)
 class Examples:
-    """Distinct pictures: row i of `table` has `digests[i]`."""
+    """Distinct pictures: row i of `table` has `digests[i]`.
+
+    pictures: those that are in memory, under the paths that their rows give them.
+    """
 
     table: LabelTable = field(default_factory=LabelTable)
     digests: list[str] = field(default_factory=list)
     pictures: dict[Path, Picture] = field(default_factory=dict)
 
     def sources(self) -> list[Source]:
+        """Return each row's file, or its picture in memory."""
         return [self.pictures.get(row.image, row.image) for row in self.table.rows]
 
 
@@ -58,36 +65,38 @@ def read_examples(
     progress: Progress,
     only: Sequence[str] = (),
 ) -> Examples:
-    """`folder` holds the images being tagged, which a row may name by their file name alone.
+    """Return the answers of all that is `given`, with one row for each distinct picture.
 
-    Of several label files all count, and a label that one never names is unknown on its pictures.
-    With `only`, all other labels are left out.
+    A label that one of several files never names is unknown on that file's pictures. But a file
+    with no label at all lists pictures that show none, and is a firm no for every label.
+
+    folder: the images being tagged, which a row may name by their file name alone.
+    only: the labels to keep, if not all.
     """
-    sources: list[Any] = [given]
-    if isinstance(given, list | tuple) and given and all(map(_is_path, given)):
-        sources = list(given)
-    read = [_read(source, reading) for source in sources]
-    if only:
-        known = Vocabulary(name for table, _ in read for name in table.labels)
-        chosen = {known.column(name) for name in only}
-        read = [
-            (table.only_labels([one for one in table.labels if known.find(one) in chosen]), held)
-            for table, held in read
-        ]
-    tables, pictures = [], {name: one for _, held in read for name, one in held.items()}
-    for source, (table, _), others in zip(sources, read, tee(folder, len(read)), strict=True):
-        # A row of unknowns teaches nothing.
-        table = table.select(np.flatnonzero(table.answers.any(1) | (not table.labels and not only)))
-        by_content, by_name = tee(others)
-        table = _by_content(table, by_content, progress)
-        tables.append(_located(table, source, by_name, reading, pictures))
+    reading = replace(reading, as_examples=True)
+    sources = _as_sources(given)
+    tables = []
+    pictures: dict[Path, Picture] = {}
+    for source in sources:
+        table, in_memory = _read(source, reading)
+        tables.append(table)
+        pictures |= in_memory
+    tables = _with_useful_answers(tables, only)
+
+    # Listing a large folder takes time, and most label files need none of it.
+    folder_files = cache(lambda: list(folder))
+    for number, source in enumerate(sources):
+        table = _found_by_content(tables[number], folder_files, progress)
+        tables[number] = _found_by_name(table, source, folder_files, reading, pictures)
     table = tables[0] if len(tables) == 1 else LabelTable.concat(tables)
     _check_count(table, sources)
-    if lacking := [name for name in reading.groups if name not in table.fields]:
-        raise FewtagError(
-            f"The examples have no column {lacking[0]!r} to make a group of. Name its labels, "
-            f"as in {lacking[0]}=cat,dog."
-        )
+    for name in reading.groups:
+        if name not in table.fields:
+            raise FewtagError(
+                f"The examples have no column {name!r} to make a group of. Name its labels, "
+                f"as in {name}=cat,dog."
+            )
+
     pictures |= unpack(row.image for row in table.rows)
     table = measured(table, pictures)
     digests = _checked_digests(table.rows, Examples(table, [], pictures).sources(), progress)
@@ -95,6 +104,7 @@ def read_examples(
 
 
 def unreadable(row: Row, reason: object) -> FewtagError:
+    """Return the error for an example whose picture cannot be used."""
     return FewtagError(f"{row.origin}: cannot use {row.image}: {reason}. Replace or remove it.")
 
 
@@ -102,26 +112,93 @@ def _is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def _as_sources(given: ExamplesLike) -> list[Any]:
+    """Return the several label files that were given, or the one thing."""
+    if isinstance(given, list | tuple) and given and all(map(_is_path, given)):
+        return list(given)
+    if isinstance(given, Iterator):
+        return [list(given)]
+    return [given]
+
+
 def _read(source: Any, reading: Reading) -> tuple[LabelTable, dict[Path, Picture]]:
     if _is_path(source):
         return read_labels(Path(source), reading), {}
+    if isinstance(source, LabelTable):
+        return source, {}
+    replies = as_replies(source)
+    if replies is not None:
+        return read_replies(replies)
     if holds_pictures(source) and isinstance(source, Sized) and len(source) > MAX_EXAMPLES:
         raise _too_many([source])
-    return (source, {}) if isinstance(source, LabelTable) else read_objects(source, reading)
+    return read_objects(source, reading)
 
 
-def _located(
+def _with_useful_answers(tables: list[LabelTable], only: Sequence[str]) -> list[LabelTable]:
+    """Return the tables with only the wanted labels, and without the rows that say nothing."""
+    wanted = Vocabulary(label for table in tables for label in table.labels)
+    if only:
+        wanted = Vocabulary([wanted.names[wanted.column(label)] for label in only])
+    useful = []
+    for table in tables:
+        if not table.labels:
+            table = table.with_labels(wanted.names)
+            table.answers[:] = Answer.NO
+            useful.append(table)
+            continue
+        if only:
+            labels = [label for label in table.labels if wanted.find(label) is not None]
+            table = table.only_labels(labels)
+        useful.append(table.select(np.flatnonzero(table.answers.any(1))))
+    return useful
+
+
+def _found_by_content(
+    table: LabelTable, folder_files: Callable[[], list[Path]], progress: Progress
+) -> LabelTable:
+    """Find the moved pictures of rows that have a digest. A name alone could be another's."""
+    lost = [bool(row.digest) and not row.image.is_file() for row in table.rows]
+    if not any(lost):
+        return table
+    # A review knows a picture by its pixels, and earlier ones knew it by its file's bytes.
+    wanted = {row.digest for row in compress(table.rows, lost)}
+    paths: dict[str, Path] = {}
+    for by_pixels in (False, True):
+        if not wanted <= paths.keys():
+            for source, digest in hashed(folder_files(), Cache(), progress, by_pixels):
+                paths[digest] = name_of(source)
+    rows = list(table.rows)
+    gone = []
+    for number in np.flatnonzero(lost):
+        if rows[number].digest in paths:
+            rows[number] = replace(rows[number], image=paths[rows[number].digest])
+        else:
+            gone.append(number)
+    if gone:
+        log.warning(
+            "Left out the answers of %d pictures that are gone or changed, such as %s.",
+            len(gone),
+            rows[gone[0]].reference,
+        )
+    return replace(table, rows=rows).select(np.setdiff1d(np.arange(len(rows)), gone))
+
+
+def _found_by_name(
     table: LabelTable,
     source: Any,
-    others: Iterable[Path],
+    folder_files: Callable[[], list[Path]],
     reading: Reading,
     pictures: dict[Path, Picture],
 ) -> LabelTable:
+    def listed_when_needed() -> Iterator[Path]:
+        yield from folder_files()
+
     path = Path(source) if _is_path(source) else None
     missing = reading.missing or ("skip" if path and path.is_dir() else "stop")
     if missing == "stop":
         _check_count(table, [source])
-    return locate_images(table, path and folder_of(path), others, missing, in_memory=pictures)
+    root = folder_of(path) if path else None
+    return locate_images(table, root, listed_when_needed(), missing, in_memory=pictures)
 
 
 def _check_count(table: LabelTable, sources: list[Any]) -> None:
@@ -136,48 +213,29 @@ def _too_many(sources: list[Any]) -> FewtagError:
     )
 
 
-def _by_content(table: LabelTable, folder: Iterable[Path], progress: Progress) -> LabelTable:
-    """Find the moved pictures of rows that have a digest. A name alone could be another's."""
-    lost = {at for at, row in enumerate(table.rows) if row.digest and not row.image.is_file()}
-    if not lost:
-        return table
-    places = {digest: name_of(path) for path, digest in hashed(list(folder), Cache(), progress)}
-    gone = [at for at in sorted(lost) if table.rows[at].digest not in places]
-    if gone:
-        log.warning(
-            "Left out the answers of %d pictures that are gone or changed, such as %s.",
-            len(gone),
-            table.rows[gone[0]].reference,
-        )
-    rows = [
-        replace(row, image=places.get(row.digest, row.image)) if at in lost else row
-        for at, row in enumerate(table.rows)
-    ]
-    return replace(table, rows=rows).select(np.setdiff1d(np.arange(len(rows)), gone))
-
-
 def _checked_digests(rows: Sequence[Row], sources: list[Source], progress: Progress) -> list[str]:
-    """Decode each picture, unless an earlier run already did."""
-    cache, digests = Cache(), []
-    for row, (_, found) in zip(rows, hashed(sources, cache), strict=True):
-        if isinstance(found, ImageError):
-            raise unreadable(row, found)
-        digests.append(found)
-    places = {cache_key("readable", digest): at for at, digest in enumerate(digests)}
-    known = cache.get(list(places))
+    """Return each picture's digest. Decode it too, unless an earlier run already did."""
+    store = Cache()
+    digests = []
+    for row, (_, digest) in zip(rows, hashed(sources, store), strict=True):
+        if isinstance(digest, ImageError):
+            raise unreadable(row, digest)
+        digests.append(digest)
+
+    row_of = {cache_key("readable", digest): number for number, digest in enumerate(digests)}
+    known = store.get(list(row_of))
     with threads() as pool:
-        checks = {
-            key: pool.submit(_check, rows[at], sources[at])
-            for key, at in places.items()
-            if key not in known
-        }
-        for check in track(list(checks.values()), "Checking examples", progress):
-            check.result()
-    cache.put(dict.fromkeys(checks, b"yes"))
+        jobs = {}
+        for key, number in row_of.items():
+            if key not in known:
+                jobs[key] = pool.submit(_check_readable, rows[number], sources[number])
+        for job in track(list(jobs.values()), "Checking examples", progress):
+            job.result()
+    store.put(dict.fromkeys(jobs, b"yes"))
     return digests
 
 
-def _check(row: Row, source: Source) -> None:
+def _check_readable(row: Row, source: Source) -> None:
     try:
         with open_image_file(source) as (file, _):
             decode(file, _CHECK_SIDE)

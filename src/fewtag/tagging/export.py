@@ -21,7 +21,7 @@ from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.encoders.views import View
 from fewtag.regions.graph import log_odds
 from fewtag.regions.model import RegionsModel
-from fewtag.tagging.storing import Contents
+from fewtag.tagging.contents import Contents
 
 # ONNX's words for Pillow's filters.
 _FILTERS: dict[int, dict[str, object]] = {

@@ -1,34 +1,34 @@
-"""The one way to fit: from answers and their pictures to a tagger."""
+"""The one way to fit: from answers and their pictures to the contents of a tagger."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
-
-import numpy as np
+from functools import cached_property
+from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag.core.task import MAX_DETAIL, Background, Names, Task
+from fewtag.core.task import FALSE_REJECTS, Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.views import Pictures
-from fewtag.labels.groups import WrittenGroups, resolve_groups, with_groups
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
-from fewtag.tagging.decision import Rules
+from fewtag.tagging.contents import Contents, EncodedExamples, stored_folder_size
+from fewtag.tagging.decision import DOUBT_FROM, doubt_threshold
 from fewtag.tagging.model import Model
 from fewtag.tagging.naming import is_wording, read_names
-from fewtag.tagging.scorers import ModelPart, Scorers, only_for
-from fewtag.tagging.storing import Contents
-from fewtag.tagging.support import SupportSet
-from fewtag.tagging.tagger import Tagger
-from fewtag.tagging.updating import unchanged_labels
+from fewtag.tagging.pictures import offers_all
+from fewtag.tagging.registry import DEFAULT_METHOD
+from fewtag.tagging.rules import Rules
+from fewtag.tagging.scorers import ModelPart, Scorers
+from fewtag.tagging.updating import reusable_parts
 
 _FEWEST_BESIDE_EXAMPLES = 2
-_FEWEST_FOR_NAMES = 8
+_FEWEST_WITHOUT_EXAMPLES = 8
+_FEWEST_TO_LIMIT_DOUBTS = 20
+_A_CODE = "0"
 
 
 class Fitter:
-    """Does the work that depends on the folder once, and then fits any number of taggers.
+    """Does the work that depends on the folder once, and then fits any number of times.
 
     `folder` has up to `FOLDER_SAMPLE` distinct pictures, in order of content.
     """
@@ -36,86 +36,131 @@ class Fitter:
     def __init__(
         self, model: Model, encoder: CachedEncoder, folder: Pictures, progress: Progress = silent
     ) -> None:
-        self.model, self.encoder, self._progress = model, encoder, progress
-        self._background = Background.of(folder, encoder.main)
-        self._prepared = model.method.prepare(self._background)
-        self._last_read: tuple[list[str], Names] | None = None
-
-    def learnable(self, table: LabelTable) -> list[bool]:
-        return learnable(table, reads_names(self.model, self.encoder))
+        self.model = model
+        self.encoder = encoder
+        self._folder = folder
+        self._progress = progress
+        self._last_names: tuple[list[str], Names] | None = None
 
     def fit(
-        self,
-        table: LabelTable,
-        pictures: Pictures,
-        digests: Sequence[str],
-        *,
-        groups: WrittenGroups | None = None,
-        at_most_one: WrittenGroups | None = None,
-        cuts: Mapping[str, float] | None = None,
-        detail: int | None = None,
-        reuse: Tagger | None = None,
-    ) -> Tagger:
-        """Row i of `table` is `pictures[i]`, whose content has `digests[i]`.
+        self, examples: EncodedExamples, rules: Rules, earlier: Contents | None = None
+    ) -> Contents:
+        """Return what the examples teach.
 
-        Labels that an earlier tagger, `reuse`, learned from the same firm answers keep its scores.
+        Labels that an `earlier` tagger learned from the same firm answers keep its scores.
         """
-        support = SupportSet(table, digests, pictures, self._background.folder)
-        resolved = resolve_groups(groups or {}, table.vocabulary, at_most_one)
-        rules, labels = Rules(table.vocabulary, resolved).with_cuts(cuts or {}), table.labels
-        old = reuse.contents if reuse else None
-        check_detail(detail := old.detail if old and detail is None else detail)
-        same = unchanged_labels(old, support, rules) if old and old.detail == detail else set()
-        parts = only_for(old.scorers.parts, same) if old else []
-        if columns := {label: at for at, label in enumerate(labels) if label not in same}:
-            model = self.model.method.fit(self._task(support, rules, detail), self._prepared)
-            parts.append(ModelPart(model, columns))
-        contents = Contents(self.model, Scorers(parts, labels), rules, support, detail)
-        return Tagger(contents, self.encoder)
+        labels = examples.table.labels
+        parts = reusable_parts(earlier, examples, rules) if earlier else []
+        columns = {label: column for column, label in enumerate(labels)}
+        for part in parts:
+            for label in part.columns:
+                del columns[label]
+        if columns:
+            fitted = self.model.method.fit(self._task(examples, rules), self._prepared)
+            parts.append(ModelPart(fitted, columns, fitted.checks))
+        scorers = Scorers(parts, labels)
+        doubt_from = self._doubt_threshold(scorers, rules, earlier)
+        return Contents(self.model, scorers, rules, examples, self._folder, doubt_from)
 
-    def _task(self, support: SupportSet, rules: Rules, detail: int | None) -> Task:
-        table, named = (
-            with_groups(support.table, rules.groups),
-            reads_names(self.model, self.encoder),
+    @cached_property
+    def _background(self) -> Background:
+        return Background.of(self._folder, self.encoder.main)
+
+    @cached_property
+    def _prepared(self) -> Any:
+        return self.model.method.prepare(self._background)
+
+    def _task(self, examples: EncodedExamples, rules: Rules) -> Task:
+        assert examples.pictures is not None
+        table = rules.with_implied_answers(examples.table)
+        check_learnable(table, rules, self.model, self.encoder)
+        task = Task(
+            examples.pictures,
+            table.answers,
+            marks=examples.marks(),
+            groups=rules.group_columns(),
+            detail=rules.detail,
+            asked=table.asked,
+            unusual=None if rules.unusual is None else table.vocabulary.column(rules.unusual),
+            false_rejects=rules.false_rejects or FALSE_REJECTS,
         )
-        check_learnable(table, named)
-        assert support.examples is not None
-        marks = support.marks()
-        groups = rules.group_columns()
-        task = Task(support.examples, table.answers, None, marks, groups, detail, table.asked)
-        fewest = _FEWEST_BESIDE_EXAMPLES if table.rows else _FEWEST_FOR_NAMES
-        if not self._background.is_enough_alone and len(self._background.usual(task)) < fewest:
+        self._check_enough_pictures(task)
+        if reads_names(self.model, self.encoder):
+            task = replace(task, names=self._names(rules))
+        return task
+
+    def _check_enough_pictures(self, task: Task) -> None:
+        if self._background.is_enough_alone:
+            return
+        fewest = _FEWEST_BESIDE_EXAMPLES if len(task.examples) else _FEWEST_WITHOUT_EXAMPLES
+        if len(self._background.usual(task)) < fewest:
             raise FewtagError(
                 "There are too few images to tell the labels from. "
                 "Fit with more unlabelled --images, or add examples that lack a label."
             )
-        return replace(task, names=self._read(table.vocabulary)) if named else task
+        # Generic photos say nothing of what is usual on a production line.
+        sound_examples = int((~task.present.any(1)).sum())
+        if task.unusual is not None and max(len(self._folder), sound_examples) < fewest:
+            raise FewtagError(
+                "There are too few images to tell what is unusual. "
+                "Fit with more unlabelled --images, or add examples that have no label."
+            )
 
-    def _read(self, vocabulary: Vocabulary) -> Names:
-        texts, last = vocabulary.texts(), self._last_read
-        if last is None or last[0] != texts:
-            self._last_read = last = texts, read_names(vocabulary, self.encoder, self._progress)
-        return last[1]
+    def _names(self, rules: Rules) -> Names:
+        """Return the labels' names as the encoder reads them. The last reading is kept."""
+        vocabulary = Vocabulary(rules.vocabulary.written())
+        if rules.unusual is not None:
+            # What the unusual label is called says nothing of how its pictures look.
+            vocabulary.descriptions[rules.unusual] = _A_CODE
+        written = vocabulary.written()
+        if self._last_names is None or self._last_names[0] != written:
+            self._last_names = (written, read_names(vocabulary, self.encoder, self._progress))
+        return self._last_names[1]
+
+    def _doubt_threshold(self, scorers: Scorers, rules: Rules, earlier: Contents | None) -> float:
+        usual = self._folder[: stored_folder_size(scorers.views)]
+        if len(usual) < _FEWEST_TO_LIMIT_DOUBTS or not offers_all(usual, scorers.views):
+            return earlier.doubt_from if earlier else DOUBT_FROM
+        return doubt_threshold(scorers.predict(usual), rules, scorers.cuts)
 
 
 def reads_names(model: Model, encoder: CachedEncoder) -> bool:
+    """Return whether a label can be learned from its name."""
     return model.method.reads_names and encoder.main.reads_text
 
 
-def learnable(table: LabelTable, named: bool) -> list[bool]:
-    """Which labels have an example or, if names are read, a name that means something."""
-    pairs = zip(table.vocabulary.texts(), table.present.sum(0), strict=True)
-    return [bool(shown) or (named and is_wording(text)) for text, shown in pairs]
+def learnable(table: LabelTable, names_are_read: bool, unusual: str | None = None) -> list[bool]:
+    """Return for each label whether it has a yes or a name that is read, or needs neither."""
+    has_yes = table.present.sum(0) > 0
+    can_learn = []
+    for column, text in enumerate(table.vocabulary.texts()):
+        has_name = names_are_read and is_wording(text)
+        can_learn.append(bool(has_yes[column]) or has_name or table.labels[column] == unusual)
+    return can_learn
 
 
-def check_learnable(table: LabelTable, named: bool) -> None:
-    if lacking := list(compress(table.labels, np.logical_not(learnable(table, named)))):
-        cause, cure = "this method or encoder ignores names", "use the default ones"
-        if named:
-            cause, cure = "the name is a code", f"describe it, as in '{lacking[0]} = scratched lid'"
-        raise FewtagError(f"No example shows {listing(lacking)}, and {cause}. Add one, or {cure}.")
+def unlearnable(table: LabelTable, rules: Rules, model: Model, encoder: CachedEncoder) -> list[str]:
+    """Return the labels that there is nothing to learn from yet."""
+    can_learn = learnable(table, reads_names(model, encoder), rules.unusual)
+    return [label for label, can in zip(table.labels, can_learn, strict=True) if not can]
 
 
-def check_detail(detail: int | None) -> None:
-    if detail is not None and detail not in range(1, MAX_DETAIL + 1):
-        raise FewtagError(f"--detail is {detail}. Give a whole number from 1 to {MAX_DETAIL}.")
+def check_learnable(table: LabelTable, rules: Rules, model: Model, encoder: CachedEncoder) -> None:
+    """Refuse labels that this model cannot learn."""
+    inspects = rules.unusual is not None or rules.false_rejects is not None
+    if inspects and model.design.method != DEFAULT_METHOD:
+        raise FewtagError(
+            f"The method {model.design.method} takes neither --unusual nor --false-rejects. "
+            "Use the default one."
+        )
+    labels = unlearnable(table, rules, model, encoder)
+    if labels and reads_names(model, encoder):
+        raise FewtagError(
+            f"No example shows {listing(labels)}, and the name is a code. "
+            f"Add one, or describe it, as in '{labels[0]} = scratched lid'."
+        )
+    if labels:
+        raise FewtagError(
+            f"No example shows {listing(labels)}, and this method or encoder ignores names. "
+            "Add one, or use the default ones."
+        )

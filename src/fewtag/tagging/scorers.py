@@ -1,6 +1,6 @@
 """A tagger's fitted models. An update adds one, so that untouched labels keep their scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,72 +18,85 @@ from fewtag.encoders.views import Pictures, View
 
 @dataclass(frozen=True)
 class ModelPart:
-    """`columns` has the labels that the model answers for, each with its column in the model."""
+    """One fitted model of a tagger.
+
+    columns: the labels that it answers for, each with its column in the model.
+    checks: one for each of the model's columns. Their suspects are rows of the tagger's examples.
+    """
 
     model: FittedModel
     columns: dict[str, int]
-
-
-def only_for(scorers: Sequence[ModelPart], labels: Collection[str]) -> list[ModelPart]:
-    """A model that answers for none of `labels` is dropped."""
-    narrowed = (
-        ModelPart(one.model, {label: at for label, at in one.columns.items() if label in labels})
-        for one in scorers
-    )
-    return [one for one in narrowed if one.columns]
+    checks: Sequence[Check]
 
 
 @dataclass(frozen=True)
 class Scorers:
-    """Each of `labels` has exactly one of the `parts`."""
+    """The models that score `labels`. Each label has exactly one of the `parts`."""
 
     parts: Sequence[ModelPart]
     labels: Sequence[str]
 
-    @property
+    @cached_property
     def cuts(self) -> Floats:
-        """(labels,)."""
-        return self._joined([one.model.cuts[None] for one in self.parts])[0]
+        """Return the cut that was learned for each label (labels,)."""
+        return self._joined([part.model.cuts[None] for part in self.parts])[0]
 
     @property
     def checks(self) -> dict[str, Check]:
-        found = {
-            label: one.model.checks[at] for one in self.parts for label, at in one.columns.items()
-        }
-        return {label: found[label] for label in self.labels}
+        """Return what is expected of each label."""
+        checks = {}
+        for part in self.parts:
+            for label, column in part.columns.items():
+                checks[label] = part.checks[column]
+        return {label: checks[label] for label in self.labels}
 
     @property
     def views(self) -> list[View]:
-        return list(dict.fromkeys(view for one in self.parts for view in one.model.views))
+        """Return all that `predict` may ask of the pictures."""
+        views: list[View] = []
+        for part in self.parts:
+            views += part.model.views
+        return list(dict.fromkeys(views))
 
     @property
     def choices(self) -> list[str]:
-        return list(dict.fromkeys(choice for one in self.parts for choice in one.model.choices))
+        """Return what fitting decided by itself, each as a sentence."""
+        choices = []
+        for part in self.parts:
+            choices += part.model.choices
+        return list(dict.fromkeys(choices))
 
     @cached_property
     def fingerprint(self) -> str | None:
-        """Of all that `predict` depends on but the pictures, if every model has one."""
-        parts = [(one.model.fingerprint, one.columns) for one in self.parts]
-        return cache_key(parts, self.labels).hex() if all(one for one, _ in parts) else None
+        """Return a name for all that `predict` depends on, if every model has one."""
+        parts = []
+        for part in self.parts:
+            fingerprint = part.model.fingerprint
+            if fingerprint is None:
+                return None
+            parts.append((fingerprint, part.columns))
+        return cache_key(parts, self.labels).hex()
 
     def predict(self, pictures: Pictures) -> Prediction:
-        each = [one.model.predict(pictures) for one in self.parts]
-        scores = self._joined([one.scores for one in each])
+        """Return every label's scores, and the boxes and tags if every model gives them."""
+        predictions = [part.model.predict(pictures) for part in self.parts]
+        scores = self._joined([prediction.scores for prediction in predictions])
         if not np.isfinite(scores).all():
             raise FewtagError("The tagger gives scores that are no numbers. Fit it again.")
-        boxes = [one.boxes for one in each if one.boxes is not None]
-        tags = [one.tags for one in each if one.tags is not None]
-        return Prediction(
-            scores,
-            self._joined(boxes) if len(boxes) == len(each) else None,
-            self._joined(tags) if len(tags) == len(each) else None,
-        )
+        boxes = self._joined_if_complete([prediction.boxes for prediction in predictions])
+        tags = self._joined_if_complete([prediction.tags for prediction in predictions])
+        return Prediction(scores, boxes, tags)
+
+    def _joined_if_complete(self, arrays: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
+        given = [array for array in arrays if array is not None]
+        return self._joined(given) if len(given) == len(arrays) else None
 
     def _joined(self, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-        """(images, labels, ...), from each part's (images, its model's labels, ...)."""
-        places = {label: at for at, label in enumerate(self.labels)}
+        """Return (pictures, labels, ...), from each part's (pictures, its model's labels, ...)."""
+        column_of = {label: column for column, label in enumerate(self.labels)}
         first = arrays[0]
-        joined = np.empty((len(first), len(places), *first.shape[2:]), first.dtype)
+        joined = np.empty((len(first), len(self.labels), *first.shape[2:]), first.dtype)
         for part, array in zip(self.parts, arrays, strict=True):
-            joined[:, [places[one] for one in part.columns]] = array[:, list(part.columns.values())]
+            columns = [column_of[label] for label in part.columns]
+            joined[:, columns] = array[:, list(part.columns.values())]
         return joined

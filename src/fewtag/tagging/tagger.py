@@ -1,14 +1,10 @@
-"""The tagger: fit it, tag with it, update it, save it, load it."""
+"""The tagger: fit it, tag with it, ask with it, update it, save it, load it."""
 
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import PathLike
@@ -19,20 +15,23 @@ from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.views import Pictures, View
 from fewtag.formats.tables.headings import SCORE
-from fewtag.images.collection import Images, stream
+from fewtag.images.collection import Images, collect, stream
 from fewtag.images.pictures import name_of
-from fewtag.labels.groups import with_groups
-from fewtag.labels.results import Result
-from fewtag.tagging.decision import GroupsLike, Verdicts
+from fewtag.labels.results import Question, Result
+from fewtag.tagging.background import sample_folder
+from fewtag.tagging.contents import Contents, SuspectAnswer
+from fewtag.tagging.decision import Verdicts
 from fewtag.tagging.memo import predict_block
 from fewtag.tagging.model import open_model
 from fewtag.tagging.registry import MethodLike
-from fewtag.tagging.storing import TAGGER, Contents
+from fewtag.tagging.storing import TAGGER, read_tagger, write_tagger
 
+# What only fitting needs is imported where it is used, so that a saved tagger starts quickly.
 if TYPE_CHECKING:
     from pandas import DataFrame
 
     from fewtag.tagging.examples import ExamplesLike
+    from fewtag.tagging.request import GroupsLike
 
 
 class Tagger:
@@ -42,40 +41,48 @@ class Tagger:
     """
 
     def __init__(self, contents: Contents, encoder: CachedEncoder, device: str = "auto") -> None:
-        self.contents, self.encoder, self._device = contents, encoder, device
+        self.contents = contents
+        self.encoder = encoder
+        self._device = device
 
     @property
     def labels(self) -> list[str]:
+        """Return the labels, in the order of the scores."""
         return list(self.contents.scorers.labels)
 
     @property
     def groups(self) -> dict[str, list[str]]:
-        """The groups of labels of which an image gets exactly one."""
+        """Return the groups of labels of which an image gets exactly one."""
         return self.contents.rules.groups_where(required=True)
 
     @property
     def at_most_one(self) -> dict[str, list[str]]:
-        """The groups of labels of which an image gets one or none."""
+        """Return the groups of labels of which an image gets one or none."""
         return self.contents.rules.groups_where(required=False)
 
     @property
+    def unusual(self) -> str | None:
+        """Return the label for whatever is unlike the sound pictures, if there is one."""
+        return self.contents.rules.unusual
+
+    @property
     def checks(self) -> dict[str, Check]:
-        """How each label fared on its own examples, with their answers held out."""
+        """Return what is expected of each label."""
         return self.contents.scorers.checks
 
     @property
     def choices(self) -> list[str]:
-        """What fitting decided by itself, each as a sentence."""
+        """Return what fitting decided by itself, each as a sentence."""
         return self.contents.scorers.choices
 
     @property
     def views(self) -> list[View]:
-        """All that `predict` may ask of the pictures."""
+        """Return all that `predict` may ask of the pictures."""
         return self.contents.scorers.views
 
     @property
     def cuts(self) -> dict[str, float]:
-        """The score from which each label is given."""
+        """Return the score from which each label is given."""
         return dict(zip(self.labels, self.contents.cuts.tolist(), strict=True))
 
     def set_cuts(self, cuts: Mapping[str, float]) -> None:
@@ -91,10 +98,12 @@ class Tagger:
         labels: Iterable[str] = (),
         only: Iterable[str] = (),
         drop: Iterable[str] = (),
-        groups: GroupsLike | None = None,
-        at_most_one: GroupsLike | None = None,
+        groups: "GroupsLike | None" = None,
+        at_most_one: "GroupsLike | None" = None,
         cuts: Mapping[str, float] | None = None,
         detail: int | None = None,
+        unusual: str | None = None,
+        false_rejects: float | None = None,
         read: Mapping[str, str] | None = None,
         method: MethodLike | None = None,
         encoder: PathLike | None = None,
@@ -112,87 +121,115 @@ class Tagger:
         groups, at_most_one: by name, labels of which exactly one applies, or one or none.
             A name alone stands for that column of the examples.
         detail: how many tiles span a picture's longer side. By default, fitting decides.
+        unusual: a label for whatever is unlike the examples that have no label, or the `images`.
+        false_rejects: the share of sound pictures that may be tagged as flawed, 0.05 by default.
         read: settles an ambiguous label file, as in `{"separator": "space"}`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
         """
+        from fewtag.tagging.learning import learn
         from fewtag.tagging.request import Request
 
-        asked = (labels, only, drop, groups, at_most_one, cuts, detail)
-        request = Request.of(examples, images, *asked, read, progress)
-        fitted = request.fit(lambda: open_model(model, method, encoder, device, count))
-        return cls(fitted.contents.settled(), fitted.encoder, device)
+        request = Request.of(
+            examples,
+            images,
+            labels=labels,
+            only=only,
+            drop=drop,
+            groups=groups,
+            at_most_one=at_most_one,
+            cuts=cuts,
+            detail=detail,
+            unusual=unusual,
+            false_rejects=false_rejects,
+            read=read,
+            progress=progress,
+        )
+        contents, opened_encoder = learn(
+            request, lambda: open_model(model, method, encoder, device, count)
+        )
+        return cls(contents.without_files(), opened_encoder, device)
 
     def update(
-        self,
-        examples: "ExamplesLike | None" = None,
-        images: Images | None = None,
-        *,
-        labels: Iterable[str] = (),
-        only: Iterable[str] = (),
-        drop: Iterable[str] = (),
-        groups: GroupsLike | None = None,
-        at_most_one: GroupsLike | None = None,
-        cuts: Mapping[str, float] | None = None,
-        detail: int | None = None,
-        read: Mapping[str, str] | None = None,
-        progress: Progress = silent,
+        self, examples: "ExamplesLike | None" = None, images: Images | None = None, **options: Any
     ) -> "Tagger":
-        """A new tagger with more labels or answers, and without the labels in `drop`.
+        """Return a new tagger with more labels or answers, and without the labels in `drop`.
 
         It needs none of the earlier files. Labels with no new yes or no keep their scores.
+
+        examples: as for `fit`, or each question from `ask` with its answer: True, False or None.
+        options: those of `fit` from `labels` to `read`, and `progress`.
         """
+        from fewtag.tagging.learning import learn
         from fewtag.tagging.request import Request
 
-        asked = (labels, only, drop, groups, at_most_one, cuts, detail)
-        request = Request.of(examples, images, *asked, read, progress)
-        fitted = request.fit(lambda: (self.contents.model, self.encoder), base=self)
-        return type(self)(fitted.contents.settled(), self.encoder, self._device)
+        request = Request.of(examples, images, **options)
+        contents, _ = learn(request, lambda: (self.contents.model, self.encoder), self.contents)
+        return type(self)(contents.without_files(), self.encoder, self._device)
 
     def tag(self, images: Images, progress: Progress = silent) -> Iterator[Result]:
-        """One result per image, in order: of folders, files, bytes, PIL images or arrays."""
-        scorers = self.contents.scorers.fingerprint
-        memo = scorers and f"{scorers} {self.encoder.main.cache_tag}"
+        """Return one result per image, in order: of folders, files, bytes, PIL images or arrays."""
+        fingerprint = self.contents.scorers.fingerprint
+        memo = None if fingerprint is None else f"{fingerprint} {self.encoder.main.cache_tag}"
         blocks = self.encoder.blocks(stream(images), "Tagging", progress, memo)
         return (result for block in blocks for result in self._results(block, memo))
 
     def tag_frame(self, images: Images, progress: Progress = silent) -> "DataFrame":
-        """`tag` as a pandas DataFrame, with the columns of a CSV result and labels as lists."""
+        """Return `tag`'s results with the columns of a CSV result, and labels as lists."""
         try:
             from pandas import DataFrame
         except ImportError as error:
             raise FewtagError("tag_frame needs an extra. Run: pip install pandas") from error
-        labels, groups = self.labels, list(self.contents.rules.groups)
-        rows = [
-            [str(one.image), one.labels, one.source, one.error]
-            + [*map(one.groups.get, groups), one.doubts, one.answered]
-            + [one.scores.get(label, float("nan")) for label in labels]
-            for one in self.tag(images, progress)
-        ]
+        labels = self.labels
+        groups = list(self.contents.rules.groups)
+        rows = []
+        for result in self.tag(images, progress):
+            row: list[object] = [str(result.image), result.labels, result.source, result.error]
+            row += [result.groups.get(group) for group in groups]
+            row += [result.doubts, result.answered]
+            row += [result.scores.get(label, float("nan")) for label in labels]
+            rows.append(row)
         headings = ["image", "labels", "source", "error", *groups, "doubts", "answered"]
-        scores = [f"{SCORE}{label}" for label in labels]
-        return DataFrame(rows, columns=headings + scores)
+        headings += [f"{SCORE}{label}" for label in labels]
+        return DataFrame(rows, columns=headings)
+
+    def ask(self, images: Images, count: int = 40, progress: Progress = silent) -> list[Question]:
+        """Return up to `count` questions about `images` whose answers would teach most.
+
+        Give them back as `update({question: True, other_question: False})`.
+        """
+        from fewtag.tagging.asking import ask_tagger, check_count
+
+        check_count(count)
+        sample = sample_folder(collect(images), self.encoder, progress)
+        return ask_tagger(self.contents, sample, count)
+
+    def suspects(self, images: Images = (), progress: Progress = silent) -> list[SuspectAnswer]:
+        """Return the answers that look wrong, worst first.
+
+        A saved tagger keeps no file names, so its examples are looked for among `images`.
+        """
+        from fewtag.tagging.asking import locate_suspects
+
+        return locate_suspects(self.contents.suspects(), collect(images), self.encoder, progress)
 
     def predict(self, pictures: Pictures) -> Prediction:
-        """The costly half of tagging, which no cut changes."""
+        """Return the scores. This is the costly half of tagging, which no cut changes."""
         return self.contents.scorers.predict(pictures)
 
     def decide(self, prediction: Prediction, digests: Sequence[str] | None = None) -> Verdicts:
-        """What `tag` says, as arrays. Examples are known by `digests`, and keep their answers."""
-        contents, answers = self.contents, np.zeros(prediction.scores.shape, np.uint8)
-        for at, digest in enumerate(digests or ()):
-            if digest in self._given:
-                answers[at] = self._given[digest]
-        return contents.rules.decide(prediction, contents.cuts, answers)
+        """Return what `tag` says, as arrays. Examples are known by their `digests`."""
+        return self.contents.decide(prediction, digests)
 
     def save(self, path: PathLike, force: bool = False) -> None:
-        """It replaces another tagger. Only with `force` does it replace any other file."""
-        TAGGER.save(TAGGER.output(Path(path), force), *self.contents.pack())
+        """Write the tagger. It replaces another tagger, and any other file only with `force`."""
+        write_tagger(self.contents, TAGGER.output(Path(path), force))
 
     def export(self, path: PathLike, force: bool = False) -> None:
         """Write one ONNX file that gives the scores and tags with no fewtag."""
         from fewtag.tagging.export import to_onnx
 
-        output, encoder = Output(Path(path), force), self.encoder
+        output = Output(Path(path), force)
+        encoder = self.encoder
         if encoder.main.device != "cpu":
             encoder = self.contents.model.open_encoder(encoder.main.identity.name, "cpu")
         output.write_bytes(to_onnx(self.contents, encoder))
@@ -208,40 +245,36 @@ class Tagger:
     ) -> "Tagger":
         """Read a saved tagger.
 
-        encoder: where its encoder is, if that has moved. method: its class, if not fewtag's own.
+        encoder: where its encoder is, if that has moved.
+        method: its class, if that is not fewtag's own.
         """
-        contents = Contents.read(Path(path), method)
+        contents = read_tagger(Path(path), method)
         return cls(contents, contents.model.open_encoder(encoder, device), device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the tagger's file, and opens the encoder anew."""
         with tempfile.TemporaryDirectory() as scratch:
-            self.save(path := Path(scratch, "tagger"))
+            path = Path(scratch, "tagger")
+            self.save(path)
             saved = path.read_bytes()
-        where, method = self.encoder.main.identity.name, type(self.contents.model.method)
-        return _unpickled, (saved, where, self._device, method)
-
-    @cached_property
-    def _given(self) -> dict[str, NDArray[np.uint8]]:
-        support = self.contents.support
-        answers = with_groups(support.table, self.contents.rules.groups).answers
-        return dict(zip(support.digests, answers, strict=True))
+        encoder_name = self.encoder.main.identity.name
+        return _unpickled, (saved, encoder_name, self._device, type(self.contents.model.method))
 
     def _results(self, block: Block, memo: str | None) -> list[Result]:
-        results = {
-            path: Result(name_of(path), source="error", error=reason)
-            for path, reason in block.errors.items()
-        }
+        results = {}
+        for source, reason in block.errors.items():
+            results[source] = Result(name_of(source), source="error", error=reason)
         if block.digests or block.memos:
-            scorers, rules = self.contents.scorers, self.contents.rules
-            digests, prediction = predict_block(block, scorers, self.encoder.cache, memo)
-            verdicts = self.decide(prediction, list(digests.values()))
-            for at, path in enumerate(digests):
-                results[path] = verdicts.result(at, name_of(path), rules)
-        return [results[path] for path in block.paths]
+            contents = self.contents
+            digests, prediction = predict_block(block, contents.scorers, self.encoder.cache, memo)
+            verdicts = contents.decide(prediction, list(digests.values()))
+            for row, source in enumerate(digests):
+                results[source] = verdicts.result(row, name_of(source), contents.rules)
+        return [results[source] for source in block.paths]
 
 
 def _unpickled(saved: bytes, encoder: str, device: str, method: MethodLike) -> Tagger:
     with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "tagger")).write_bytes(saved)
+        path = Path(scratch, "tagger")
+        path.write_bytes(saved)
         return Tagger.load(path, encoder=encoder, device=device, method=method)

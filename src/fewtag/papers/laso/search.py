@@ -44,7 +44,7 @@ def search(
     if len(known := set(given.digests.values())) < 2:
         raise FewtagError(f"{first} and {second} are the same picture. Give two different ones.")
     if model is None:
-        others = Background.of(sample_folder(folder, cached, progress), cached.main)
+        others = Background.of(sample_folder(folder, cached, progress).pictures, cached.main)
         usual = others.usual(Task(given.pictures, np.zeros((2, 1), np.uint8)))
         laso.start_from(torch.tensor(usual.whole))
     x, y = laso.embed(torch.tensor(given.features.whole)).split(1)
