@@ -3,29 +3,43 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+Spelling = tuple[str, ...]
 
 
-def spelling(path: Path | str) -> tuple[str, ...]:
-    """A path's parts, alike for either slash, either letter case and either form of accents."""
+def spelling(path: Path | str) -> Spelling:
+    """Return a path's parts, alike for either slash, letter case and form of accents."""
     text = unicodedata.normalize("NFC", str(path)).casefold().replace("\\", "/")
     return tuple(part for part in text.split("/") if part not in ("", "."))
 
 
 class PathIndex:
-    """Looks paths up by how they end."""
+    """Looks paths up by how they end, in constant time even if all have the same name."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._by_name: defaultdict[str, list[Path]] = defaultdict(list)
-        for path in dict.fromkeys(paths):
-            for name in {*spelling(path.name)[-1:], *spelling(path.stem)[-1:]}:
-                self._by_name[name].append(path)
+        self._paths = list(dict.fromkeys(paths))
+        self._spellings = [spelling(path) for path in self._paths]
+        self._indexes: dict[tuple[int, bool], dict[Spelling, list[Path]]] = {}
 
     def ending_in(self, reference: Path | str) -> list[Path]:
-        """Every path whose last parts are the whole of `reference`, with or without the suffix."""
-        tail = spelling(reference)
-        named = self._by_name.get(tail[-1], []) if tail else []
-        exact = [path for path in named if spelling(path)[-len(tail) :] == tail]
-        return exact or [
-            one for one in named if spelling(one.with_suffix(""))[-len(tail) :] == tail
-        ]
+        """Return every path that ends in the whole of `reference`, with or without the suffix."""
+        ending = spelling(reference)
+        if not ending:
+            return []
+        for with_suffix in (True, False):
+            matches = self._index(len(ending), with_suffix).get(ending)
+            if matches:
+                return list(matches)
+        return []
+
+    def _index(self, length: int, with_suffix: bool) -> dict[Spelling, list[Path]]:
+        """Return the paths by their last `length` parts. It is made when first needed."""
+        if (length, with_suffix) not in self._indexes:
+            index = defaultdict(list)
+            for path, parts in zip(self._paths, self._spellings, strict=True):
+                if len(parts) >= length:
+                    name = parts[-1] if with_suffix else PurePosixPath(parts[-1]).stem
+                    index[(*parts[-length:-1], name)].append(path)
+            self._indexes[length, with_suffix] = index
+        return self._indexes[length, with_suffix]

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from fewtag._common.errors import ImageError
-from fewtag.images.kinds import HEIC_SIGNATURE, SIGNATURE_BYTES
+from fewtag.images.kinds import HEIC_SIGNATURE, read_signature
 
 MAX_PIXELS = 250_000_000
 # A closed list: some of Pillow's other plug-ins hand the file to outside programs.
@@ -36,49 +36,56 @@ class _Tiff(TiffImagePlugin.TiffImageFile):
         ImageFile.ImageFile.load_prepare(self)  # Without the check of Pillow's global limit.
 
     def load_end(self) -> None:
-        pass
+        """Pillow's own would turn the picture here."""
 
 
 def opened(file: BinaryIO) -> ImageFile.ImageFile:
-    """The picture with its header read.
+    """Return the picture with its header read.
 
     `Image.open` obeys a global pixel limit that is below a phone's 200 megapixels, so the
     plug-ins are called directly, and the limit is `MAX_PIXELS`.
     """
     Image.init()
-    file.seek(0)
-    start = file.read(SIGNATURE_BYTES)
+    start = read_signature(file)
     is_heic = HEIC_SIGNATURE.match(start)
-    for name in (*_FORMATS, "HEIF") if is_heic and _register_heic() else _FORMATS:
+    names = list(_FORMATS)
+    if is_heic and _register_heic():
+        names.append("HEIF")
+    for name in names:
         plug_in, accepts = Image.OPEN.get(name, (None, None))
-        if plug_in and accepts and accepts(start) is True:
-            file.seek(0)
-            with suppress(SyntaxError, IndexError, TypeError, struct.error):
-                image = {"JPEG": _Jpeg, "TIFF": _Tiff}.get(name, plug_in)(file, "")
-                check_pixels(image.width * image.height)
-                return image
+        if not plug_in or not accepts or accepts(start) is not True:
+            continue
+        plug_in = {"JPEG": _Jpeg, "TIFF": _Tiff}.get(name, plug_in)
+        file.seek(0)
+        # As in `Image.open`, these mean that the file is of another format after all.
+        with suppress(SyntaxError, IndexError, TypeError, struct.error):
+            image = plug_in(file, "")
+            check_pixels(image.width * image.height)
+            return image
     if is_heic and not _register_heic():
         raise ImageError("HEIC needs an extra: pip install pillow-heif")
     raise UnidentifiedImageError
 
 
 def check_pixels(count: int) -> None:
+    """Refuse a picture with more than `MAX_PIXELS`."""
     if count > MAX_PIXELS:
         raise ImageError(f"the picture is over the limit of {MAX_PIXELS // 1_000_000} megapixels")
 
 
 def orientation(image: Image.Image) -> int:
-    """EXIF's 1 to 8. Like a viewer, this takes broken metadata to mean upright."""
+    """Return EXIF's 1 to 8. Like a viewer, this takes broken metadata to mean upright."""
     if image.format == "PNG" and "exif" not in image.info:
         image.load()  # Its EXIF may follow the pixels.
     with suppress(Exception):
-        if (value := image.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
+        value = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if value in range(1, 9):
             return int(value)
     return 1
 
 
-def upright(image: Image.Image, turn: int) -> Image.Image:
-    """`turn` is an EXIF orientation."""
+def upright(image: Image.Image, exif_orientation: int) -> Image.Image:
+    """Return `image` turned and mirrored as `exif_orientation` asks."""
     method = {
         2: Image.Transpose.FLIP_LEFT_RIGHT,
         3: Image.Transpose.ROTATE_180,
@@ -87,7 +94,7 @@ def upright(image: Image.Image, turn: int) -> Image.Image:
         6: Image.Transpose.ROTATE_270,
         7: Image.Transpose.TRANSVERSE,
         8: Image.Transpose.ROTATE_90,
-    }.get(turn)
+    }.get(exif_orientation)
     return image if method is None else image.transpose(method)
 
 

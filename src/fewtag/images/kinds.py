@@ -1,10 +1,11 @@
 """Which files are pictures, by their name or by their first bytes."""
 
 import re
+from typing import BinaryIO
 
 
 def _suffixes(*groups: str) -> frozenset[str]:
-    return frozenset(f".{suffix}" for group in groups for suffix in group.split())
+    return frozenset(f".{suffix}" for suffix in " ".join(groups).split())
 
 
 RAW_SUFFIXES = _suffixes(
@@ -28,8 +29,23 @@ SIGNATURE = re.compile(
         [
             rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM....\0{4}|....ftypavi[fs]",
             rb"P[56]\s+(#|\d+\s+\d)|\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-            *(one.pattern for one in (HEIC_SIGNATURE, TIFF_SIGNATURE, RAW_SIGNATURE)),
+            HEIC_SIGNATURE.pattern,
+            TIFF_SIGNATURE.pattern,
+            RAW_SIGNATURE.pattern,
         ]
     ),
     re.DOTALL,
 )
+
+
+def read_signature(file: BinaryIO) -> bytes:
+    """Return the first bytes of `file`, and leave it at its start."""
+    file.seek(0)
+    start = file.read(SIGNATURE_BYTES)
+    file.seek(0)
+    return start
+
+
+def is_tiff(file: BinaryIO) -> bool:
+    """Return whether `file` starts as a TIFF does. Most raw files do."""
+    return bool(TIFF_SIGNATURE.match(read_signature(file)))

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,19 @@ from fewtag._common.errors import FewtagError, first_line, listing
 from fewtag._common.extras import require
 from fewtag.images.pictures import Picture, Source
 
-_PACKED_NAME = re.compile(r"(.+\.parquet)#(\d+)", re.IGNORECASE)
+_PACKED_NAME = re.compile(r"(.+\.parquet)#\d{1,12}", re.IGNORECASE)
 _ROWS_AT_ONCE = 32
 
 
 def holds_pictures(source: object) -> bool:
-    """Whether it is a Parquet file or a `Dataset`. Nothing is read yet."""
+    """Return whether it is a Parquet file or a `Dataset`. Nothing is read yet."""
     if isinstance(source, str | os.PathLike):
         return Path(source).suffix.lower() == ".parquet" and os.path.isfile(source)  # noqa: PTH113
     return hasattr(source, "with_format")
 
 
 def pictures_of(source: Any) -> Iterator[Source]:
-    """Row 12 of a file is called `data.parquet#12`, and of a `Dataset` `<image 12>`."""
+    """Yield each row's picture, called `data.parquet#12` in a file and else `<image 12>`."""
     for number, record in enumerate(records_of(source)):
         columns = [key for key, value in record.items() if is_picture(value)]
         if len(columns) > 1 and "image" not in columns:
@@ -40,19 +41,18 @@ def pictures_of(source: Any) -> Iterator[Source]:
 
 
 def picture_in(value: object, source: Any, number: int) -> Source | None:
-    """The picture in one cell of row `number`. Hugging Face keeps its bytes, or else its path."""
-    data, path = (
-        (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
-    )
+    """Return the picture in a cell of row `number`. Hugging Face keeps its bytes or its path."""
+    data = value.get("bytes") if isinstance(value, dict) else value
+    path = value.get("path") if isinstance(value, dict) else value
     if isinstance(data, bytes):
         return Picture(_name(source, number), data)
     if isinstance(path, str):
-        return (Path(source).parent if _is_file(source) else Path()) / path
+        return Path(source).parent / path if _is_file(source) else Path(path)
     return None
 
 
 def records_of(source: Any) -> Iterator[dict[str, Any]]:
-    """Each row, with its pictures not decoded. Only a few rows are in memory at a time."""
+    """Yield each row, with its pictures not decoded. Only a few are in memory at a time."""
     if not _is_file(source):
         if isinstance(source, dict):
             raise FewtagError(f"The data set has the splits {listing(source)}. Give one of them.")
@@ -72,52 +72,60 @@ def records_of(source: Any) -> Iterator[dict[str, Any]]:
 
 
 def features_of(source: Any) -> dict[str, Any]:
-    """How Hugging Face describes the columns, which is where the names of classes are."""
+    """Return how Hugging Face describes the columns, which has the names of classes."""
     if not _is_file(source):
         return source.features.to_dict() if getattr(source, "features", None) else {}
     require("parquet", "A Parquet file", "pyarrow.parquet")
     from pyarrow import parquet
 
     with Path(source).open("rb") as file:
-        described = (parquet.read_schema(file).metadata or {}).get(b"huggingface", b"{}")
-    return json.loads(described).get("info", {}).get("features", {})
+        metadata = parquet.read_schema(file).metadata or {}
+    return json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
 
 
 def is_packed(image: Path) -> bool:
-    """Whether `image` names a row of a Parquet file that exists."""
-    named = _PACKED_NAME.fullmatch(str(image))
-    return bool(named and holds_pictures(named[1]))
+    """Return whether `image` names a row of a Parquet file that exists."""
+    match = _PACKED_NAME.fullmatch(str(image))
+    return bool(match and holds_pictures(match[1]))
 
 
 def unpack(images: Iterable[Path]) -> dict[Path, Picture]:
-    """The pictures of those `images` that are rows of Parquet files."""
-    wanted: dict[str, dict[int, list[Path]]] = {}
-    for image in images:
-        if is_packed(image) and (named := _PACKED_NAME.fullmatch(str(image))):
-            wanted.setdefault(named[1], {}).setdefault(int(named[2]), []).append(image)
-    return {
-        image: Picture(image, picture.data)
-        for file, rows in wanted.items()
-        for number, picture in zip(range(max(rows) + 1), pictures_of(file), strict=False)
-        for image in rows.get(number, ())
-        if isinstance(picture, Picture)
-    }
+    """Return the pictures of those `images` that are rows of Parquet files."""
+    names_by_file: dict[str, dict[int, list[Path]]] = {}
+    for image in filter(is_packed, images):
+        file, _, number = str(image).rpartition("#")
+        names_by_row = names_by_file.setdefault(file, {})
+        names_by_row.setdefault(int(number), []).append(image)
+
+    pictures = {}
+    for file, names_by_row in names_by_file.items():
+        needed_rows = islice(pictures_of(file), max(names_by_row) + 1)
+        for row, picture in enumerate(needed_rows):
+            if isinstance(picture, Picture):
+                for name in names_by_row.get(row, ()):
+                    pictures[name] = Picture(name, picture.data)
+    return pictures
 
 
 def title_of(source: Any) -> str:
+    """Return what a message calls `source`."""
     return str(source) if _is_file(source) else "The data set"
 
 
 def unsound(path: Path, error: Exception) -> FewtagError:
+    """Return the error for a Parquet file that cannot be read."""
     return FewtagError(f"{path} is not a sound Parquet file ({first_line(error)}).")
+
+
+def is_picture(value: object) -> bool:
+    """Return whether a cell holds a picture: bytes, or Hugging Face's pair of bytes and path."""
+    if isinstance(value, dict):
+        return "bytes" in value and "path" in value
+    return isinstance(value, bytes)
 
 
 def _is_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
-
-
-def is_picture(value: object) -> bool:
-    return isinstance(value, bytes) or (isinstance(value, dict) and {"bytes", "path"} <= set(value))
 
 
 def _name(source: Any, number: int) -> Path:

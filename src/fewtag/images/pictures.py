@@ -33,17 +33,21 @@ ImageLike = PathLike | Image.Image | NDArray[Any] | bytes | IO[bytes] | Picture
 
 
 def name_of(source: Source) -> Path:
+    """Return the path of a file, or what stands for it."""
     return source.name if isinstance(source, Picture) else source
 
 
 def is_one_image(value: object) -> bool:
-    """An array of four dimensions is a stack of images."""
-    single_array = isinstance(value, np.ndarray) and value.ndim in (2, 3)
-    known = isinstance(value, str | os.PathLike | Image.Image | _BYTES | Picture)
-    return single_array or known or is_file_object(value)
+    """Return whether `value` is one image. An array of four dimensions is a stack of them."""
+    if isinstance(value, np.ndarray):
+        return value.ndim in (2, 3)
+    if isinstance(value, str | os.PathLike | Image.Image | _BYTES | Picture):
+        return True
+    return is_file_object(value)
 
 
 def as_source(image: ImageLike, position: int) -> Source:
+    """Return a path as it is, and anything else as a `Picture` named after its `position`."""
     if isinstance(image, str | os.PathLike):
         return Path(image)
     if isinstance(image, Picture):
@@ -56,6 +60,7 @@ def as_source(image: ImageLike, position: int) -> Source:
 
 
 def is_file_object(value: object) -> bool:
+    """Return whether `value` can be read like an open file."""
     return callable(getattr(value, "read", None))
 
 
@@ -66,19 +71,21 @@ def _content(image: Any) -> bytes:
         # From its start, as Pillow does: a file may be gone through more than once.
         if hasattr(image, "seekable") and image.seekable():
             image.seek(0)
-        if not isinstance(data := image.read(), bytes):
+        data = image.read()
+        if not isinstance(data, bytes):
             raise TypeError("its read() gives no bytes. Open it with 'rb'")
         return data
     if isinstance(image, Image.Image):
         image.load()  # A TIFF turns itself upright here.
         shown = upright(image, orientation(image))
     else:
-        shown = _of(image)
-    to_rgb(shown, _SIDE, keep_shape=True).save(file := io.BytesIO(), "BMP")
+        shown = _from_array(image)
+    file = io.BytesIO()
+    to_rgb(shown, _SIDE, keep_shape=True).save(file, "BMP")
     return file.getvalue()
 
 
-def _of(array: object) -> Image.Image:
+def _from_array(array: object) -> Image.Image:
     if not isinstance(array, np.ndarray):
         kinds = "a path, bytes, a binary file, a PIL image or a NumPy array"
         raise TypeError(f"give {kinds}, not {type(array).__name__}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from fewtag.images.iso_boxes import coded_items, read_boxes
-from fewtag.images.kinds import SIGNATURE_BYTES, TIFF_SIGNATURE
+from fewtag.images.kinds import TIFF_SIGNATURE, read_signature
 from fewtag.images.segments import (
     END_OF_IMAGE,
     JPEG_START,
@@ -28,9 +28,7 @@ def pixel_data(file: BinaryIO) -> Iterator[bytes]:
 
     Raises `ValueError` for a file whose structure is damaged.
     """
-    file.seek(0)
-    start = file.read(SIGNATURE_BYTES)
-    file.seek(0)
+    start = read_signature(file)
     if start.startswith(JPEG_START):
         yield from _of_jpeg(file.read())
     elif start.startswith(PNG_START):

@@ -14,19 +14,19 @@ from fewtag.images.kinds import (
     RAW_SIGNATURE,
     RAW_SUFFIXES,
     SIGNATURE,
-    SIGNATURE_BYTES,
     TIFF_SIGNATURE,
+    read_signature,
 )
 
 _MOSAIC = 32803
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 """EXIF's number for each of LibRaw's flips."""
+_QUARTER_TURN = 4
 
 
 def is_raw(file: BinaryIO) -> bool:
-    """Most raw files are TIFFs, of which Pillow would see only a thumbnail."""
-    file.seek(0)
-    start = file.read(SIGNATURE_BYTES)
+    """Return whether `file` is a raw file. Most are TIFFs, of which Pillow sees a thumbnail."""
+    start = read_signature(file)
     if RAW_SIGNATURE.match(start):
         return True
     is_tiff = TIFF_SIGNATURE.match(start)
@@ -43,7 +43,7 @@ def is_raw(file: BinaryIO) -> bool:
 
 
 def preview(file: BinaryIO) -> tuple[Image.Image, int]:
-    """The preview and its EXIF orientation. A file without one is developed at half size."""
+    """Return the preview and its EXIF orientation. Without one, develop it at half size."""
     try:
         import rawpy
     except ImportError as error:
@@ -53,15 +53,17 @@ def preview(file: BinaryIO) -> tuple[Image.Image, int]:
         with rawpy.imread(file) as raw:
             sizes = raw.sizes
             try:
-                inside = raw.extract_thumb()
+                thumbnail = raw.extract_thumb()
             except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
                 check_pixels(sizes.raw_width * sizes.raw_height)
                 return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True)), 1
     except rawpy.LibRawError as error:
         raise ImageError("the raw file is damaged, or its camera is unknown to rawpy") from error
-    data = inside.data
+    data = thumbnail.data
     image = opened(io.BytesIO(data)) if isinstance(data, bytes) else Image.fromarray(data.squeeze())
     is_turned_already = (image.width > image.height) != (sizes.width > sizes.height)
-    if is_turned_already and sizes.flip & 4:
+    if is_turned_already and sizes.flip & _QUARTER_TURN:
         return image, 1
-    return image, _ORIENTATIONS[sizes.flip & 7] if sizes.flip else orientation(image)
+    if sizes.flip:
+        return image, _ORIENTATIONS[sizes.flip % len(_ORIENTATIONS)]
+    return image, orientation(image)

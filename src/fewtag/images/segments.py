@@ -17,6 +17,7 @@ _MARKER = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
 class JpegSegment(NamedTuple):
     """One segment of a JPEG. Only a scan has `coded` data after its `body`."""
 
+    start: int
     marker: int
     body: bytes
     coded: bytes
@@ -34,17 +35,18 @@ def jpeg_segments(data: bytes) -> Iterator[JpegSegment]:
     """Yield the segments of the first picture in `data`, up to its end marker if it has one."""
     marker = _MARKER.search(data, 2)
     while marker:
-        kind = marker[0][1]
+        start = marker.start()
+        kind = data[start + 1]
         if kind == END_OF_IMAGE:
-            yield JpegSegment(kind, b"", b"")
+            yield JpegSegment(start, kind, b"", b"")
             return
-        start = marker.end()
-        stop = start + int.from_bytes(data[start : start + 2])
+        # The length counts its own two bytes, but not the marker's.
+        stop = start + 2 + int.from_bytes(data[start + 2 : start + 4])
         marker = _MARKER.search(data, stop)
         coded = b""
         if kind == START_OF_SCAN:
             coded = data[stop : marker.start() if marker else len(data)]
-        yield JpegSegment(kind, data[start + 2 : stop], coded)
+        yield JpegSegment(start, kind, data[start + 4 : stop], coded)
 
 
 def png_chunks(data: bytes) -> Iterator[PngChunk]:

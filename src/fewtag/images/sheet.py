@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
-from fewtag.images.content import open_image_file
+from fewtag._common.streams import batched
+from fewtag.images.content import open_source
 from fewtag.images.decode import decode
 from fewtag.images.pictures import Source
 
@@ -15,17 +16,30 @@ _ACROSS = 5
 
 
 def contact_sheet(groups: Sequence[Sequence[tuple[Source, str]]]) -> Image.Image:
-    """Captioned thumbnails. Each group starts a new row."""
-    rows = [group[at : at + _ACROSS] for group in groups for at in range(0, len(group), _ACROSS)]
-    width, height = _SIDE + _GAP, _SIDE + _CAPTION + _GAP
-    sheet = Image.new("RGB", (_ACROSS * width + _GAP, len(rows) * height + _GAP), "white")
-    font = ImageFont.load_default(13)
+    """Return captioned thumbnails of the pictures. Each group starts a new row."""
+    rows = []
+    for group in groups:
+        rows.extend(batched(group, _ACROSS))
+    cell_width = _SIDE + _GAP
+    cell_height = _SIDE + _CAPTION + _GAP
+    size = (_ACROSS * cell_width + _GAP, len(rows) * cell_height + _GAP)
+    sheet = Image.new("RGB", size, "white")
     for down, row in enumerate(rows):
-        for across, (path, caption) in enumerate(row):
-            with open_image_file(path) as (file, _):
-                picture = decode(file, _SIDE, keep_shape=True)
-            thumbnail = ImageOps.pad(picture, (_SIDE, _SIDE), color="whitesmoke")
-            tile = ImageOps.expand(thumbnail, (0, 0, 0, _CAPTION), "white")
-            ImageDraw.Draw(tile).text((2, _SIDE + 4), caption, "black", font)
-            sheet.paste(tile, (_GAP + across * width, _GAP + down * height))
+        for across, (source, caption) in enumerate(row):
+            corner = (_GAP + across * cell_width, _GAP + down * cell_height)
+            sheet.paste(_captioned(source, caption), corner)
     return sheet
+
+
+def _captioned(source: Source, caption: str) -> Image.Image:
+    with open_source(source) as file:
+        picture = decode(file, _SIDE, keep_shape=True)
+    # `ImageOps.pad` would shrink a very thin picture to no pixels at all.
+    scale = _SIDE / max(picture.size)
+    width = max(round(picture.width * scale), 1)
+    height = max(round(picture.height * scale), 1)
+    cell = Image.new("RGB", (_SIDE, _SIDE + _CAPTION), "white")
+    cell.paste("whitesmoke", (0, 0, _SIDE, _SIDE))
+    cell.paste(picture.resize((width, height)), ((_SIDE - width) // 2, (_SIDE - height) // 2))
+    ImageDraw.Draw(cell).text((2, _SIDE + 4), caption, "black", ImageFont.load_default(13))
+    return cell
