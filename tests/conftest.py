@@ -10,7 +10,8 @@ from pictures import COLOURS, paint_all, write_table
 
 from fewtag.cli import main
 from fewtag.encoders.base import DEFAULT_ENCODER
-from fewtag.encoders.weights import DownloadError, model_folder
+from fewtag.encoders.download import DownloadError
+from fewtag.encoders.weights import model_folder
 
 # Tests run side by side, so threads would only wait for each other. PyTorch reads this too.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

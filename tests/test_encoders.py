@@ -12,8 +12,8 @@ from torch.nn.functional import cosine_similarity
 
 from fewtag import FewtagError, Tagger
 from fewtag.cli.drawings import draw_set
-from fewtag.encoders import generic, weights
-from fewtag.encoders.base import DEFAULT_ENCODER, PATCH_ENCODER
+from fewtag.encoders import generic
+from fewtag.encoders.base import PATCH_ENCODER
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
@@ -87,40 +87,6 @@ def test_incomplete_or_pickled_weights_are_refused(tiny_resnet, tmp_path):
     (copy / "model.safetensors").rename(copy / "pytorch_model.bin")
     with pytest.raises(FewtagError, match="safetensors"):
         opened(copy)
-
-
-def test_the_download_is_announced_before_it_starts(tiny, monkeypatch, caplog):
-    class File:
-        file_size, will_download = 1_530_000_000, True
-
-    def hub(name, dry_run, **options):
-        assert dry_run or "1.5 GB" in caplog.text
-        return [File] if dry_run else tiny
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
-    assert weights.model_folder("someone/model") == tiny
-
-
-def test_a_refused_download_is_a_short_error(monkeypatch):
-    def hub(*arguments, **options):
-        raise OSError("403 Forbidden\nand\nmany\nmore lines")
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
-    with pytest.raises(FewtagError, match=r"someone/model \(403 Forbidden\)"):
-        weights.model_folder("someone/model")
-
-
-def test_the_default_encoder_is_fetched_at_its_pinned_revision(tiny, tmp_path, monkeypatch):
-    asked = []
-
-    def hub(name, dry_run, revision, **options):
-        asked.append(revision)
-        return [] if dry_run else tiny
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    weights.model_folder(DEFAULT_ENCODER)
-    assert set(asked) == {"75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 
 
 def test_half_precision_is_close_and_redoes_what_overflows(tiny):

@@ -55,9 +55,11 @@ def test_a_view_is_that_part_of_the_upright_picture(tiny, tmp_path):
 
 
 def test_views_share_one_decoding_and_are_cached_by_content(tiny, shop, tmp_path, monkeypatch):
-    paths, decodings, decode = sorted(shop.truth)[:5], [], crops.decode
+    paths, decodings, decode = sorted(shop.truth)[:5], [], crops.decode_picture
     pictures = pictures_of(cached(tiny), paths)
-    monkeypatch.setattr(crops, "decode", lambda *given: decodings.append(1) or decode(*given))
+    monkeypatch.setattr(
+        crops, "decode_picture", lambda *given: decodings.append(1) or decode(*given)
+    )
     _, corner = pictures.views([LEFT, CORNER])
     assert len(decodings) == 5
     copy = pictures_of(cached(tiny), [Path(shutil.copy(paths[3], tmp_path / "copy.png"))])

@@ -15,7 +15,7 @@ from fewtag.core.task import Background, Mark, Names, Task
 from fewtag.core.thresholds import Evidence
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import Encoded
-from fewtag.encoders.weights import DownloadError
+from fewtag.encoders.download import DownloadError
 from fewtag.labels.table import Answer
 from fewtag.regions import probes
 from fewtag.regions.bags import array_to_views, tile_views, views_to_array

@@ -14,22 +14,24 @@ _NARROWEST_FOR_INT8 = 256
 
 
 def fastest(encoder: Encoder, cache: Cache) -> Encoder:
-    """`encoder` in half precision on CUDA, on ONNX Runtime if it is a SigLIP, or as it is."""
-    float32 = _float32_wanted()
+    """Return `encoder` in float16 on CUDA, on ONNX Runtime if it is a SigLIP, or as it is."""
+    wants_float32 = _float32_wanted()
     if not isinstance(encoder, PretrainedEncoder):
         return encoder
     if encoder.device.startswith("cuda"):
-        return encoder if float32 else encoder.in_half_precision()
+        return encoder if wants_float32 else encoder.in_half_precision()
     if encoder.device == "cpu" and SiglipEncoder.can_run(encoder):
         return in_best_precision(SiglipEncoder, encoder, cache)
     return encoder
 
 
 def in_best_precision(kind: type[GraphEncoder], base: PretrainedEncoder, cache: Cache) -> Encoder:
-    """In 8 bits if that is faster here and gives nearly the same, or else in float32."""
-    fast = kind(base, cache, int8=True)
-    suitable = not _float32_wanted() and fast.dim >= _NARROWEST_FOR_INT8 and int8_processor()
-    return fast if suitable and fast.is_faithful("images") else fast.in_float32()
+    """Return it in 8 bits if that is faster here and gives nearly the same, or else in float32."""
+    encoder = kind(base, cache, int8=True)
+    is_faster = encoder.dim >= _NARROWEST_FOR_INT8 and int8_processor() is not None
+    if is_faster and not _float32_wanted() and encoder.is_faithful("images"):
+        return encoder
+    return encoder.in_float32()
 
 
 def _float32_wanted() -> bool:

@@ -19,19 +19,22 @@ from fewtag._common.streams import batched
 
 log = logging.getLogger(__name__)
 DEFAULT_GIGABYTES = 10.0
-_PATIENCE = 120
+# How long to wait for another process: to end a transaction, and to convert an encoder.
+_SECONDS_FOR_TRANSACTION = 30.0
+_SECONDS_FOR_MAKING = 120.0
 # Any other error of SQLite's means that the file is damaged.
 _FAULTS_OF_THE_PLACE = re.compile(
     "SQLITE_(BUSY|CANTOPEN|FULL|IOERR|LOCKED|NOLFS|PERM|PROTOCOL|READONLY)"
 )
 _ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError)
-_unusable: set[Path] = set()
 _MOST_OVERHEAD = 16_384
+_SPARE_PAGES = 4
 _CHECKSUM_BYTES = 4
-_KEYS_AT_ONCE, _MOST_UNNOTED = 512, 8_192
+_KEYS_AT_ONCE = 512
+_MOST_UNNOTED = 8_192
 _FIND = """
 SELECT key, rowid, CASE WHEN length(value) < 1e6 THEN value END FROM entries
-WHERE key IN (NULL{}) AND typeof(value) = 'blob'
+WHERE key IN ({}) AND typeof(value) = 'blob'
 """
 # Nothing waits for the disk, since whatever a power cut damages is made again.
 # Times of use have their own table: updating a row rewrites all of it, value included.
@@ -42,9 +45,14 @@ CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, run INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_run ON uses (run, key);
 """
+# Both belong to the process, which may open one cache many times.
+_warned_paths: set[Path] = set()
+_stuck_paths: set[Path] = set()
+"""Files that stayed locked for a whole wait. They are still tried, but not waited for."""
 
 
 def cache_key(*parts: object) -> bytes:
+    """Return the key for `parts`, whose `repr` must say all about them."""
     return hashlib.sha256(repr(parts).encode()).digest()
 
 
@@ -57,7 +65,7 @@ class Cache:
     """
 
     def __init__(self, folder: Path | None = None, max_bytes: int | None = None) -> None:
-        self._given = (folder, max_bytes)
+        self._arguments = (folder, max_bytes)
         folder = folder or Path(os.environ.get("FEWTAG_CACHE") or user_cache_path("fewtag", False))
         self.path = folder.expanduser() / "features-1.sqlite"
         self.max_bytes = _configured_bytes() if max_bytes is None else max_bytes
@@ -66,32 +74,30 @@ class Cache:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickled on another machine, it is that machine's cache."""
-        return Cache, self._given
+        return Cache, self._arguments
 
     def get(self, keys: Sequence[bytes], note_later: bool = False) -> dict[bytes, bytes]:
-        """The values of those keys that are present and undamaged.
+        """Return the values of those keys that are present and undamaged.
 
         Noting their use costs more than reading them. A caller with many small requests says
         `note_later`, and ends with `note_uses`.
         """
-        found: dict[bytes, bytes] = {}
+        values: dict[bytes, bytes] = {}
         if not keys or not os.access(self.path, os.R_OK):
-            return found
-        with self._forgiving(), closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database:
+            return values
+        with self._forgiving(), self._connect() as database:
             database.execute("BEGIN")
             # A process may have made the file, and not yet its tables.
-            tables = database.execute("SELECT name FROM sqlite_master").fetchall()
-            for some in batched(keys if ("entries",) in tables else (), _KEYS_AT_ONCE):
-                for key, row, small in database.execute(_FIND.format(",?" * len(some)), some):
-                    value, stated = _unsealed(database, row, small)
-                    if stated == _checksum(key, value):
-                        found[key] = value
-        self._unnoted += found
+            if ("entries",) in database.execute("SELECT name FROM sqlite_master").fetchall():
+                for batch in batched(keys, _KEYS_AT_ONCE):
+                    values.update(_sound_entries(database, batch))
+        self._unnoted.extend(values)
         if not note_later or len(self._unnoted) >= _MOST_UNNOTED:
             self.note_uses()
-        return found
+        return values
 
     def note_uses(self) -> None:
+        """Record what this run has read, which keeps it from being evicted."""
         if self._unnoted:
             with suppress(*_ERRORS), self._transaction():
                 pass
@@ -102,47 +108,44 @@ class Cache:
         if not values or not self.max_bytes:
             return
         with self._forgiving(), self._transaction() as database:
-            most = sum(len(value) + _MOST_OVERHEAD for value in values.values())
-            all_fit = _bytes_in_use(database, spare_pages=4) + most <= self.max_bytes
+            most_bytes = sum(len(value) + _MOST_OVERHEAD for value in values.values())
+            all_fit = _bytes_in_use(database) + most_bytes <= self.max_bytes
             for key, value in values.items():
                 if all_fit or self._make_room(database, len(value)):
-                    sealed = value + _checksum(key, value)
-                    database.execute("REPLACE INTO entries VALUES (?, ?)", (key, sealed))
+                    entry = value + _checksum(key, value)
+                    database.execute("REPLACE INTO entries VALUES (?, ?)", (key, entry))
                     database.execute("REPLACE INTO uses VALUES (?, ?)", (key, self._run))
 
     def once(self, key: bytes, make: Callable[[], bytes], lock: str) -> bytes:
-        """The value of `key`. If missing, one process makes it, and others wait at `lock`."""
-        if value := self.get([key]).get(key):
+        """Return the value of `key`. If missing, one process makes it while others wait."""
+        value = self.get([key]).get(key)
+        if value:
             return value
-        from filelock import FileLock
-
-        with ExitStack() as locked:
-            with suppress(OSError):  # Where nothing can be stored, there is nothing to wait for.
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                locked.enter_context(FileLock(self.path.with_name(f"{lock}.lock")))
-            if not (value := self.get([key]).get(key)):
-                self.put({key: (value := make())})
+        with self._file_lock(lock):
+            value = self.get([key]).get(key)
+            if not value:
+                value = make()
+                self.put({key: value})
         return value
 
     def usage(self) -> tuple[int, int]:
-        """The number of entries, and the bytes on disk."""
+        """Return the number of entries, and the bytes on disk."""
         if os.access(self.path, os.R_OK):
-            with (
-                self._forgiving(),
-                closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database,
-            ):
+            with self._forgiving(), self._connect() as database:
                 (count,) = database.execute("SELECT count(*) FROM uses").fetchone()
                 return count, self.path.stat().st_size
         return 0, 0
 
     def clear(self) -> None:
+        """Delete every entry."""
         for suffix in ("-journal", ""):
             self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
 
     def _make_room(self, database: sqlite3.Connection, size: int) -> bool:
+        """Evict entries until `size` more bytes fit, and return whether they do."""
         if size > self.max_bytes:
             return False
-        while _bytes_in_use(database, spare_pages=4) + size > self.max_bytes:
+        while _bytes_in_use(database) + size > self.max_bytes:
             oldest = database.execute(
                 "SELECT key FROM uses WHERE run < ? ORDER BY run, key LIMIT 1", (self._run,)
             ).fetchone()
@@ -153,17 +156,50 @@ class Cache:
         return True
 
     @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        seconds = 0 if self.path in _stuck_paths else _SECONDS_FOR_TRANSACTION
+        try:
+            with closing(sqlite3.connect(self.path, timeout=seconds)) as database:
+                yield database
+        except sqlite3.OperationalError as error:
+            if _error_name(error).startswith("SQLITE_BUSY"):
+                _stuck_paths.add(self.path)
+                self._warn_once(error)
+            raise
+
+    @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """It first notes what this run has used, which keeps that from being evicted."""
+        """Yield the database for writing, having noted in it what this run has used."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.path, timeout=_PATIENCE)) as database, database:
+        with self._connect() as database, database:
             database.executescript(_SCHEMA + "BEGIN IMMEDIATE;")
-            used, self._unnoted = self._unnoted, []
+            used_keys = self._unnoted
+            self._unnoted = []
             database.executemany(
                 "UPDATE uses SET run = ?1 WHERE key = ?2 AND run < ?1",
-                [(self._run, key) for key in sorted(used)],
+                [(self._run, key) for key in sorted(used_keys)],
             )
             yield database
+            has_written = database.total_changes > 0
+        if has_written:
+            _stuck_paths.discard(self.path)
+
+    @contextmanager
+    def _file_lock(self, name: str) -> Iterator[None]:
+        """Hold the lock called `name`, or go on without it: that only repeats some work."""
+        from filelock import FileLock, Timeout
+
+        path = self.path.with_name(f"{name}.lock")
+        with ExitStack() as stack:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                seconds = 0 if _stuck_paths & {path.parent, self.path} else _SECONDS_FOR_MAKING
+                stack.enter_context(FileLock(path, timeout=seconds))
+            except Timeout:
+                _stuck_paths.add(path.parent)
+            except OSError:
+                pass  # Where nothing can be stored, there is nothing to wait for.
+            yield
 
     @contextmanager
     def _forgiving(self) -> Iterator[None]:
@@ -171,39 +207,58 @@ class Cache:
         try:
             yield
         except _ERRORS as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if not (isinstance(error, OSError) or _FAULTS_OF_THE_PLACE.match(name)):
-                log.warning("The cache at %s is damaged. Starting it again.", self.path)
-                with suppress(OSError):
-                    self.clear()
-            elif self.path not in _unusable:
-                _unusable.add(self.path)
-                log.warning(
-                    "Cannot write to the cache at %s (%s), so the next run will repeat this "
-                    "one's work. Run `fewtag cache --clear`, or set FEWTAG_CACHE to a new place.",
-                    self.path,
-                    error,
-                )
+            if isinstance(error, OSError) or _FAULTS_OF_THE_PLACE.match(_error_name(error)):
+                self._warn_once(error)
+                return
+            log.warning("The cache at %s is damaged. Starting it again.", self.path)
+            with suppress(OSError):
+                self.clear()
+
+    def _warn_once(self, error: Exception) -> None:
+        if self.path in _warned_paths:
+            return
+        _warned_paths.add(self.path)
+        is_locked = self.path in _stuck_paths
+        log.warning(
+            "Cannot use the cache at %s (%s), so the next run will repeat this one's work. "
+            "%s, or set FEWTAG_CACHE to a new place.",
+            self.path,
+            error,
+            "End the program that holds it" if is_locked else "Run `fewtag cache --clear`",
+        )
 
 
-def _unsealed(database: sqlite3.Connection, row: int, small: bytes | None) -> tuple[bytes, bytes]:
-    """A value and its checksum. A large one is read in place, since a query would copy it twice."""
-    if small is not None:
-        return small[:-_CHECKSUM_BYTES], small[-_CHECKSUM_BYTES:]
-    with database.blobopen("entries", "value", row, readonly=True) as sealed:
-        return sealed.read(len(sealed) - _CHECKSUM_BYTES), sealed.read()
+def _error_name(error: Exception) -> str:
+    return getattr(error, "sqlite_errorname", "")
+
+
+def _sound_entries(database: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
+    """Return the values of those `keys` whose checksums are right."""
+    values = {}
+    query = _FIND.format(",".join("?" * len(keys)))
+    for key, row, small_entry in database.execute(query, keys):
+        if small_entry is None:
+            # A large entry is read in place, since a query would copy it twice.
+            with database.blobopen("entries", "value", row, readonly=True) as entry:
+                value = entry.read(len(entry) - _CHECKSUM_BYTES)
+                checksum = entry.read()
+        else:
+            value = small_entry[:-_CHECKSUM_BYTES]
+            checksum = small_entry[-_CHECKSUM_BYTES:]
+        if checksum == _checksum(key, value):
+            values[key] = value
+    return values
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:
     return zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
 
 
-def _bytes_in_use(database: sqlite3.Connection, spare_pages: int) -> int:
-    pages, free, size = (
-        database.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("page_count", "freelist_count", "page_size")
-    )
-    return (pages - free + spare_pages) * size
+def _bytes_in_use(database: sqlite3.Connection) -> int:
+    (page_count,) = database.execute("PRAGMA page_count").fetchone()
+    (free_count,) = database.execute("PRAGMA freelist_count").fetchone()
+    (page_size,) = database.execute("PRAGMA page_size").fetchone()
+    return (page_count - free_count + _SPARE_PAGES) * page_size
 
 
 def _configured_bytes() -> int:

@@ -1,31 +1,34 @@
 """Features of image files and vectors of texts, from the cache where it has them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import compress
+import logging
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, Mask, Rows
-from fewtag._common.errors import FewtagError
+from fewtag._common.arrays import Floats
+from fewtag._common.errors import ImageError, listing
 from fewtag._common.progress import Progress, silent
-from fewtag.encoders.base import DEFAULT_FINGERPRINT, Encoder
+from fewtag._common.streams import batched, one_ahead
+from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.digests import digests_of, threads
 from fewtag.encoders.features import Features
-from fewtag.encoders.patches import open_patch_encoder
-from fewtag.encoders.pipeline import Pipeline
-from fewtag.encoders.sizes import upright_sizes
+from fewtag.encoders.file_pictures import FilePictures
+from fewtag.encoders.pipeline import EncodedFile, FileRequest, Pipeline
 from fewtag.encoders.views import WHOLE, Pictures, View
 from fewtag.images.pictures import Source, name_of
 
+log = logging.getLogger(__name__)
 _TEXTS_PER_BATCH = 128
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive images of a run. `pictures` has a row for each of `digests`, in their order.
+    """Consecutive images of a run. Each is in one of `digests`, `errors` and `memos`.
 
+    pictures: a row for each of `digests`, in their order.
     memos: the images that needed no features, each with its digest and what the cache had.
     """
 
@@ -37,18 +40,37 @@ class Block:
 
     @property
     def features(self) -> Features:
+        """Return the features of the whole pictures."""
         return self.pictures.features()
 
 
+@dataclass(frozen=True)
+class _StartedBlock:
+    """A block that threads are working on. `files` yields the answer to each of `requests`."""
+
+    paths: Sequence[Source]
+    errors: dict[Source, str]
+    memos: dict[Source, bytes]
+    requests: list[FileRequest]
+    files: Iterator[EncodedFile | ImageError]
+
+
 class CachedEncoder:
-    """Any number of threads may use one at once."""
+    """An encoder with the cache before it. Any number of threads may use one at once."""
 
     def __init__(self, main: Encoder, cache: Cache) -> None:
         self.main = main
         self.cache = cache
+        self._pipeline = Pipeline(main, cache)
+        self._reported_names: set[str] = set()
 
     def no_images(self) -> Features:
+        """Return features with no rows."""
         return Features.empty(self.main.dim, self.main.layout)
+
+    def encoder_of(self, view: View) -> Encoder:
+        """Return the encoder that sees `view`."""
+        return self._pipeline.encoder_of(view)
 
     def blocks(
         self,
@@ -57,102 +79,102 @@ class CachedEncoder:
         progress: Progress = silent,
         memo: str | None = None,
     ) -> Iterator[Block]:
-        """The next block is read while this one is encoded and used.
+        """Yield the images block by block. The next is read while this one is used.
 
         `memo` names a result that the cache may have for an image, in place of its features.
         """
-        pipeline = Pipeline({WHOLE: self.main}, self.cache, memo=memo)
-        for part in pipeline.run(paths, activity, progress):
-            rows = [part.stored[digest, WHOLE] for digest in part.digests.values()]
-            features = Features.from_bytes(rows, self.main.dim, self.main.layout)
-            pictures = self.pictures(list(part.digests), features)
-            yield Block(part.paths, part.digests, part.errors, pictures, part.memos)
+        total = len(paths) if isinstance(paths, Sized) else 0
+        done = 0
+        later_frames: dict[str, int] = {}
+        # Hashing has its own threads, so that it does not wait behind the block before.
+        with threads() as hashers, threads() as readers:
+            batches = batched(paths, self._pipeline.block_size(view_count=1))
+            started = (self._start(batch, memo, hashers, readers) for batch in batches)
+            for block in one_ahead(started):
+                progress(activity, done, total)
+                files = []
+                for request, file in zip(block.requests, block.files, strict=True):
+                    progress(activity, done + len(files), total)
+                    files.append(file)
+                    if isinstance(file, EncodedFile) and file.info.frame_count > 1:
+                        later_frames[str(name_of(request.source))] = file.info.frame_count - 1
+                done += len(block.paths)
+                yield self._assemble(block, files)
+        self.cache.note_uses()
+        progress(activity, total, total)
+        self._report(later_frames)
 
     def pictures(
         self, sources: Sequence[Source], features: Features, progress: Progress = silent
     ) -> Pictures:
-        """Readable `sources`, with the `features` that `blocks` gave for them."""
-        return _Files(self, sources, features, progress)
+        """Return readable `sources` as pictures, with the `features` that `blocks` gave them."""
+        return FilePictures(self._pipeline, sources, features, progress)
 
     def texts(self, texts: Sequence[str], progress: Progress = silent) -> Floats:
-        """(texts, dim)."""
+        """Return the vectors (texts, dim)."""
         keys = {text: cache_key(self.main.cache_tag, "text", text) for text in texts}
-        stored = self.cache.get(list(keys.values()))
-        missing = [text for text, key in keys.items() if key not in stored]
+        entries = self.cache.get(list(keys.values()))
+        missing = [text for text, key in keys.items() if key not in entries]
         for start in range(0, len(missing), _TEXTS_PER_BATCH):
             progress("Reading label names", start, len(missing))
             batch = missing[start : start + _TEXTS_PER_BATCH]
             vectors = self.main.encode_texts(batch).astype("<f4")
             fresh = {keys[text]: row.tobytes() for text, row in zip(batch, vectors, strict=True)}
             self.cache.put(fresh)
-            stored |= fresh
+            entries |= fresh
         progress("Reading label names", len(missing), len(missing))
-        rows = [np.frombuffer(stored[keys[text]], "<f4") for text in texts]
+        rows = [np.frombuffer(entries[keys[text]], "<f4") for text in texts]
         return np.array(rows, np.float32).reshape(len(texts), self.main.dim)
 
-    def encoder_of(self, view: View) -> Encoder:
-        return self.main if view.encoder == "main" else self._patch_encoder
+    def _start(
+        self, paths: list[Source], memo: str | None, hashers: Executor, readers: Executor
+    ) -> _StartedBlock:
+        digests = {}
+        errors = {}
+        for path, digest in zip(paths, digests_of(paths, self.cache, hashers), strict=True):
+            if isinstance(digest, str):
+                digests[path] = digest
+            else:
+                errors[path] = str(digest)
+        memos = self._cached_memos(memo, digests) if memo else {}
+        requests = []
+        for path, digest in digests.items():
+            requests.append(FileRequest(path, digest, () if path in memos else (WHOLE,)))
+        files = self._pipeline.start(requests, readers)
+        return _StartedBlock(paths, errors, memos, requests, files)
 
-    @cached_property
-    def _patch_encoder(self) -> Encoder:
-        return open_patch_encoder(self.cache)
+    def _cached_memos(self, memo: str, digests: dict[Source, str]) -> dict[Source, bytes]:
+        keys = {path: cache_key(memo, digest) for path, digest in digests.items()}
+        entries = self.cache.get(list(keys.values()), note_later=True)
+        return {path: entries[key] for path, key in keys.items() if key in entries}
 
+    def _assemble(self, block: _StartedBlock, files: list[EncodedFile | ImageError]) -> Block:
+        errors = dict(block.errors)
+        memos = {}
+        digests = {}
+        sizes = {}
+        rows = []
+        for (path, digest, _), file in zip(block.requests, files, strict=True):
+            if isinstance(file, ImageError):
+                errors[path] = str(file)
+            elif path in block.memos:
+                memos[path] = (digest, block.memos[path])
+            else:
+                digests[path] = file.digest
+                sizes[path] = (file.info.width, file.info.height)
+                rows.append(file.features[WHOLE])
+        features = Features.from_bytes(rows, self.main.dim, self.main.layout)
+        pictures = FilePictures(self._pipeline, list(digests), features, silent, digests, sizes)
+        return Block(block.paths, digests, errors, pictures, memos)
 
-@dataclass(frozen=True, eq=False)
-class _Files(Pictures):
-    """`whole` has a row for each of `sources`. Other views are kept by the cache, and not here."""
-
-    cached: CachedEncoder
-    sources: Sequence[Source]
-    whole: Features
-    progress: Progress
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __getitem__(self, rows: Rows) -> "_Files":
-        sources = [self.sources[row] for row in np.arange(len(self))[rows]]
-        return replace(self, sources=sources, whole=self.whole[rows])
-
-    def offers(self, view: View) -> bool:
-        is_default = self.cached.main.identity.fingerprint == DEFAULT_FINGERPRINT
-        return view.encoder == "main" or is_default
-
-    def views(self, views: Sequence[View]) -> list[Features]:
-        return self.some_views(views, np.ones((len(self), len(views)), bool))
-
-    def some_views(self, views: Sequence[View], wanted: Mask) -> list[Features]:
-        encoders = {view: self.cached.encoder_of(view) for view in views if view != WHOLE}
-        by_source: dict[Source, set[View]] = {source: set() for source in self.sources}
-        for source, row in zip(self.sources, wanted, strict=True):
-            by_source[source].update(compress(views, row))
-        found = self._encoded(encoders, by_source) if encoders else {}
-        return [found.get(view, self.whole) for view in views]
-
-    def sizes(self) -> Indices:
-        return upright_sizes(self.sources, self.cached.cache)
-
-    def _encoded(
-        self, encoders: dict[View, Encoder], wanted: dict[Source, set[View]]
-    ) -> dict[View, Features]:
-        found = {
-            view: Features(
-                np.zeros((len(self), encoder.dim), np.float32),
-                np.zeros((len(self), encoder.layout.regions, encoder.dim), np.int8),
-                encoder.layout.within(view.frame),
+    def _report(self, later_frames: dict[str, int]) -> None:
+        """Say how many pages and frames were left out, once for each file."""
+        names = sorted(later_frames.keys() - self._reported_names)
+        self._reported_names.update(names)
+        if names:
+            log.warning(
+                "Left out the later pages or frames of %s, %s in all: only a file's first is read. "
+                "To tag them, save each as a file of its own.",
+                listing(names, most=3),
+                f"{sum(later_frames[name] for name in names):,}",
             )
-            for view, encoder in encoders.items()
-        }
-        pipeline, start = Pipeline(encoders, self.cached.cache, wanted), 0
-        for part in pipeline.run(self.sources, "Looking closer", self.progress):
-            for path, reason in part.errors.items():
-                raise FewtagError(f"Cannot read {name_of(path)} again: {reason}. Run again.")
-            for view, features in found.items():
-                own = {
-                    at: path for at, path in enumerate(part.paths, start) if view in wanted[path]
-                }
-                stored = [part.stored[part.digests[path], view] for path in own.values()]
-                read = Features.from_bytes(stored, encoders[view].dim, features.layout)
-                features.whole[list(own)], features.regions[list(own)] = read.whole, read.regions
-            start += len(part.paths)
-        return found

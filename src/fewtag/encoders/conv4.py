@@ -3,14 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from fewtag.encoders.base import CONV4, Identity, TorchEncoder
+from fewtag.encoders.base import CONV4, Identity
 from fewtag.encoders.preprocessing import Preprocessing
+from fewtag.encoders.torch_encoder import TorchEncoder
 
 _FILTERS = 64
 _GRID = 5
 
 
 class Conv4(nn.Module):
+    """Four blocks of convolution, batch norm, pooling and ReLU."""
+
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -21,7 +24,7 @@ class Conv4(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
-        """(images, 3, 84, 84) to (images, 1, 1600): the flattened 64 x 5 x 5 map."""
+        """Map (images, 3, 84, 84) to (images, 1, 1600): the flattened 64 x 5 x 5 map."""
         maps = self.layers(pixels.contiguous(memory_format=torch.channels_last))
         return maps.flatten(1)[:, None]
 
@@ -38,4 +41,5 @@ class Conv4Encoder(TorchEncoder):
         self.grid = _GRID
 
     def build_network(self) -> nn.Module:
+        """Return a Conv-4 with random weights."""
         return Conv4()

@@ -16,7 +16,7 @@ _RANK = 96
 
 
 def generic_photos(encoder: Encoder) -> Features:
-    """Always the same features. There are none for an encoder other than the default."""
+    """Return always the same features, or none for an encoder other than the default."""
     fingerprint, statistics = _built_in()
     if encoder.identity.fingerprint != fingerprint:
         return Features.empty(encoder.dim, encoder.layout)
@@ -24,18 +24,27 @@ def generic_photos(encoder: Encoder) -> Features:
 
 
 def summarise(features: Features) -> Arrays:
-    """A Gaussian model: how images differ from each other, and windows from their image."""
-    units, dim = features.unit_vectors(), features.whole.shape[1]
-    parts = [units[:, run] for run in features.layout.runs]
-    per_image = np.stack([part.mean(1) for part in parts], 1)
-    mean = per_image.mean(0)
-    within = np.stack(
-        [_factors((part - part.mean(1, keepdims=True)).reshape(-1, dim)) for part in parts[1:]]
-    )
-    between = _factors((per_image - mean).reshape(len(units), -1)).reshape(-1, *mean.shape)
+    """Return a Gaussian model of how images differ from each other, and windows from their image.
+
+    mean: (scales, dim). between: (rank, scales, dim), the factors of an image's mean windows.
+    within: (scales - 1, rank, dim), those of a region around that mean. noise: (scales,), the rest.
+    """
+    units = features.unit_vectors()
+    image_count, _, dim = units.shape
+    windows_by_scale = [units[:, run] for run in features.layout.runs]
+    image_means = np.stack([windows.mean(1) for windows in windows_by_scale], 1)
+    mean = image_means.mean(0)
+    between = _factors((image_means - mean).reshape(image_count, -1)).reshape(-1, *mean.shape)
+
+    factors_by_scale = []
+    for regions in windows_by_scale[1:]:
+        centred = regions - regions.mean(1, keepdims=True)
+        factors_by_scale.append(_factors(centred.reshape(-1, dim)))
+    within = np.stack(factors_by_scale)
+
     explained = (between**2).sum((0, 2))
     explained[1:] += (within**2).sum((1, 2))
-    totals = np.stack([part.reshape(-1, dim).var(0).sum() for part in parts])
+    totals = np.stack([windows.reshape(-1, dim).var(0).sum() for windows in windows_by_scale])
     return {
         "mean": mean,
         "between": between.astype(np.float16),
@@ -45,20 +54,24 @@ def summarise(features: Features) -> Arrays:
 
 
 def draw(statistics: Arrays, layout: Layout, count: int, random: np.random.Generator) -> Features:
+    """Return `count` made-up images, from the model that `summarise` gave."""
+
     def normal(*shape: int) -> Floats:
         return random.standard_normal((count, *shape), np.float32)
 
-    between, within = (statistics[key].astype(np.float32) for key in ("between", "within"))
-    images = statistics["mean"] + np.tensordot(normal(len(between)), between, 1)
-    noise = statistics["noise"][layout.scales, None] * normal(len(layout.scales), images.shape[2])
-    vectors = images[:, layout.scales] + noise
+    between = statistics["between"].astype(np.float32)
+    within = statistics["within"].astype(np.float32)
+    image_means = statistics["mean"] + np.tensordot(normal(len(between)), between, 1)
+    dim = image_means.shape[2]
+    noise = statistics["noise"][layout.scales, None] * normal(len(layout.scales), dim)
+    vectors = image_means[:, layout.scales] + noise
     for factors, run in zip(within, layout.runs[1:], strict=True):
         vectors[:, run] += normal(run.stop - run.start, len(factors)) @ factors
     return Features.of(unit(vectors), layout)
 
 
 def _factors(centred: Floats) -> Floats:
-    """(rank, dim): the strongest directions of `centred` (rows, dim), each times its spread."""
+    """Return (rank, dim): the strongest directions of `centred` (rows, dim), times their spread."""
     variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     return (directions * np.sqrt(variances.clip(0))).T[-_RANK:]
 

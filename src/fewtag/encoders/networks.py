@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fewtag._common.arrays import Floats
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.extras import require
-from fewtag.encoders.windows import window_masks
+from fewtag.encoders.windows import nearest_positions, window_masks
 
 # transformers changes global state while it loads a model.
 _LOADING = threading.Lock()
@@ -26,15 +26,19 @@ class SiglipImages(nn.Module):
         super().__init__()
         model = _load("SiglipVisionModel", folder)
         self.tower = getattr(model, "vision_model", model)
-        self.tower.use_head = False
 
     def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
-        """(images, 3, side, side) to (images, 1 + regions, dim)."""
-        patches = self.tower(pixel_values=pixels).last_hidden_state
-        return self.pool(patches, across)
+        """Map (images, 3, side, side) to (images, 1 + regions, dim)."""
+        embeddings = self.tower.embeddings
+        patches = embeddings.patch_embedding(pixels)
+        positions = embeddings.position_embedding.weight
+        rows = nearest_positions(len(positions), grid=patches.shape[-1])
+        tokens = patches.flatten(2).transpose(1, 2) + positions[rows.tolist()]
+        tokens = self.tower.encoder(inputs_embeds=tokens).last_hidden_state
+        return self.pool(self.tower.post_layernorm(tokens), across)
 
     def pool(self, patches: Tensor, across: tuple[int, ...]) -> Tensor:
-        """(images, patches, dim) to (images, 1 + regions, dim)."""
+        """Map (images, patches, dim) to (images, 1 + regions, dim)."""
         head = self.tower.head
         grid = round(patches.shape[1] ** 0.5)
         inside = torch.from_numpy(window_masks(grid, across)).to(patches.device)
@@ -52,7 +56,7 @@ class SiglipTexts:
 
     @torch.no_grad()
     def __call__(self, texts: list[str]) -> Floats:
-        """(texts, dim). The model was trained on lower case, padded to its full length."""
+        """Return (texts, dim). The model was trained on lower case, padded to its full length."""
         tokens = self.tokenizer(
             [text.lower() for text in texts],
             padding="max_length",
@@ -71,7 +75,7 @@ class GridImages(nn.Module):
         self.model = _load("AutoModel", folder)
 
     def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
-        """(images, 3, side, side) to (images, 1 + regions, dim)."""
+        """Map (images, 3, side, side) to (images, 1 + regions, dim)."""
         return _pool_grid(self.model(pixel_values=pixels).last_hidden_state, across)
 
 
@@ -89,7 +93,7 @@ class TimmImages(nn.Module):
         _check_complete(folder, self.model.load_state_dict(weights, strict=False).missing_keys)
 
     def forward(self, pixels: Tensor, across: tuple[int, ...] = ()) -> Tensor:
-        """(images, 3, side, side) to (images, 1 + regions, dim)."""
+        """Map (images, 3, side, side) to (images, 1 + regions, dim)."""
         states = self.model.forward_features(pixels)
         if getattr(self.model, "output_fmt", "") == "NHWC":
             states = states.flatten(1, 2)
@@ -97,13 +101,14 @@ class TimmImages(nn.Module):
 
 
 def _pool_grid(states: Tensor, across: tuple[int, ...]) -> Tensor:
-    """(images, tokens, dim) or (images, dim, rows, columns) to (images, 1 + regions, dim)."""
+    """Map (images, tokens, dim) or (images, dim, rows, columns) to (images, 1 + regions, dim)."""
     if states.ndim == 4:
         states = states.flatten(2).transpose(1, 2)
     # Class and register tokens come before the square of patches.
     grid = int(states.shape[1] ** 0.5)
     inside = torch.from_numpy(window_masks(grid, across)).to(states)
-    pooled = inside / inside.sum(1, keepdim=True) @ states[:, -grid * grid :]
+    patches = states[:, -grid * grid :]
+    pooled = (inside / inside.sum(1, keepdim=True)) @ patches
     if states.shape[1] > grid * grid:
         return torch.cat([states[:, :1], pooled[:, 1:]], 1)
     return pooled
@@ -111,7 +116,8 @@ def _pool_grid(states: Tensor, across: tuple[int, ...]) -> Tensor:
 
 def _check_complete(folder: Path, missing: Iterable[str]) -> None:
     """Both libraries would fill a gap in the weights with random numbers."""
-    if absent := [key for key in missing if not key.startswith("pooler.")]:
+    absent = [key for key in missing if not key.startswith("pooler.")]
+    if absent:
         raise FewtagError(f"The weights in {folder} lack {min(absent)}. Fetch the model again.")
 
 
@@ -142,12 +148,13 @@ def _load(kind: str, folder: Path) -> Any:
 @contextmanager
 def _quiet(logging: Any) -> Iterator[None]:
     """Loading one side of a model would print a report on the other side's weights."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    had_progress_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
-        if bars:
+        if had_progress_bars:
             logging.enable_progress_bar()

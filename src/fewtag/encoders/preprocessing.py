@@ -28,8 +28,9 @@ class Preprocessing:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Preprocessing":
-        """From a model's `preprocessor_config.json`."""
-        size = (config.get("do_center_crop") and config.get("crop_size")) or config["size"]
+        """Return the preprocessing in a model's `preprocessor_config.json`."""
+        crop_size = config.get("crop_size") if config.get("do_center_crop") else None
+        size = crop_size or config["size"]
         if isinstance(size, dict):
             size = size.get("height") or size["shortest_edge"]
         normalised = config.get("do_normalize", True)
@@ -42,20 +43,22 @@ class Preprocessing:
 
     @classmethod
     def from_timm(cls, config: dict[str, Any]) -> "Preprocessing":
-        """From the `pretrained_cfg` of a timm model's `config.json`."""
+        """Return the preprocessing in the `pretrained_cfg` of a timm model's `config.json`."""
         resample = Image.Resampling[config["interpolation"].upper()].value
         return cls(config["input_size"][-1], tuple(config["mean"]), tuple(config["std"]), resample)
 
     @property
     def outer_side(self) -> int:
+        """Return the side before the margin is cut."""
         return self.side + 2 * self.margin
 
     def read(self, file: BinaryIO) -> Pixels:
-        """(3, side, side)."""
+        """Return the whole picture in `file` as (3, side, side)."""
         return self.resize(decode(file, self.outer_side))
 
     def resize(self, image: Image.Image, frame: Sequence[float] = (0, 0, 1, 1)) -> Pixels:
-        """(3, side, side), of the part `frame`: x0, y0, x1, y1, as fractions of the image."""
-        x0, y0, x1, y1 = (np.clip(frame, 0, 1) * (image.size * 2)).tolist()
-        image = image.resize((self.outer_side,) * 2, self.resample, (x0, y0, x1, y1))
+        """Return (3, side, side), of the part `frame`: x0, y0, x1, y1 as fractions of `image`."""
+        width, height = image.size
+        x0, y0, x1, y1 = (np.clip(frame, 0, 1) * (width, height, width, height)).tolist()
+        image = image.resize((self.outer_side, self.outer_side), self.resample, (x0, y0, x1, y1))
         return np.array(ImageOps.crop(image, self.margin)).transpose(2, 0, 1)

@@ -10,25 +10,32 @@ from torch import nn
 
 from fewtag._common.arrays import Arrays
 from fewtag._common.errors import FewtagError, first_line
-from fewtag.encoders.base import Encoder, TorchEncoder
+from fewtag.encoders.base import Encoder
 from fewtag.encoders.cache import cache_key
+from fewtag.encoders.torch_encoder import TorchEncoder
 
 
 class TrainedEncoder(TorchEncoder):
     """`base` with other weights. It gives no regions, and no longer matches a text side."""
 
     def __init__(self, base: Encoder, weights: Arrays) -> None:
-        self._base, self._weights = base, weights
-        digest = hashlib.sha256(save({key: np.asarray(weights[key], order="C") for key in weights}))
-        self.identity = replace(base.identity, fingerprint=digest.hexdigest())
-        self.cache_tag = cache_key(base.cache_tag, digest.hexdigest()).hex()
-        self.preprocessing, self.device = base.preprocessing, base.device
-        self.dim, self.grid = base.dim, base.grid
+        self._base = base
+        self._weights = weights
+        contiguous = {key: np.asarray(array, order="C") for key, array in weights.items()}
+        fingerprint = hashlib.sha256(save(contiguous)).hexdigest()
+        self.identity = replace(base.identity, fingerprint=fingerprint)
+        self.cache_tag = cache_key(base.cache_tag, fingerprint).hex()
+        self.preprocessing = base.preprocessing
+        self.device = base.device
+        self.dim = base.dim
+        self.grid = base.grid
 
     def build_network(self) -> nn.Module:
+        """Return the base's network with the trained weights."""
         network = self._base.build_network()
+        tensors = {key: torch.tensor(array) for key, array in self._weights.items()}
         try:
-            network.load_state_dict({key: torch.tensor(one) for key, one in self._weights.items()})
+            network.load_state_dict(tensors)
         except RuntimeError as error:
             raise FewtagError(
                 f"The trained weights do not fit {self.identity.name} ({first_line(error)}). "

@@ -35,21 +35,22 @@ class Pictures(ABC):
 
     @abstractmethod
     def offers(self, view: View) -> bool:
-        """Whether `views` can give this one."""
+        """Return whether `views` can give this one."""
 
     @abstractmethod
     def views(self, views: Sequence[View]) -> list[Features]:
-        """The features of each view, whose boxes are fractions of the whole picture."""
+        """Return the features of each view, whose boxes are fractions of the whole picture."""
 
     @abstractmethod
     def sizes(self) -> Indices:
-        """(pictures, 2): the upright width and height in pixels, or zeros where unknown."""
+        """Return (pictures, 2): the upright width and height in pixels, or zeros where unknown."""
 
     def some_views(self, views: Sequence[View], wanted: Mask) -> list[Features]:
-        """`views`, at less cost: what is not `wanted` (pictures, views) may be left as zeros."""
+        """Return `views`, at less cost: what is not `wanted` (pictures, views) may be zeros."""
         return self.views(views)
 
     def features(self, view: View = WHOLE) -> Features:
+        """Return the features of one view."""
         return self.views([view])[0]
 
 
@@ -61,6 +62,7 @@ class Encoded(Pictures):
 
     @classmethod
     def of(cls, features: Features) -> "Encoded":
+        """Return pictures of which only the whole view is left."""
         return cls({WHOLE: features})
 
     def __len__(self) -> int:
@@ -70,10 +72,13 @@ class Encoded(Pictures):
         return Encoded({view: features[rows] for view, features in self.held.items()})
 
     def offers(self, view: View) -> bool:
+        """Return whether this view is among those that are left."""
         return view in self.held
 
     def views(self, views: Sequence[View]) -> list[Features]:
+        """Return the features of each view."""
         return [self.held[view] for view in views]
 
     def sizes(self) -> Indices:
+        """Return zeros (pictures, 2), since the sizes are unknown."""
         return np.zeros((len(self), 2), np.intp)

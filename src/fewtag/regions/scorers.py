@@ -9,7 +9,7 @@ from fewtag._common.arrays import unit
 from fewtag.core.task import Names, Task
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import WHOLE
-from fewtag.encoders.weights import DownloadError
+from fewtag.encoders.download import DownloadError
 from fewtag.regions.bags import PATCHES, Views
 from fewtag.regions.detail import choose_tiles
 from fewtag.regions.exclusive import fit_softmax, softmax_prior

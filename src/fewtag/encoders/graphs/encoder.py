@@ -18,7 +18,14 @@ from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.devices import int8_processor
 from fewtag.encoders.digests import threads
 from fewtag.encoders.features import Features
-from fewtag.encoders.graphs.runtime import Function, load_graph, load_lean, runtime_build
+from fewtag.encoders.graphs.runtime import (
+    Function,
+    MissingRuntimeError,
+    load_graph,
+    load_lean,
+    onnx_runtime,
+    runtime_build,
+)
 from fewtag.encoders.graphs.tensors import Weights
 from fewtag.encoders.graphs.tokens import condensed_tokenizer, tokenise
 from fewtag.encoders.preprocessing import Pixels
@@ -31,128 +38,150 @@ log = logging.getLogger(__name__)
 # Raise it when the graphs change, so that older ones and their features go unused.
 _GRAPH_VERSION = 2
 _LEAST_COSINE = 0.98
-_TOKENS = "text_model.embeddings.token_embedding.weight"
+_TOKEN_EMBEDDINGS = "text_model.embeddings.token_embedding.weight"
 _TEST_TEXTS = ["a photo of a red boat.", "Crème brûlée"]
-Side = Literal["images", "texts"]
+Tower = Literal["images", "texts"]
 
 
 class GraphEncoder(Encoder):
-    """It has `base`'s identity, so a tagger fitted with either works with both."""
+    """`base` on ONNX Runtime. It has the same identity, so a tagger works with either."""
 
     one_by_one = True
 
     def __init__(self, base: PretrainedEncoder, cache: Cache, int8: bool) -> None:
-        self.base, self.int8, self._cache = base, int8, cache
-        self.identity, self.preprocessing = base.identity, base.preprocessing
-        self.device, self.dim, self.layout = "cpu", base.dim, base.layout
+        self.base = base
+        self.int8 = int8
+        self.identity = base.identity
+        self.preprocessing = base.preprocessing
+        self.device = "cpu"
+        self.dim = base.dim
+        self.layout = base.layout
         self.cache_tag = cache_key(base.cache_tag, "graph", int8, _GRAPH_VERSION).hex()
-        self._graphs: dict[Side, Function] = {}
+        self._cache = cache
+        self._graphs: dict[Tower, Function] = {}
         self._loading = {"images": threading.Lock(), "texts": threading.Lock()}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.base, self._cache, self.int8)
 
     def build_network(self) -> "nn.Module":
+        """Return the base's network, for training."""
         return self.base.build_network()
 
     def encode_images(self, pixels: Pixels) -> Features:
+        """Return the features of `pixels` (images, 3, side, side). Each image runs alone."""
         run = self._graph("images")
-        vectors = np.stack([run(np.ascontiguousarray(one)) for one in pixels])
+        vectors = np.stack([run(np.ascontiguousarray(image)) for image in pixels])
         return Features.of(self.checked(vectors), self.layout)
 
     def in_float32(self) -> Self:
+        """Return the same encoder without 8 bits."""
         return type(self)(self.base, self._cache, int8=False)
 
-    def is_faithful(self, side: Side) -> bool:
-        """Whether it agrees with float32, which is checked once on each kind of processor."""
+    def is_faithful(self, tower: Tower) -> bool:
+        """Return whether it agrees with float32. That is checked once on each kind of processor."""
 
         def check() -> bytes:
-            wanted = self.in_float32()._test_vectors(side)
-            cosine = (wanted * self._test_vectors(side)).sum(-1).mean()
+            exact = self.in_float32()._test_vectors(tower)
+            cosine = (exact * self._test_vectors(tower)).sum(-1).mean()
             if cosine < _LEAST_COSINE:
                 log.warning("In 8 bits the encoder is off (cosine %.3f). Using float32.", cosine)
                 return b"bad"
             return b"good"
 
-        key = cache_key(self.cache_tag, "check", side, int8_processor(), runtime_build())
+        key = cache_key(self.cache_tag, "check", tower, int8_processor(), runtime_build())
         try:
             return self._cache.once(key, check, "check") == b"good"
+        except MissingRuntimeError:
+            raise
         except Exception as error:  # The runtime's errors share no base.
             # The cause may pass, as a lack of memory does, so the next run tries again.
             log.warning("8 bits failed (%s). Using float32 for this run.", first_line(error))
             return False
 
-    def _test_vectors(self, side: Side) -> Floats:
-        """(..., dim), each of length 1: its answers to made-up inputs."""
-        random = np.random.default_rng(0)
-        pictures = (random.integers(256, size=(n, n, 3), dtype=np.uint8) for n in (3, 12))
-        pixels = np.stack([self.preprocessing.resize(Image.fromarray(one)) for one in pictures])
-        return self.encode_images(pixels).unit_vectors()
-
     @abstractmethod
-    def convert(self, side: Side) -> Arrays:
-        """The graph, from the model's weights."""
+    def convert(self, tower: Tower) -> Arrays:
+        """Return the graph, made from the model's weights."""
 
-    def _graph(self, side: Side) -> Function:
-        with self._loading[side]:
-            if side not in self._graphs:
-                self._graphs[side] = (
-                    load_graph(self._stored(side)) if self.int8 else load_lean(self.convert(side))
-                )
-            return self._graphs[side]
+    def _test_vectors(self, tower: Tower) -> Floats:
+        """Return (..., dim), each of length 1: its answers to made-up inputs."""
+        random = np.random.default_rng(0)
+        pixels = []
+        for side in (3, 12):
+            blotches = random.integers(256, size=(side, side, 3), dtype=np.uint8)
+            pixels.append(self.preprocessing.resize(Image.fromarray(blotches)))
+        return self.encode_images(np.stack(pixels)).unit_vectors()
 
-    def _stored(self, side: Side) -> Arrays:
-        def converted() -> Arrays:
-            log.info("Converting the encoder for %s to 8 bits. The cache keeps the result.", side)
-            return self.convert(side)
+    def _graph(self, tower: Tower) -> Function:
+        with self._loading[tower]:
+            if tower not in self._graphs:
+                onnx_runtime()
+                if self.int8:
+                    self._graphs[tower] = load_graph(self._cached_graph(tower))
+                else:
+                    self._graphs[tower] = load_lean(self.convert(tower))
+            return self._graphs[tower]
 
-        return self._once(cache_key(self.cache_tag, "graph", side), converted, "graph")
+    def _cached_graph(self, tower: Tower) -> Arrays:
+        def convert() -> Arrays:
+            log.info("Converting the encoder for %s to 8 bits. The cache keeps the result.", tower)
+            return self.convert(tower)
+
+        return self._once(cache_key(self.cache_tag, "graph", tower), convert, "graph")
 
     def _once(self, key: bytes, make: Callable[[], Arrays], lock: str) -> Arrays:
         return load(self._cache.once(key, lambda: save(make()), lock))
 
 
 class SiglipEncoder(GraphEncoder):
+    """SigLIP's two towers, each converted when it is first needed."""
+
     reads_text = True
 
     @staticmethod
     def can_run(base: PretrainedEncoder) -> bool:
-        activations = {base.siglip_config(side)["hidden_act"] for side in ("vision", "text")}
+        """Return whether `base` is a SigLIP whose layers the graphs have."""
+        activations = {base.siglip_config(tower)["hidden_act"] for tower in ("vision", "text")}
         return base.reads_text and activations <= {"gelu", "gelu_pytorch_tanh"}
 
     def encode_texts(self, texts: list[str]) -> Floats:
-        return self._text_side._text_vectors(texts)
+        """Return (texts, dim), in the space of the image vectors."""
+        return self._text_encoder._text_vectors(texts)
 
-    def convert(self, side: Side) -> Arrays:
+    def convert(self, tower: Tower) -> Arrays:
+        """Return the graph, made from the model's weights."""
         from fewtag.encoders.graphs.siglip import image_graph, text_graph
 
-        base, weights = self.base, Weights(self.base.folder)
-        if side == "texts":
-            return text_graph(weights, base.siglip_config("text"), self.int8)
-        config = base.siglip_config("vision")
-        return image_graph(weights, config, self.preprocessing, base.windows_across, self.int8)
+        weights = Weights(self.base.folder)
+        if tower == "texts":
+            return text_graph(weights, self.base.siglip_config("text"), self.int8)
+        config = self.base.siglip_config("vision")
+        return image_graph(weights, config, self.preprocessing, self.base.windows_across, self.int8)
 
     @cached_property
-    def _text_side(self) -> "SiglipEncoder":
+    def _text_encoder(self) -> "SiglipEncoder":
         """Chosen only now, since a saved tagger and labels without names need no texts."""
-        return self if not self.int8 or self.is_faithful("texts") else self.in_float32()
+        if self.int8 and not self.is_faithful("texts"):
+            return self.in_float32()
+        return self
 
-    def _test_vectors(self, side: Side) -> Floats:
-        if side == "texts":
+    def _test_vectors(self, tower: Tower) -> Floats:
+        if tower == "texts":
             return unit(self._text_vectors(_TEST_TEXTS))
-        return super()._test_vectors(side)
+        return super()._test_vectors(tower)
 
     def _text_vectors(self, texts: list[str]) -> Floats:
         # Before the graph, since making both at once would add up their memory.
         key = cache_key(self.base.cache_tag, "tokenizer", _GRAPH_VERSION)
         tokenizer = self._once(key, lambda: condensed_tokenizer(self.base.folder), "tokenizer")
         with threads() as pool:
-            embedding = pool.submit(self._embedded, texts, tokenizer)
-            vectors = pool.map(self._graph("texts"), embedding.result())
+            embedding_job = pool.submit(self._embed, texts, tokenizer)
+            vectors = pool.map(self._graph("texts"), embedding_job.result())
             return self.checked(np.concatenate(list(vectors)))
 
-    def _embedded(self, texts: list[str], tokenizer: Arrays) -> list[Floats]:
-        """(tokens, width) for each text."""
-        weights, config = Weights(self.base.folder), self.base.siglip_config("text")
-        tokens = tokenise(texts, tokenizer, self.base.folder, config["max_position_embeddings"])
-        return [weights.rows(_TOKENS, ids) for ids in tokens]
+    def _embed(self, texts: list[str], tokenizer: Arrays) -> list[Floats]:
+        """Return (tokens, width) for each text."""
+        length = self.base.siglip_config("text")["max_position_embeddings"]
+        token_ids = tokenise(texts, tokenizer, self.base.folder, length)
+        weights = Weights(self.base.folder)
+        return [weights.rows(_TOKEN_EMBEDDINGS, ids) for ids in token_ids]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fewtag._common.arrays import Arrays, Mask
+from fewtag._common.arrays import Arrays, Floats, Mask
 from fewtag.encoders.graphs.builder import Linear
 from fewtag.encoders.graphs.tensors import Weights
 from fewtag.encoders.graphs.transformer import Transformer
 from fewtag.encoders.preprocessing import Preprocessing
-from fewtag.encoders.windows import window_masks
+from fewtag.encoders.windows import nearest_positions, window_masks
 
 _OUTSIDE_WINDOW = -1e30
 
@@ -25,8 +25,10 @@ def image_graph(
     """From pixels (3, side, side) in uint8 to (1 + regions, dim)."""
     net, side = Transformer(weights, config, int8), preprocessing.side
     x = net.embed_patches(net.layer("vision_model.embeddings.patch_embedding"), preprocessing)
-    x = _blocks(net, x, "vision_model")
-    x = _pool(net, x, window_masks(side // config["patch_size"], windows_across))
+    grid = side // config["patch_size"]
+    positions = weights["vision_model.embeddings.position_embedding.weight"]
+    x = _blocks(net, x, "vision_model", positions[nearest_positions(len(positions), grid)])
+    x = _pool(net, x, window_masks(grid, windows_across))
     return net.graph.finish(np.uint8, (3, side, side), x)
 
 
@@ -34,14 +36,14 @@ def text_graph(weights: Weights, config: Mapping[str, Any], int8: bool) -> Array
     """From token embeddings (tokens, width) to (1, dim)."""
     net = Transformer(weights, config, int8)
     x = net.graph.exact("x", net.writing(Linear.of(np.eye(net.width, dtype=np.float32))))
-    last = net.graph.op("Gather", _blocks(net, x, "text_model"), np.array([-1], np.int64))
+    x = _blocks(net, x, "text_model", weights["text_model.embeddings.position_embedding.weight"])
+    last = net.graph.op("Gather", x, np.array([-1], np.int64))
     head = net.after_norm("text_model.final_layer_norm", net.layer("text_model.head"))
     x = net.graph.exact(net.standardise(last), head)
     return net.graph.finish(np.float32, (config["max_position_embeddings"], net.width), x)
 
 
-def _blocks(net: Transformer, x: str, tower: str) -> str:
-    positions = net.weights[f"{tower}.embeddings.position_embedding.weight"]
+def _blocks(net: Transformer, x: str, tower: str, positions: Floats) -> str:
     x = net.graph.op("Add", x, net.rotated(positions))
     for depth in range(net.config["num_hidden_layers"]):
         block = f"{tower}.encoder.layers.{depth}"
