@@ -75,8 +75,6 @@ def build(name: str, listed: dict[str, Any], download: Path, out: Path) -> str:
         raise SystemExit(f"{out} exists. Name a new folder.")
     if not (found := find(name, listed, download)):
         raise SystemExit(f"{download} has no picture of {name}. See docs/research/data.md.")
-            f"{download} has no picture of {name}. See docs/research/data.md for its layout."
-        )
     ids, rows, boxes = listed["ids"].split(), {}, []
     for row, original in sorted(found.items()):
         folder, split = ("query", "test") if listed["queries"][row] == "1" else ("pool", "train")

@@ -9,8 +9,9 @@ from sklearn.metrics import average_precision_score, label_ranking_average_preci
 from fewtag import FewtagError
 from fewtag.labels.table import LabelTable, Row
 from fewtag.papers import metrics
-from fewtag.papers.batches import stacks
-from fewtag.papers.episodes import PairSampler, Sampler, Shape
+from fewtag.papers.batches import stack_episodes
+from fewtag.papers.episodes import PairSampler, Sampler
+from fewtag.training.shape import Shape
 
 
 def pool_of(present):
@@ -54,9 +55,9 @@ def test_an_episode_depends_on_seed_and_index_alone():
 
 
 def test_varied_episodes_have_every_size_and_queries_with_no_label():
-    every = list(stacks(Sampler(random_pool(0), Shape(6), 0), range(100), "cpu"))
+    every = list(stack_episodes(Sampler(random_pool(0), Shape(6), 0), range(100), "cpu"))
     assert {int(size) for stack in every for size in stack.kept.sum(1)} == set(range(1, 7))
-    assert {int(n) for stack in every for n in stack.varied()[1].sum(-1).flatten()} >= {0, 1, 2}
+    assert {int(n) for stack in every for n in stack.varied().truth.sum(-1).flatten()} >= {0, 1, 2}
 
 
 def test_impossible_requests_are_refused():
@@ -88,16 +89,16 @@ def test_both_kinds_of_map_agree_with_scikit_learn_also_with_ties(seed):
         (torch.rand(30, 6, generator=generator) < 0.3).float().maximum(torch.eye(6).repeat(5, 1))
     )
     per_image = label_ranking_average_precision_score(truth, scores)
-    assert metrics.ranking_precision(scores, truth).mean().item() == pytest.approx(per_image)
-    weights = metrics.resample_weights(30, 2, generator)
-    for row, found in zip(
-        weights, metrics.mean_average_precision(scores, truth, weights), strict=True
-    ):
+    assert metrics.per_image_ap(scores, truth).mean().item() == pytest.approx(per_image)
+    weights = metrics.bootstrap_weights(30, 2, generator)
+    for row, found in zip(weights, metrics.per_class_map(scores, truth, weights), strict=True):
         assert found.item() == pytest.approx(
             average_precision_score(truth, scores, sample_weight=row)
         )
     labels = torch.arange(6).expand(3, -1)
-    per_label = metrics.per_label_precision(scores.view(3, 10, 6), truth.view(3, 10, 6), labels)
+    per_label = metrics.per_class_map_of_episodes(
+        scores.view(3, 10, 6), truth.view(3, 10, 6), labels
+    )
     assert per_label == pytest.approx(average_precision_score(truth, scores))
 
 
@@ -108,5 +109,5 @@ def test_intervals_resample_images_where_those_are_few():
         (random.integers(50, size=(400, 5)), 50),
     ):
         values = random.normal(size=units)
-        low, high = metrics.interval(values[images], images, random)
+        low, high = metrics.bootstrap_interval(values[images], images, random)
         assert (high - low) / 2 == pytest.approx(1.96 * values.std() / units**0.5, rel=0.15)

@@ -1,6 +1,7 @@
 import json
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,17 +14,20 @@ from torch.testing import assert_close
 
 from fewtag import Tagger
 from fewtag.core.method import Space
-from fewtag.papers.episodes import Shape
-from fewtag.papers.laso.few_shot import balanced_draw, mix_up, support_sets
-from fewtag.papers.laso.operations import nearest_images, overlap
+from fewtag.papers.laso.few_shot import balanced_draw, nested_support_sets
+from fewtag.papers.laso.operations import label_iou, nearest_images
 from fewtag.papers.laso.search import search
 from fewtag.papers.methods.episodic import Batch
-from fewtag.papers.methods.laso import Laso, synthesise
-from fewtag.papers.methods.linear import Labelled
+from fewtag.papers.methods.laso import Laso
 from fewtag.papers.methods.set_operations import RULES, analytic
+from fewtag.papers.methods.synthesis import LabelledVectors, mix_up, synthesise
+from fewtag.papers.trainer import EpisodicTrainer, rate_after_plateaus
+from fewtag.training import loop
 from fewtag.training.datasets import open_dataset
-from fewtag.training.loop import train
 from fewtag.training.recipe import Recipe
+from fewtag.training.shape import Shape
+
+train = partial(loop.train, EpisodicTrainer)
 
 
 def t(values):
@@ -110,15 +114,14 @@ def test_results_are_as_signed_as_the_features(signed):
 
 
 def test_the_rate_falls_on_a_plateau():
-    recipe = Recipe(method="laso")
-    assert recipe.rate_at(50_000, [5, 4, 3, 2]) == 0.001
-    assert recipe.rate_at(0, [5, 4, 4, 4.1]) == pytest.approx(0.0003)
+    assert rate_after_plateaus(0.001, [5, 4, 3, 2]) == 0.001
+    assert rate_after_plateaus(0.001, [5, 4, 4, 4.1]) == pytest.approx(0.0003)
 
 
 def test_synthesised_labels_follow_the_operation():
     labels = (torch.rand(9, 5, generator=generator()) < 0.5).float()
-    real = Labelled(labels, labels, torch.ones(9, 5))
-    for made in (synthesise(real, "union", torch.maximum, generator()), mix_up(real, generator())):
+    real = LabelledVectors(labels, labels, torch.ones(9, 5))
+    for made in (synthesise(real, "union", analytic, generator()), mix_up(real, generator())):
         assert len(made) == 81
         assert_close(made.vectors, made.targets)
 
@@ -127,14 +130,14 @@ def test_retrieval_leaves_the_inputs_out_and_scores_by_iou():
     gallery = torch.nn.functional.normalize(t([[1, 0], [1, 0.1], [1, 0.5], [1, 2], [0, 1]]))
     assert nearest_images(t([[1, 0]]), gallery, torch.tensor([[0, 2]])).tolist() == [[1, 3, 4]]
     first, second = t([1, 1, 0, 1]), t([0, 1, 1, 1])
-    assert overlap(first, second).item() == jaccard_score(first, second)
+    assert label_iou(first, second).item() == jaccard_score(first, second)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_support_sets_top_each_label_up(corpus, seed):
     table = open_dataset([corpus.table], "all").table
-    sets = support_sets(table, (1, 5), np.random.default_rng(seed))
-    for shots, rows in zip((1, 5), sets, strict=True):
+    sets = nested_support_sets(table, (1, 5), np.random.default_rng(seed))
+    for shots, rows in sets.items():
         counts = table.present[rows].sum(0)
         assert len(set(rows)) == len(rows)
         assert shots <= counts.min() <= counts.max() <= shots + 1

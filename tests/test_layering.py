@@ -21,10 +21,10 @@ MAY_IMPORT = {
     "evaluation": {"labels", "images", "formats"},
     "tagging": _BELOW_TAGGING,
     "papers": _BELOW_TAGGING - {"regions"} | {"tagging", "training"},
-    "training": _BELOW_TAGGING | {"tagging", "papers"},
+    "training": _BELOW_TAGGING | {"tagging"},
     "review": _BELOW_TAGGING - {"regions"} | {"tagging", "evaluation"},
     "cli": _BELOW_TAGGING - {"regions"}
-    | {"tagging", "evaluation", "papers", "training", "review", "cluster"},
+    | {"tagging", "evaluation", "papers", "training", "review", "cluster", "research"},
 }
 HEAVY = {"torch", "transformers", "timm"}
 

@@ -11,7 +11,8 @@ from torch.testing import assert_close
 
 from fewtag.core.method import Space
 from fewtag.papers.count import LabelCount, OpenCount, top_labels, vote
-from fewtag.papers.methods.episodic import Batch, Support, prototypes
+from fewtag.papers.methods.episodic import Batch, Support
+from fewtag.papers.methods.functions import prototypes
 from fewtag.papers.methods.propagation import Propagation, affinities, propagate
 from fewtag.papers.methods.protonet import ProtoNet
 from fewtag.papers.methods.relation import RelationNet

@@ -20,7 +20,7 @@ from fewtag.labels.table import Answer
 from fewtag.papers.methods.protonet import ProtoNet
 from fewtag.tagging.model import CHECKPOINT
 from fewtag.tagging.registry import METHODS, method_class
-from fewtag.training.pools import Loaded
+from fewtag.training.pools import LoadedPool
 from fewtag.training.recipe import Recipe
 
 PAPERS = [name for name in METHODS if name != "regions"]
@@ -44,7 +44,7 @@ def test_the_docs_method_trains_is_measured_and_tags(
     for place in ("base", "choose"):
         monkeypatch.setattr(f"fewtag.encoders.{place}.DEFAULT_ENCODER", str(tiny))
     monkeypatch.setattr(Recipe, "encoder", str(tiny))
-    monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 10)
+    monkeypatch.setattr("fewtag.papers.trainer._VALIDATION_EPISODES", 10)
     shutil.copytree(shop.root, tmp_path, dirs_exist_ok=True)
     shutil.copytree(corpus.root, tmp_path, dirs_exist_ok=True)
     done = follow("research/research.md", tmp_path, run)
@@ -155,7 +155,7 @@ def test_without_signal_no_method_is_below_the_random_floor(
     def noise(pool, encoder, *_, **__):
         layout, dim = encoder.main.layout, encoder.main.dim
         vectors = random.normal(size=(len(pool.rows), 1 + layout.regions, dim))
-        return Loaded(pool, [], Features.of(vectors, layout))
+        return LoadedPool(pool, [], Features.of(vectors, layout))
 
     monkeypatch.setattr("fewtag.papers.benchmark.load_features", noise)
     shape, episodes = research.Shape(8, shots), 20 if method in ("regions", "laso") else 100

@@ -13,7 +13,7 @@ import pytest
 
 from fewtag import FewtagError, Tagger
 from fewtag.cli.drawings import draw_set
-from fewtag.training.record import Record
+from fewtag.training.record import TrainingRecord
 
 STORED = Path(__file__).parent / "stored"
 EXPECTED = {
@@ -42,7 +42,7 @@ def test_a_stored_tagger_can_be_updated(shop):
 
 def test_a_stored_checkpoint_opens(shop):
     checkpoint = STORED / "relation-1.safetensors"
-    assert Record.read(checkpoint).split.test == ["orange", "violet", "teal", "brown"]
+    assert TrainingRecord.read(checkpoint).split.test == ["orange", "violet", "teal", "brown"]
     tagger = Tagger.fit(shop.examples, shop.photos, model=checkpoint, encoder=STORED / "encoder")
     assert "red" in next(tagger.tag(shop.photos / "001.png")).labels
 

@@ -22,33 +22,35 @@ from fewtag import FewtagError, Tagger
 from fewtag._common.arrays import unnest
 from fewtag.encoders.conv4 import Conv4Encoder
 from fewtag.images.content import content_digest
-from fewtag.papers.batches import stacks
-from fewtag.papers.benchmark import _AsTag, _episodic_outputs
-from fewtag.papers.episodes import Sampler, Shape
-from fewtag.papers.learner import Learner
-from fewtag.papers.paper import TABLES
+from fewtag.papers.batches import stack_episodes
+from fewtag.papers.episodes import Sampler
+from fewtag.papers.learner import EpisodicLearner
+from fewtag.papers.published import TABLES
+from fewtag.papers.scoring import EpisodicScorer, FittingScorer
+from fewtag.papers.trainer import PAPERS_EPISODES, EpisodicTrainer
 from fewtag.tagging.model import CHECKPOINT, open_model
 from fewtag.tagging.registry import METHODS
-from fewtag.training import pools
+from fewtag.training import loop, pools
 from fewtag.training.datasets import open_dataset
 from fewtag.training.files import RESUME
-from fewtag.training.loop import train
+from fewtag.training.processes import Processes
 from fewtag.training.recipe import Recipe
-from fewtag.training.record import Record
+from fewtag.training.record import TrainingRecord
+from fewtag.training.shape import Shape
 from fewtag.training.splits import published
-from fewtag.training.team import Team
 
 CPU = torch.device("cpu")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 STORED = Path(__file__).parent / "stored"
 HEADER = ("image", "labels", "split")
+train = partial(loop.train, EpisodicTrainer)
 
 
 @pytest.fixture(autouse=True)
 def quickly(request, monkeypatch):
     """Validation and plots take most of a tiny run's time. Tests that compare runs keep them."""
     if not any(word in request.node.name for word in ("validation", "version_1", "two_processes")):
-        monkeypatch.setattr("fewtag.papers.course._VALIDATION_EPISODES", 10)
+        monkeypatch.setattr("fewtag.papers.trainer._VALIDATION_EPISODES", 10)
         monkeypatch.setattr("fewtag.training.files.log_as_png", lambda *_: b"plot")
         monkeypatch.setattr("fewtag.papers.metrics._RESAMPLES", 100)
 
@@ -70,8 +72,9 @@ def data(corpus):
 
 def test_the_default_schedule_is_the_papers():
     recipe = Recipe()
-    assert (recipe.episodes_for(5), recipe.count_weight, recipe.shape.n_query) == (100_000, 0.01, 5)
-    assert [recipe.rate_at(at) for at in (0, 9_999, 10_000, 35_000)] == [1e-3, 1e-3, 5e-4, 1.25e-4]
+    assert (PAPERS_EPISODES, recipe.count_weight, recipe.shape.n_query) == (100_000, 0.01, 5)
+    rates = [recipe.halved_rate(episode) for episode in (0, 9_999, 10_000, 35_000)]
+    assert rates == [1e-3, 1e-3, 5e-4, 1.25e-4]
 
 
 @pytest.mark.parametrize("method", ["protonet", "relation", "propagation", "mlp"])
@@ -117,14 +120,14 @@ def test_the_label_count_decides_in_tag(count, dataset, recipe, shop, tmp_path):
 
 
 def test_eq_11_and_the_open_count_changes_nothing_else(dataset, recipe):
-    learner = Learner(
-        replace(recipe, count=True, count_form="paper"), Conv4Encoder("cpu"), 5, Team(CPU)
+    learner = EpisodicLearner(
+        replace(recipe, count=True, count_form="paper"), Conv4Encoder("cpu"), 5, Processes(CPU)
     )
     pool = dataset.training_pool()
-    (stack,) = stacks(Sampler(pool, recipe.shape, 0), [0], CPU)
+    (stack,) = stack_episodes(Sampler(pool, recipe.shape, 0), [0], CPU)
     pixels = torch.tensor(pools.load_pixels(pool, learner.preprocessing, lambda *_: None).inputs)
-    batch = learner._batch(stack, pixels, torch.tensor(pool.present).float())
-    loss, side_loss = learner._losses(batch, stack)
+    batch = learner.embed_episodes(stack, pixels, torch.tensor(pool.present).float())
+    loss, side_loss = learner.losses(batch, stack)
     count = learner.method.count.loss(batch.support, batch.targets, batch.query, batch.truth)
     assert_close(loss, learner.method.loss(batch) + 0.01 * count)
     side_loss.backward()
@@ -138,7 +141,7 @@ def test_training_lowers_the_loss_and_keeps_the_best_validation(dataset, recipe,
     log = list(csv.DictReader((tmp_path / "m.metrics.csv").read_text().splitlines()))
     assert float(log[-1]["loss"]) < float(log[0]["loss"])
     best = max(reversed(log), key=lambda row: float(row["validation_map"]))
-    assert Record.read(tmp_path / "m.st").episode == int(best["episode"])
+    assert TrainingRecord.read(tmp_path / "m.st").episode == int(best["episode"])
     shorter = replace(recipe, episodes=int(best["episode"]), validate_every=300, rate=0.01)
     train(dataset, shorter, tmp_path / "short.st")
     assert_close(load_file(tmp_path / "m.st"), load_file(tmp_path / "short.st"), atol=0, rtol=0)
@@ -180,13 +183,13 @@ def test_a_state_of_version_1_resumes_to_what_its_release_gave(run, data, tmp_pa
     )
     assert resumed.design.count_form == "paper"
     assert_close(resumed.method.weights(), whole.method.weights(), atol=1e-5, rtol=0)
-    assert Record.read(tmp_path / "protonet-1.safetensors").episode == 8
+    assert TrainingRecord.read(tmp_path / "protonet-1.safetensors").episode == 8
 
 
 def test_a_state_of_version_1_gives_each_parameter_its_own_moments(dataset, recipe):
     """The relation network has had one more parameter since."""
-    encoder = open_model(None, "relation", STORED / "encoder", "cpu")[1].encoder
-    learner = Learner(replace(recipe, method="relation"), encoder, 5, Team(CPU))
+    encoder = open_model(None, "relation", STORED / "encoder", "cpu")[1].main
+    learner = EpisodicLearner(replace(recipe, method="relation"), encoder, 5, Processes(CPU))
     with RESUME.open(STORED / "relation-1.safetensors.resume") as (_, arrays):
         learner.restore(unnest("now", arrays))
     for name, parameter in learner.named_parameters():
@@ -220,7 +223,7 @@ def test_a_damaged_checkpoint_or_state_is_refused(name, dataset, recipe, tmp_pat
     content = bytearray((tmp_path / name).read_bytes())
     content[-100] ^= 1
     (tmp_path / name).write_bytes(content)
-    opening = partial(Record.read, tmp_path / "m")
+    opening = partial(TrainingRecord.read, tmp_path / "m")
     if name == "m.resume":
         opening = partial(train, dataset, recipe, tmp_path / "m")
     with pytest.raises(FewtagError, match="checksum"):
@@ -258,7 +261,7 @@ def test_gloo_gets_no_tensor_of_apples_gpu(monkeypatch):
 
     monkeypatch.setattr(torch.distributed, "all_reduce", all_reduce)
     tensors = [torch.ones(2).as_subclass(OnGpu), torch.ones(1, 3).as_subclass(OnGpu)]
-    Team(torch.device("mps"), 0, 2).add_up(tensors)
+    Processes(torch.device("mps"), 0, 2).sum_in_place(tensors)
     assert [one.tolist() for one in tensors] == [[2, 2], [[2, 2, 2]]]
 
 
@@ -266,7 +269,7 @@ def test_running_out_of_memory_explains_itself(dataset, recipe, tmp_path, monkey
     def full(*_):
         raise RuntimeError("MPS backend out of memory")
 
-    monkeypatch.setattr(Learner, "step", full)
+    monkeypatch.setattr(EpisodicLearner, "step", full)
     with pytest.raises(FewtagError, match="Lower --batch"):
         train(dataset, recipe, tmp_path / "m")
 
@@ -281,14 +284,14 @@ def in_two_processes(*command):
 
 
 @on_linux
-def test_leaving_a_team_frees_its_group(tmp_path):
+def test_leaving_the_processes_frees_their_group(tmp_path):
     (tmp_path / "script.py").write_text("""
 import torch, weakref
-from fewtag.training.team import join_team
-with join_team(torch.device("cpu")) as team:
+from fewtag.training.processes import join_processes
+with join_processes(torch.device("cpu")) as processes:
     group = weakref.ref(torch.distributed.group.WORLD)
     torch.optim.Adam([torch.zeros(1, requires_grad=True)]).step()
-    team.add_up([torch.ones(3)])
+    processes.sum_in_place([torch.ones(3)])
 assert group() is None
 """)
     assert in_two_processes(tmp_path / "script.py").returncode == 0
@@ -316,7 +319,7 @@ def test_no_test_class_or_test_row_reaches_training(corpus, dataset, recipe, tmp
         if split == "train" and not set(cell.split(";")) & set(corpus.parts["test"])
     }
     assert sorted(opened) == sorted(allowed)  # And each of them is decoded once.
-    assert set(Record.read(tmp_path / "m").trained_on) == set(map(content_digest, allowed))
+    assert set(TrainingRecord.read(tmp_path / "m").trained_on) == set(map(content_digest, allowed))
     shown = {corpus.root / name: set(cell.split(";")) for name, cell, _ in corpus.rows}
     assert all(
         shown[row.image] <= set(corpus.parts["train"]) for row in dataset.training_pool().rows
@@ -328,11 +331,12 @@ def test_no_test_class_or_test_row_reaches_training(corpus, dataset, recipe, tmp
 def test_query_labels_cannot_change_a_score(method, dataset, tiny_resnet):
     model, encoder = open_model(None, method, tiny_resnet, "cpu")
     loaded = pools.load_features(dataset.novel_pool(), encoder, lambda *_: None, regions=True)
-    (stack,) = stacks(Sampler(loaded.table, Shape(4, 2), 0), range(3), CPU)
-    scorer = _AsTag(model.method, loaded.inputs, encoder.no_images(), None)
+    (stack,) = stack_episodes(Sampler(loaded.table, Shape(4, 2), 0), range(3), CPU)
+    scorer = FittingScorer(model.method, loaded.inputs, encoder.no_images(), None)
     if method != "regions":
-        scorer = partial(_episodic_outputs, model.method, torch.tensor(loaded.inputs.whole))
-    assert_close(scorer(stack), scorer(replace(stack, truth=1 - stack.truth)), atol=0, rtol=0)
+        scorer = EpisodicScorer(model.method, loaded.inputs)
+    inverted = replace(stack, truth=1 - stack.truth)
+    assert_close(scorer(stack).scores, scorer(inverted).scores, atol=0, rtol=0)
 
 
 def test_benchmark_refuses_what_the_checkpoint_has_seen(run, corpus, dataset, recipe, tmp_path):

@@ -11,26 +11,29 @@ from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag.core.method import Space
 from fewtag.tagging.model import open_model
-from fewtag.tagging.registry import MethodLike
+from fewtag.tagging.registry import DEFAULT_METHOD, MethodLike, method_name
 
 require("torch", "fewtag.research")
 
-from fewtag.papers import benchmark as measuring
-from fewtag.papers.benchmark import Protocol, Report
-from fewtag.papers.episodes import Episode, Sampler, Shape
+from fewtag.papers.benchmark import BenchmarkProtocol, BenchmarkReport, pool_to_test, run_benchmark
+from fewtag.papers.episodes import Episode, Sampler
 from fewtag.papers.methods.episodic import Batch, EpisodicMethod, Support
 from fewtag.papers.methods.fitted import State
+from fewtag.papers.trainer import EpisodicTrainer
 from fewtag.training import loop
 from fewtag.training.datasets import Dataset, open_dataset
+from fewtag.training.meta.course import MetaCourse
 from fewtag.training.recipe import Recipe
-from fewtag.training.record import Record
+from fewtag.training.record import TrainingRecord
+from fewtag.training.shape import Shape
+from fewtag.training.trainer import Trainer
 
 __all__ = [
     "Batch",
+    "BenchmarkReport",
     "Dataset",
     "Episode",
     "EpisodicMethod",
-    "Report",
     "Sampler",
     "Shape",
     "Space",
@@ -53,12 +56,12 @@ def train(
     progress: Progress = silent,
     **settings: Any,
 ) -> Path:
-    """As `fewtag train`: write the best checkpoint to `out`, and return that path.
+    """Train as `fewtag train` does, write the best checkpoint to `out`, and return that path.
 
     `settings` are the command's other options, such as `episodes`, `count` and `shape`.
     """
     recipe = Recipe(method, str(encoder or Recipe.encoder), **settings)
-    loop.train(dataset, recipe, Path(out), device, progress, force)
+    loop.train(trainer_for(method), dataset, recipe, Path(out), device, progress, force)
     return Path(out)
 
 
@@ -71,13 +74,20 @@ def benchmark(
     device: str = "auto",
     progress: Progress = silent,
     **settings: Any,
-) -> Report:
-    """As `fewtag benchmark`: measure the checkpoint `model`, or else `method` untrained.
+) -> BenchmarkReport:
+    """Measure the checkpoint `model`, or else `method` untrained, as `fewtag benchmark` does.
 
     `settings` are `shape`, `classes`, `episodes`, `seed` and `names`.
     """
-    protocol = Protocol(**settings)
-    measuring.pool_to_test(dataset, protocol)
-    record = None if model is None else Record.read(Path(model))
-    opened = open_model(model, method, encoder, device)
-    return measuring.benchmark(dataset, *opened, protocol, record, progress)
+    protocol = BenchmarkProtocol(**settings)
+    pool_to_test(dataset, protocol)  # This refuses too little data before an encoder is opened.
+    record = None if model is None else TrainingRecord.read(Path(model))
+    opened_model, cached_encoder = open_model(model, method, encoder, device)
+    return run_benchmark(dataset, opened_model, cached_encoder, protocol, record, progress)
+
+
+def trainer_for(method: MethodLike) -> type[Trainer]:
+    """Return the trainer of a method. The default method has its own kind of episodes."""
+    if method_name(method) == DEFAULT_METHOD:
+        return MetaCourse
+    return EpisodicTrainer

@@ -1,9 +1,9 @@
 """`fewtag benchmark`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -13,9 +13,19 @@ from fewtag._common.outputs import Output
 from fewtag.cli import options
 from fewtag.cli.console import say, show_progress
 from fewtag.cli.force import Force
-from fewtag.cli.train import Batch, CountForm
+from fewtag.cli.train import BatchSize, CountForm
 
-_QUICK_TRAINING, _QUICK_TESTS = 300, 100
+if TYPE_CHECKING:
+    from fewtag.encoders.cached import CachedEncoder
+    from fewtag.formats.reading import Reading
+    from fewtag.papers.benchmark import BenchmarkProtocol
+    from fewtag.papers.table_runner import TableRunner
+    from fewtag.tagging.model import Model
+    from fewtag.training.datasets import Dataset
+    from fewtag.training.record import TrainingRecord
+
+_QUICK_TRAINING = 300
+_QUICK_TESTS = 100
 
 
 def benchmark(
@@ -35,13 +45,18 @@ def benchmark(
     episodes: Annotated[int | None, Option(help="Test episodes. [default: 1000]")] = None,
     names: Annotated[bool, Option("--names", help="Let the method read label names.")] = False,
     table: Annotated[
-        str | None, Option(help="Run a table of Simon et al., 1 to 7, or 'shots' for the curves.")
+        str | None,
+        Option(
+            help="Run a table of Simon et al., 1 to 7, or 'shots' for the curves. With --method "
+            "regions, its rows are the default method with names and with codes."
+        ),
     ] = None,
     laso_test: Annotated[
         Literal["all", "classification", "retrieval", "few-shot", "none"] | None,
         Option(
             "--laso",
-            help="LaSO's tests to run in place of episodes. [default: all, for a LaSO --model]",
+            help="LaSO's tests to run in place of episodes. few-shot takes any method. "
+            "[default: all, for a LaSO --model]",
         ),
     ] = None,
     pairs: Annotated[int, Option(min=2, help="With --laso: pairs to operate on.")] = 4_000,
@@ -59,7 +74,7 @@ def benchmark(
         int | None, Option(help="With --table: training episodes. [default: 100000]")
     ] = None,
     count_form: CountForm = "told",
-    batch: Batch = None,
+    batch: BatchSize = None,
     fine_tune: options.FineTune = False,
     runs: Annotated[Path, Option(help="With --table: the folder of checkpoints.")] = Path("runs"),
     out: Annotated[Path | None, Option(help="A .json file for the figures.")] = None,
@@ -70,40 +85,43 @@ def benchmark(
 ) -> None:
     """Measure a method on test episodes, or run one of the paper's tables."""
     require("torch", "fewtag benchmark")
-    from fewtag.cli.reports import print_grids, print_report, print_table_result
     from fewtag.encoders.base import DEFAULT_ENCODER
     from fewtag.formats.detect import label_files
     from fewtag.formats.reading import Reading
-    from fewtag.papers import benchmark as measuring
-    from fewtag.papers import tables
-    from fewtag.papers.episodes import Shape
-    from fewtag.papers.laso.data import load_subject
-    from fewtag.papers.laso.protocol import run_tests
-    from fewtag.papers.methods.laso import Laso
-    from fewtag.tagging.model import open_model
-    from fewtag.tagging.registry import METHODS
+    from fewtag.papers.benchmark import BenchmarkProtocol
+    from fewtag.papers.table_runner import TableRunner
+    from fewtag.tagging.registry import DEFAULT_METHOD, METHODS
     from fewtag.training.datasets import open_dataset
     from fewtag.training.recipe import Recipe
-    from fewtag.training.record import Record
+    from fewtag.training.record import TrainingRecord
+    from fewtag.training.shape import Shape
 
     reading = Reading.of(options.pairs(read, "--read"))
-    if out and out.suffix.lower() != ".json":
-        raise FewtagError(f"Cannot write figures to {out}. End its name in .json.")
-    inputs = [file for source in data for file in label_files(source, reading)]
-    output = Output(out, force, [*inputs, model, Path(split) if split else None]) if out else None
+    inputs = [model, Path(split) if split else None]
+    for source in data:
+        inputs += label_files(source, reading)
+    output = _json_output(out, force, inputs)
+
+    has_training_options = fine_tune or train_episodes or batch or count_form != "told"
     if quick:
-        train_episodes, episodes = train_episodes or _QUICK_TRAINING, episodes or _QUICK_TESTS
+        train_episodes = train_episodes or _QUICK_TRAINING
+    if episodes is None:
+        episodes = _QUICK_TESTS if quick else BenchmarkProtocol.episodes
     shape = Shape(ways, shots, queries, sampler, supports)
-    episodes = measuring.Protocol.episodes if episodes is None else episodes
-    protocol = measuring.Protocol(shape, classes, episodes, seed, names)
+    protocol = BenchmarkProtocol(shape, classes, episodes, seed, names)
+
     if table:
-        if model or method in METHODS or names or laso_test or (ways, classes) != (10, "novel"):
+        is_papers_method = method in METHODS and method != DEFAULT_METHOD
+        if model or is_papers_method or names or laso_test or ways != 10 or classes != "novel":
             raise FewtagError(
                 "A table sets its own methods and episodes. Leave out --model, --names, --laso, "
-                "--ways, --classes, and any --method but your own."
+                f"--ways, --classes, and any --method but {DEFAULT_METHOD} or your own."
             )
-        chosen = tables.choose_table(table, split, method)
-        curves = Output(runs / "shots.png", force, flag="--runs") if table == "shots" else None
+        if method == DEFAULT_METHOD and has_training_options:
+            raise FewtagError(
+                f"The rows of {DEFAULT_METHOD} are not trained. "
+                "Leave out --train-episodes, --fine-tune, --batch and --count-form."
+            )
         recipe = Recipe(
             encoder=encoder or DEFAULT_ENCODER,
             fine_tune=fine_tune,
@@ -114,43 +132,137 @@ def benchmark(
             batch=batch,
             seed=seed,
         )
-        result = tables.run_table(
-            chosen, data, recipe, protocol, runs, device, show_progress, reading, force
-        )
-        print_table_result(result, recipe, protocol)
-        _write(output, result.to_json())
-        if curves:
-            curves.write_bytes(tables.plot_shots(result))
-            say(f"Wrote {curves.path}.")
+        runner = TableRunner(recipe, protocol, runs, device, show_progress, force)
+        _run_table(runner, table, split, method, data, reading, output)
         return
-    if fine_tune or train_episodes or batch or count_form != "told":
+
+    if quick or has_training_options:
         raise FewtagError(
             "--quick, --train-episodes, --fine-tune, --batch and --count-form go with --table. "
             "For one model, use `fewtag train`."
         )
-    record = Record.read(model) if model else None
-    dataset = open_dataset(data, split or (record.split if record else "seeded"), reading)
-    is_laso = record is not None and record.run["method"] == "laso"
-    laso_test = laso_test or (
-        "all" if is_laso and protocol == measuring.Protocol(seed=seed) else "none"
-    )
+    record = TrainingRecord.read(model) if model else None
+    default_split = record.split if record else "seeded"
+    dataset = open_dataset(data, split or default_split, reading)
+    choice = _ModelChoice(model, method, encoder, device, record)
+    if laso_test is None:
+        has_episode_options = protocol != BenchmarkProtocol(seed=seed)
+        laso_test = "all" if choice.is_trained_laso and not has_episode_options else "none"
     if laso_test == "none":
-        measuring.pool_to_test(dataset, protocol)
-    elif not is_laso:
-        raise FewtagError("--laso needs a --model from `fewtag train --method laso`.")
-    network, features = open_model(model, method, encoder, device)
-    if record and isinstance(network.method, Laso) and laso_test != "none":
-        subject = load_subject(dataset, network.method, features, record, seed, show_progress)
-        grids = run_tests(subject, laso_test, pairs, sets, views, show_progress)
-        print_grids(grids)
-        _write(output, grids)
-        return
-    report = measuring.benchmark(dataset, network, features, protocol, record, show_progress)
-    print_report(report, network.design.method, protocol)
-    setting = {"method": network.design.method, "encoder": network.design.encoder.name}
-    _write(output, report.to_json() | setting | {"split": dataset.split.name} | asdict(protocol))
+        figures = _run_episodes(dataset, choice, protocol)
+    else:
+        figures = _run_laso_tests(dataset, choice, laso_test, pairs, sets, views, seed)
+    _write_json(output, figures)
 
 
-def _write(output: Output | None, figures: dict[str, Any]) -> None:
-    if output:
-        output.write_bytes(f"{json.dumps(figures, indent=2, default=asdict)}\n".encode())
+@dataclass(frozen=True)
+class _ModelChoice:
+    """What `--model`, `--method`, `--encoder` and `--device` name. Opening it takes time."""
+
+    checkpoint: Path | None
+    method: str | None
+    encoder: str | None
+    device: str
+    record: "TrainingRecord | None"
+
+    @property
+    def is_trained_laso(self) -> bool:
+        return self.record is not None and self.record.run["method"] == "laso"
+
+    def open(self) -> tuple["Model", "CachedEncoder"]:
+        from fewtag.tagging.model import open_model
+
+        return open_model(self.checkpoint, self.method, self.encoder, self.device)
+
+
+def _run_table(
+    runner: "TableRunner",
+    name: str,
+    split: str | None,
+    method: str | None,
+    data: list[Path],
+    reading: "Reading",
+    output: Output | None,
+) -> None:
+    """Run and print one of the paper's tables. The table "shots" is also plotted."""
+    from fewtag.cli.reports import print_table_result
+    from fewtag.papers.tables import choose_table, plot_shots
+
+    table = choose_table(name, split, method)
+    plot_output = None
+    if name == "shots":
+        plot_output = Output(runner.folder / "shots.png", runner.force, flag="--runs")
+
+    result = runner.run(table, data, reading)
+    print_table_result(result)
+    _write_json(output, result.to_json())
+    if plot_output is not None:
+        plot_output.write_bytes(plot_shots(result))
+        say(f"Wrote {plot_output.path}.")
+
+
+def _run_episodes(
+    dataset: "Dataset", choice: _ModelChoice, protocol: "BenchmarkProtocol"
+) -> dict[str, Any]:
+    """Measure one model on test episodes, print its report, and return that with its settings."""
+    from fewtag.cli.reports import print_report
+    from fewtag.papers.benchmark import pool_to_test, run_benchmark
+
+    pool_to_test(dataset, protocol)  # This refuses too little data before an encoder is opened.
+    model, encoder = choice.open()
+    report = run_benchmark(dataset, model, encoder, protocol, choice.record, show_progress)
+    print_report(report, model.design.method, protocol)
+    settings = {
+        "method": model.design.method,
+        "encoder": model.design.encoder.name,
+        "split": dataset.split.name,
+    }
+    return report.to_json() | settings | asdict(protocol)
+
+
+def _run_laso_tests(
+    dataset: "Dataset",
+    choice: _ModelChoice,
+    test: str,
+    n_pairs: int,
+    n_sets: int,
+    n_crops: int,
+    seed: int,
+) -> dict[str, Any]:
+    """Run one or all of LaSO's tests, and print and return their tables."""
+    from fewtag.cli.reports import print_grids
+    from fewtag.papers.laso.data import load_experiment
+    from fewtag.papers.laso.other_methods import few_shot_of_method
+    from fewtag.papers.laso.protocol import run_tests
+    from fewtag.papers.methods.laso import Laso
+
+    if test != "few-shot" and not choice.is_trained_laso:
+        raise FewtagError(
+            f"--laso {test} needs a --model from `fewtag train --method laso`. "
+            "Only --laso few-shot takes other methods."
+        )
+    model, encoder = choice.open()
+    record = choice.record
+    if record is not None and isinstance(model.method, Laso):
+        experiment = load_experiment(dataset, model.method, encoder, record, seed, show_progress)
+        tables = run_tests(experiment, test, n_pairs, n_sets, n_crops, show_progress)
+    else:
+        maps = few_shot_of_method(dataset, model, encoder, record, n_sets, seed, show_progress)
+        tables = {"few_shot": maps}
+    print_grids(tables)
+    return tables
+
+
+def _json_output(out: Path | None, force: bool, inputs: list[Path | None]) -> Output | None:
+    """Return the place for the figures. A file that may not be replaced is refused now."""
+    if out is None:
+        return None
+    if out.suffix.lower() != ".json":
+        raise FewtagError(f"Cannot write figures to {out}. End its name in .json.")
+    return Output(out, force, inputs)
+
+
+def _write_json(output: Output | None, figures: dict[str, Any]) -> None:
+    if output is not None:
+        text = json.dumps(figures, indent=2, default=asdict)
+        output.write_bytes(f"{text}\n".encode())

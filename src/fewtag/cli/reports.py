@@ -4,17 +4,16 @@ import typer
 
 from fewtag._common.errors import listing
 from fewtag.cli.console import print_table
-from fewtag.papers.benchmark import MEASURES, Protocol, Report
-from fewtag.papers.laso.data import Grid
+from fewtag.papers.benchmark import MEASURES, BenchmarkProtocol, BenchmarkReport
 from fewtag.papers.laso.protocol import TITLES
-from fewtag.papers.paper import Column
+from fewtag.papers.laso.results import EstimateTable
+from fewtag.papers.published import PaperColumn
 from fewtag.papers.tables import TableResult
-from fewtag.training.recipe import EPISODES, Recipe
 
 _SHORT = {"map": "mAP", "lc": "LC", "hard_accuracy": "hard"}
 
 
-def print_report(report: Report, method: str, protocol: Protocol) -> None:
+def print_report(report: BenchmarkReport, method: str, protocol: BenchmarkProtocol) -> None:
     shape = protocol.shape
     typer.echo(
         f"{_marked(method, report)}, {shape.ways}-way {shape.shots}-shot, "
@@ -30,21 +29,19 @@ def print_report(report: Report, method: str, protocol: Protocol) -> None:
     typer.echo(f"\n{_sampling(report)}")
 
 
-def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) -> None:
+def print_table_result(result: TableResult) -> None:
     columns = result.table.columns
     typer.echo(
-        f"{result.table.title}. {recipe.encoder}, "
-        f"{recipe.episodes or EPISODES:,} training episodes at "
-        f"{recipe.shape.shots}-shot, {protocol.episodes:,} test episodes.\n"
+        f"{result.table.title}. {result.conditions}.\n"
         "Each cell: ours, half the width of its 95% interval, and any of the paper's in brackets.\n"
     )
     rows = [
-        [_marked(row, reports[0]), *map(_cell, columns, reports, result.paper(row))]
+        [_marked(row, reports[0]), *map(_cell, columns, reports, result.published(row))]
         for row, reports in result.reports.items()
     ]
     rows += [
         [name, *("-" if value is None else f"{value:.1f}" for value in values)]
-        for name, values in result.floors().items()
+        for name, values in result.baselines().items()
         if any(value is not None for value in values)
     ]
     headings = [_heading(column, columns) for column in columns]
@@ -56,7 +53,7 @@ def print_table_result(result: TableResult, recipe: Recipe, protocol: Protocol) 
         typer.echo(f"\n{'; '.join(where)}: {note}")
 
 
-def print_grids(grids: dict[str, Grid]) -> None:
+def print_grids(grids: dict[str, EstimateTable]) -> None:
     for name, grid in grids.items():
         columns = list(dict.fromkeys(column for row in grid.values() for column in row))
         typer.echo(f"{TITLES[name]}\n")
@@ -75,18 +72,18 @@ def _spread(value: float, interval: tuple[float, float] | None) -> str:
     return f"{value:.1f}" + (f" ±{(interval[1] - interval[0]) / 2:.1f}" if interval else "")
 
 
-def _marked(method: str, report: Report) -> str:
+def _marked(method: str, report: BenchmarkReport) -> str:
     return f"{method} (transductive)" if report.transductive else method
 
 
-def _sampling(report: Report) -> str:
+def _sampling(report: BenchmarkReport) -> str:
     text = f"{report.query_images:,} query images; the intervals resample {report.resampled}."
     if report.left_out:
         text += f" Left out, with too few images: {listing(report.left_out, 20)}."
     return text
 
 
-def _heading(column: Column, columns: list[Column]) -> str:
+def _heading(column: PaperColumn, columns: list[PaperColumn]) -> str:
     """Names only what differs between the columns."""
     forms = {"split": "{}", "classes": "{}", "ways": "{}-way", "shots": "{}-shot"}
     parts = [
@@ -97,7 +94,7 @@ def _heading(column: Column, columns: list[Column]) -> str:
     return " ".join([*parts, _SHORT[column.measure]])
 
 
-def _cell(column: Column, report: Report, paper: float | None) -> str:
+def _cell(column: PaperColumn, report: BenchmarkReport, paper: float | None) -> str:
     if column.measure not in report.figures:
         return "-"
     text = _spread(report.figures[column.measure], report.intervals[column.measure])

@@ -14,7 +14,7 @@ CountForm = Annotated[
     Literal["told", "paper"],
     Option(help="The label count: told the support's own counts, or as in the paper."),
 ]
-Batch = Annotated[
+BatchSize = Annotated[
     int | None, Option(help="Training episodes per step and process. [default: 1, on a GPU 16]")
 ]
 
@@ -45,7 +45,7 @@ def train(
     rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.001,
     halve_every: Annotated[int, Option(help="Episodes after which the rate halves.")] = 10_000,
     count_weight: Annotated[float, Option(help="The weight of the count's loss.")] = 0.01,
-    batch: Batch = None,
+    batch: BatchSize = None,
     validate_every: Annotated[
         int | None, Option(help="Episodes between validations. [default: at most 1000]")
     ] = None,
@@ -62,10 +62,11 @@ def train(
     from fewtag.encoders.base import DEFAULT_ENCODER
     from fewtag.formats.detect import label_files
     from fewtag.formats.reading import Reading
-    from fewtag.papers.episodes import Shape
-    from fewtag.training import loop as training
+    from fewtag.research import trainer_for
+    from fewtag.training import loop
     from fewtag.training.datasets import open_dataset
     from fewtag.training.recipe import Recipe
+    from fewtag.training.shape import Shape
 
     recipe = Recipe(
         method=method,
@@ -83,7 +84,11 @@ def train(
         seed=seed,
         words=str(words) if words else None,
     )
+    trainer_class = trainer_for(method)
     reading = Reading.of(options.pairs(read, "--read"))
     dataset = open_dataset(data, split, reading)
-    inputs = [Path(split), words, *(file for one in data for file in label_files(one, reading))]
-    training.train(dataset, recipe, out, device, show_progress, force, inputs)
+
+    inputs = [Path(split), words]
+    for source in data:
+        inputs += label_files(source, reading)
+    loop.train(trainer_class, dataset, recipe, out, device, show_progress, force, inputs)

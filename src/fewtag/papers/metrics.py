@@ -3,95 +3,126 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.stats import t as student
+from scipy.stats import t as student_t
 from torch import Tensor
 
 _RESAMPLES = 1_000
 
 
-def ranking_precision(scores: Tensor, truth: Tensor) -> Tensor:
-    """Per-image AP: from (..., ways) and (..., ways) to (...). Ties count against a label."""
-    at_least = (scores[..., None, :] >= scores[..., :, None]).to(truth.dtype)
-    precision = (at_least * truth[..., None, :]).sum(-1) / at_least.sum(-1)
-    return (precision * truth).sum(-1) / truth.sum(-1)
+def per_image_ap(scores: Tensor, truth: Tensor) -> Tensor:
+    """Return the average precision (...) of each image's ranking of its labels.
 
-
-def blind_scores(targets: Tensor, queries: int, generator: torch.Generator) -> Tensor:
-    """(episodes, queries, ways): how often `targets` (episodes, supports, ways) has each label.
-
-    Ties are broken at random.
+    This is the metric of Simon et al. 2022, and scikit-learn's label ranking average precision.
+    Ties count against a label. scores, truth: (..., ways).
     """
-    episodes, _, ways = targets.shape
-    noise = torch.rand(episodes, queries, ways, generator=generator)
+    # [..., i, j] is 1 where label j scores at least as high as label i.
+    at_least_as_high = (scores[..., None, :] >= scores[..., :, None]).to(truth.dtype)
+    ranks = at_least_as_high.sum(-1)
+    true_up_to_rank = (at_least_as_high * truth[..., None, :]).sum(-1)
+    precisions = true_up_to_rank / ranks
+    return (precisions * truth).sum(-1) / truth.sum(-1)
+
+
+def blind_scores(targets: Tensor, n_query: int, generator: torch.Generator) -> Tensor:
+    """Return scores (episodes, queries, ways) that see no pixel: each label's count in the support.
+
+    Ties are broken at random. targets: (episodes, supports, ways).
+    """
+    n_episodes, _, ways = targets.shape
+    noise = torch.rand(n_episodes, n_query, ways, generator=generator)
     return targets.sum(1, keepdim=True) + noise / 2
 
 
-def per_label_precision(scores: Tensor, truth: Tensor, labels: Tensor) -> float:
-    """Per-label mAP: a class's AP over every query it was scored for, averaged over classes.
+def per_class_map(scores: Tensor, truth: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Return the mean (weightings,) of each class's AP over the images. This is LaSO's metric.
 
-    scores, truth: (episodes, queries, ways); labels: (episodes, ways).
+    Classes with no positive are left out. scores, truth: (images, classes).
+    weights: (weightings, images), how often each image counts; by default one row of ones.
     """
-    classes = labels[:, None].expand_as(scores)
-    averages = [
-        float(mean_average_precision(*(one[classes == label][:, None] for one in (scores, truth))))
-        for label in classes[truth > 0].unique()
-    ]
-    return float(np.mean(averages))
+    if weights is None:
+        weights = torch.ones(1, len(scores))
+    precisions = []
+    for class_scores, class_truth in zip(scores.T, truth.T, strict=True):
+        precisions.append(_average_precision(class_scores, class_truth, weights))
+    return torch.stack(precisions).nanmean(0)
 
 
-def few_queries(images: NDArray[np.int64]) -> bool:
-    """Whether the query `images` (episodes, queries) recur so often that episodes are alike."""
-    return 2 * len(np.unique(images)) < images.size
+def per_class_map_of_episodes(scores: Tensor, truth: Tensor, labels: Tensor) -> float:
+    """Return the mean of each class's AP over all the queries that it was scored for.
+
+    scores, truth: (episodes, queries, ways). labels: (episodes, ways), the class of each way.
+    """
+    class_of_score = labels[:, None].expand_as(scores)
+    precisions = []
+    for label in class_of_score[truth > 0].unique():
+        class_scores = scores[class_of_score == label]
+        class_truth = truth[class_of_score == label]
+        equal_weights = torch.ones(1, len(class_scores))
+        precisions.append(float(_average_precision(class_scores, class_truth, equal_weights)))
+    return float(np.mean(precisions))
 
 
-def interval(
-    values: NDArray[np.float64], images: NDArray[np.int64], random: np.random.Generator
+def _average_precision(scores: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    """Return one class's AP (weightings,), or NaN where it has no positive.
+
+    scores, truth: (images,). weights: (weightings, images).
+    """
+    negated_scores, order = (-scores).sort()
+    truth = truth[order]
+    weights = weights[:, order]
+    positives = truth.nonzero().flatten()
+    # Equal scores share the precision at the last of them.
+    last_equal = torch.searchsorted(negated_scores, negated_scores[positives], right=True) - 1
+    true_positives = (weights * truth).cumsum(1)[:, last_equal]
+    retrieved = weights.cumsum(1)[:, last_equal]
+    precisions = true_positives / retrieved.clamp_min(1)
+    positive_weights = weights[:, positives]
+    return (precisions * positive_weights).sum(1) / positive_weights.sum(1)
+
+
+def queries_recur(query_images: NDArray[np.int64]) -> bool:
+    """Return whether `query_images` (episodes, queries) are each used more than twice on average.
+
+    Episodes are then not independent, and an interval over them would be too narrow.
+    """
+    return query_images.size > 2 * len(np.unique(query_images))
+
+
+def bootstrap_interval(
+    values: NDArray[np.float64], query_images: NDArray[np.int64], random: np.random.Generator
 ) -> tuple[float, float]:
-    """The 95% bootstrap interval of the mean of `values` (episodes, queries).
+    """Return the 95% bootstrap interval of the mean of `values` (episodes, queries).
 
-    It resamples episodes, or the query `images` (episodes, queries) where those are few.
+    It resamples episodes, or the `query_images` (episodes, queries) where those recur.
     """
-    episodes = np.broadcast_to(np.arange(len(values))[:, None], values.shape)
-    _, units = np.unique((images if few_queries(images) else episodes).ravel(), return_inverse=True)
-    totals, sizes = np.bincount(units, values.ravel()), np.bincount(units)
-    draws = (random.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
-    low, high = np.quantile(
-        [totals[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975]
-    )
+    if queries_recur(query_images):
+        _, unit_of_value = np.unique(query_images.ravel(), return_inverse=True)
+    else:
+        n_episodes, n_query = values.shape
+        unit_of_value = np.repeat(np.arange(n_episodes), n_query)
+    unit_totals = np.bincount(unit_of_value, values.ravel())
+    unit_sizes = np.bincount(unit_of_value)
+
+    means = []
+    for _ in range(_RESAMPLES):
+        drawn = random.integers(len(unit_sizes), size=len(unit_sizes))
+        means.append(unit_totals[drawn].sum() / unit_sizes[drawn].sum())
+    low, high = np.quantile(means, [0.025, 0.975])
     return float(low), float(high)
 
 
-def resample_weights(count: int, resamples: int, generator: torch.Generator) -> Tensor:
-    """(1 + resamples, count): ones, then how often each bootstrap draw takes each item."""
-    draws = torch.randint(count, (resamples, count), generator=generator)
-    taken = torch.zeros(resamples, count).scatter_add(1, draws, torch.ones(resamples, count))
-    return torch.cat([torch.ones(1, count), taken])
+def bootstrap_weights(n_items: int, n_resamples: int, generator: torch.Generator) -> Tensor:
+    """Return (1 + resamples, items): a row of ones, then how often each resample draws an item."""
+    draws = torch.randint(n_items, (n_resamples, n_items), generator=generator)
+    times_drawn = torch.zeros(draws.shape).scatter_add(1, draws, torch.ones(draws.shape))
+    return torch.cat([torch.ones(1, n_items), times_drawn])
 
 
-def mean_average_precision(scores: Tensor, truth: Tensor, weights: Tensor | None = None) -> Tensor:
-    """Per-class mAP (weightings,), over the classes that have a positive.
-
-    scores, truth: (images, classes). weights: (weightings, images), by default one row of ones.
-    """
-    weights = torch.ones(1, len(scores)) if weights is None else weights
-    averages = []
-    for column, wanted in zip(scores.T, truth.T, strict=True):
-        ordered, order = (-column).sort()
-        hits = wanted[order].nonzero().flatten()
-        # Equal scores share the precision at the last of them.
-        last = torch.searchsorted(ordered, ordered[hits], right=True) - 1
-        taken = weights[:, order]
-        precision = (taken * wanted[order]).cumsum(1)[:, last] / taken.cumsum(1)[:, last].clamp_min(
-            1
-        )
-        averages.append((precision * taken[:, hits]).sum(1) / taken[:, hits].sum(1))
-    return torch.stack(averages).nanmean(0)
-
-
-def mean_interval(values: Tensor) -> tuple[float, tuple[float, float] | None]:
-    """The mean of a few independent `values` (count,), and Student's 95% interval."""
+def student_interval(values: Tensor) -> tuple[float, float] | None:
+    """Return Student's 95% interval of the mean of independent `values` (count,), if 2 or more."""
+    count = len(values)
+    if count < 2:
+        return None
     mean = float(values.mean())
-    if len(values) < 2:
-        return mean, None
-    half = float(student.ppf(0.975, len(values) - 1) * values.std()) / len(values) ** 0.5
-    return mean, (mean - half, mean + half)
+    half_width = float(student_t.ppf(0.975, count - 1) * values.std()) / count**0.5
+    return mean - half_width, mean + half_width

@@ -1,172 +1,155 @@
-"""Running one of the paper's tables: train what is missing, then measure every cell."""
+"""Choosing one of the paper's tables, and the results of running it."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
-from fewtag._common.progress import Progress, silent
-from fewtag.encoders.base import CONV4
-from fewtag.encoders.cache import cache_key
-from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.papers.benchmark import Protocol, Report, benchmark, pool_to_test
-from fewtag.papers.paper import TABLES, Column, PaperTable
-from fewtag.tagging.model import CHECKPOINT, open_model
-from fewtag.tagging.registry import METHODS, method_name
-from fewtag.training.datasets import Dataset, open_dataset
-from fewtag.training.loop import describe_run, train
+from fewtag.papers.benchmark import BenchmarkReport
+from fewtag.papers.published import TABLES, PaperTable
+from fewtag.tagging.registry import DEFAULT_METHOD, method_name
 from fewtag.training.plots import Panel, plot
-from fewtag.training.recipe import Recipe
-from fewtag.training.record import Record
-from fewtag.training.splits import NAMED
+from fewtag.training.splits import PUBLISHED_SPLITS
 
-UNTRAINED = "untrained prototypes"
-_WITH_COUNT = "+count"
-FLOORS = {
+WITH_COUNT = "+count"
+UNTRAINED_PROTOTYPES = "untrained prototypes"
+DEFAULT_WITH_NAMES = f"{DEFAULT_METHOD}, with names"
+DEFAULT_WITH_CODES = f"{DEFAULT_METHOD}, with codes"
+BASELINES = {
     "blind": {"map": "blind"},
     "random": {"map": "random"},
     "commonest count": {"lc": "lc_commonest", "hard_accuracy": "hard_accuracy_commonest"},
 }
+"""The rows under the methods: for a column's measure, the figure of a report that they show."""
 
 
 @dataclass(frozen=True)
 class TableResult:
-    """`reports` has, for each row, the report behind each of the table's columns."""
+    """A table as it was run.
+
+    conditions: the encoder and the numbers of episodes, in words.
+    reports: for each row, the report behind each of the table's columns.
+    """
 
     table: PaperTable
-    reports: dict[str, list[Report]]
+    conditions: str
+    reports: dict[str, list[BenchmarkReport]]
 
-    def floors(self) -> dict[str, list[float | None]]:
-        """Every row ran on the same episodes. A floor that uses scores takes the best row's."""
-        return {
-            name: [
-                max(row[at].figures[keys[column.measure]] for row in self.reports.values())
-                if column.measure in keys
-                else None
-                for at, column in enumerate(self.table.columns)
-            ]
-            for name, keys in FLOORS.items()
-        }
+    def published(self, row: str) -> list[float | None]:
+        """Return the paper's figure in each column of a row, where it has one."""
+        return self.table.rows.get(row, _no_figures(self.table))
+
+    def baselines(self) -> dict[str, list[float | None]]:
+        """Return each baseline's figure in each column, where it has one."""
+        rows = {}
+        for baseline in BASELINES:
+            positions = range(len(self.table.columns))
+            rows[baseline] = [self._baseline(baseline, position) for position in positions]
+        return rows
 
     def to_json(self) -> dict[str, Any]:
-        cells = [
-            {"row": row, **asdict(column), "paper": paper, **report.to_json()}
-            for row, reports in self.reports.items()
-            for column, report, paper in zip(
-                self.table.columns, reports, self.paper(row), strict=True
-            )
-        ]
+        """Return the title, and each cell with its setting and its whole report."""
+        cells = []
+        for row, reports in self.reports.items():
+            for column, report, figure in zip(
+                self.table.columns, reports, self.published(row), strict=True
+            ):
+                cells.append({"row": row, **asdict(column), "paper": figure, **report.to_json()})
         return {"title": self.table.title, "cells": cells}
 
-    def paper(self, row: str) -> list[float | None]:
-        return self.table.rows.get(row, [None] * len(self.table.columns))
+    def _baseline(self, baseline: str, position: int) -> float | None:
+        measure = BASELINES[baseline].get(self.table.columns[position].measure)
+        if measure is None:
+            return None
+        # Every row ran on the same episodes. A baseline that uses scores takes the best row's.
+        return max(reports[position].figures[measure] for reports in self.reports.values())
 
 
 def choose_table(name: str, split: str | None = None, method: str | None = None) -> PaperTable:
-    """The table, cut to the columns of `split`. Table 3 shows MS-COCO unless told otherwise.
+    """Return the table to run, with the columns of `split`.
 
-    A split that is not the papers' stands in for the table's own. `method` adds a row.
+    A split that is not the papers' stands in for the table's own. A researcher's `method` adds a
+    row, and the default method's two rows take the place of the paper's.
     """
     if name not in TABLES:
         raise FewtagError(f"There is no table {name!r}. Choose from {', '.join(TABLES)}.")
     table = TABLES[name]
-    if split is None or split in NAMED:
-        table = _columns_of(table, split or ("coco-simon" if name == "3" else None))
-    else:
-        columns = list(dict.fromkeys(replace(column, split=split) for column in table.columns))
-        title = f"{table.title}, with {Path(split).name} as a stand-in"
-        table = PaperTable(title, columns, {row: [None] * len(columns) for row in table.rows})
+    if name == "3" and split is None:
+        split = "coco-simon"  # Its two halves are on different data sets.
+    if split in PUBLISHED_SPLITS:
+        table = _only_columns_of(table, split)
+    elif split is not None:
+        table = _with_stand_in(table, split)
+
     if method is None:
         return table
-    method_name(method)  # A misspelt method should not cost the other rows' training.
-    counts = any(column.measure != "map" for column in table.columns)
-    row = method + _WITH_COUNT * counts
-    return replace(table, rows=table.rows | {row: [None] * len(table.columns)})
-
-
-def _columns_of(table: PaperTable, split: str | None) -> PaperTable:
-    kept = [at for at, column in enumerate(table.columns) if split in (None, column.split)]
-    if not kept:
-        splits = listing(dict.fromkeys(column.split for column in table.columns))
-        raise FewtagError(f"This table is measured on {splits}. Leave --split out.")
-    rows = {row: [figures[at] for at in kept] for row, figures in table.rows.items()}
-    return PaperTable(table.title, [table.columns[at] for at in kept], rows)
-
-
-def run_table(
-    table: PaperTable,
-    sources: Sequence[Path],
-    recipe: Recipe,
-    protocol: Protocol,
-    folder: Path,
-    device: str = "auto",
-    progress: Progress = silent,
-    reading: Reading = AUTOMATIC,
-    force: bool = False,
-) -> TableResult:
-    """Each row trains once per split and number of ways, at the recipe's shots, into `folder`."""
-    splits = dict.fromkeys(column.split for column in table.columns)
-    datasets = {split: open_dataset(sources, split, reading) for split in splits}
-    settings = [(column.split, _protocol(protocol, column)) for column in table.columns]
-    for split, setting in settings:
-        pool_to_test(datasets[split], setting)
-
-    trained: set[Path] = set()
-
-    def measure(row: str, dataset: Dataset, setting: Protocol) -> Report:
-        if row == UNTRAINED:
-            model, encoder = open_model(None, "protonet", recipe.encoder, device)
-            return benchmark(dataset, model, encoder, setting, None, progress)
-        method, count = row.removesuffix(_WITH_COUNT), row.endswith(_WITH_COUNT)
-        shape = replace(setting.shape, shots=recipe.shape.shots)
-        form = recipe.count_form if count else Recipe.count_form
-        own = replace(recipe, method=method, count=count, count_form=form, shape=shape)
-        checkpoint = folder / _checkpoint_name(dataset, own)
-        # A researcher's code may have changed since its checkpoint was made.
-        if checkpoint not in trained and not (method in METHODS and checkpoint.exists()):
-            train(dataset, own, checkpoint, device, progress, force)
-            trained.add(checkpoint)
-        model, encoder = open_model(checkpoint, method, None, device)
-        return benchmark(dataset, model, encoder, setting, Record.read(checkpoint), progress)
-
-    reports = {}
-    for row in [*table.rows, *([] if recipe.encoder == CONV4 else [UNTRAINED])]:
-        found = {one: measure(row, datasets[one[0]], one[1]) for one in dict.fromkeys(settings)}
-        reports[row] = [found[one] for one in settings]
-    return TableResult(table, reports)
+    if method == DEFAULT_METHOD:
+        return _of_default_method(table)
+    return _with_row_for(table, method)
 
 
 def plot_shots(result: TableResult) -> bytes:
-    """A PNG of the curves."""
-    columns, floors = result.table.columns, result.floors()
+    """Return a PNG of each measure against the number of shots."""
+    titles = {"map": "per-image mAP (%)", "lc": "LC (%)"}
+    columns = result.table.columns
     panels = []
-    for measure, title in (("map", "per-image mAP (%)"), ("lc", "LC (%)")):
-        places = [at for at, column in enumerate(columns) if column.measure == measure]
-        lines = {
-            row: [reports[at].figures[measure] for at in places]
-            for row, reports in result.reports.items()
-            if measure in reports[0].figures
-        }
-        below = {
-            name: [floors[name][at] or 0.0 for at in places]
-            for name in FLOORS
-            if measure in FLOORS[name]
-        }
-        panels.append(Panel(title, lines, below))
+    for measure in dict.fromkeys(column.measure for column in columns):
+        panels.append(_panel(result, measure, titles[measure]))
     return plot("shots", sorted({column.shots for column in columns}), panels)
 
 
-def _protocol(protocol: Protocol, column: Column) -> Protocol:
-    shape = replace(protocol.shape, ways=column.ways, shots=column.shots)
-    return replace(protocol, shape=shape, classes=column.classes)
+def _panel(result: TableResult, measure: str, title: str) -> Panel:
+    columns = result.table.columns
+    positions = [position for position, column in enumerate(columns) if column.measure == measure]
+    lines = {}
+    for row, reports in result.reports.items():
+        if measure in reports[0].figures:
+            lines[row] = [reports[position].figures[measure] for position in positions]
+    baselines = {}
+    for baseline, figures in result.baselines().items():
+        if measure in BASELINES[baseline]:
+            baselines[baseline] = [figures[position] or 0.0 for position in positions]
+    return Panel(title, lines, baselines)
 
 
-def _checkpoint_name(dataset: Dataset, recipe: Recipe) -> str:
-    """It ends in a digest of the run, so other settings or data never reuse a checkpoint."""
-    parts = [dataset.split.name, Path(recipe.encoder).name, method_name(recipe.method)]
-    parts += ["count"] if recipe.count else []
-    digest = cache_key(CHECKPOINT.version, describe_run(dataset, recipe))
-    parts += [f"{recipe.shape.ways}way", digest.hex()[:8]]
-    return re.sub(r"[^\w-]", "_", "-".join(parts)) + ".safetensors"
+def _only_columns_of(table: PaperTable, split: str) -> PaperTable:
+    positions = [position for position, column in enumerate(table.columns) if column.split == split]
+    if not positions:
+        splits = dict.fromkeys(column.split for column in table.columns)
+        raise FewtagError(f"This table is measured on {listing(splits)}. Leave --split out.")
+    rows = {}
+    for row, figures in table.rows.items():
+        rows[row] = [figures[position] for position in positions]
+    return PaperTable(table.title, [table.columns[position] for position in positions], rows)
+
+
+def _with_stand_in(table: PaperTable, split: str) -> PaperTable:
+    """Return the table's protocol on another split, without the paper's figures."""
+    columns = [replace(column, split=split) for column in table.columns]
+    distinct_columns = list(dict.fromkeys(columns))
+    title = f"{table.title}, with {Path(split).name} as a stand-in"
+    stand_in = PaperTable(title, distinct_columns, {})
+    return replace(stand_in, rows={row: _no_figures(stand_in) for row in table.rows})
+
+
+def _of_default_method(table: PaperTable) -> PaperTable:
+    """Return the table's mAP columns, with a row for names and a row for codes."""
+    columns = [column for column in table.columns if column.measure == "map"]
+    if not columns:
+        raise FewtagError(
+            f"This table measures the label count, and {DEFAULT_METHOD} has none. Choose another."
+        )
+    table = replace(table, columns=columns)
+    rows = {DEFAULT_WITH_NAMES: _no_figures(table), DEFAULT_WITH_CODES: _no_figures(table)}
+    return replace(table, rows=rows)
+
+
+def _with_row_for(table: PaperTable, method: str) -> PaperTable:
+    method_name(method)  # This refuses a misspelt method, before the other rows are trained.
+    needs_count = any(column.measure != "map" for column in table.columns)
+    row = method + WITH_COUNT if needs_count else method
+    return replace(table, rows=table.rows | {row: _no_figures(table)})
+
+
+def _no_figures(table: PaperTable) -> list[float | None]:
+    return [None] * len(table.columns)

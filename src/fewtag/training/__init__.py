@@ -1,1 +1,1 @@
-"""The loop that trains the papers' methods and the shipped weights. It needs PyTorch."""
+"""The training loop, its data and its files. It knows no one method, and needs PyTorch."""

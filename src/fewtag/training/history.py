@@ -4,14 +4,13 @@ import csv
 import io
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
-from pathlib import Path
 
 from fewtag.training.plots import Panel, plot
 
 
 @dataclass(frozen=True)
 class LogEntry:
-    """`loss` is the mean since the entry before. `validation_map` is in percent."""
+    """One line of the log. `loss` is the mean since the line before, and mAP is in percent."""
 
     episode: int
     loss: float
@@ -19,21 +18,22 @@ class LogEntry:
     validation_map: float | None
 
 
-def log_paths(checkpoint: Path) -> tuple[Path, Path]:
-    """The table and the plot that go with a checkpoint."""
-    return checkpoint.with_suffix(".metrics.csv"), checkpoint.with_suffix(".metrics.png")
-
-
 def log_as_csv(history: Sequence[LogEntry]) -> bytes:
+    """Return the log as a table with a header."""
     text = io.StringIO()
-    csv.writer(text).writerows([[one.name for one in fields(LogEntry)], *map(astuple, history)])
+    writer = csv.writer(text)
+    writer.writerow(field.name for field in fields(LogEntry))
+    for entry in history:
+        writer.writerow(astuple(entry))
     return text.getvalue().encode()
 
 
 def log_as_png(history: Sequence[LogEntry]) -> bytes:
+    """Return a plot of the loss and, if the run was validated, of the validation mAP."""
     episodes = [entry.episode for entry in history]
-    panels = [Panel("training loss", {"": [entry.loss for entry in history]})]
-    scores = [entry.validation_map for entry in history if entry.validation_map is not None]
-    if len(scores) == len(history):
-        panels.append(Panel("validation mAP (%)", {"": scores}))
+    losses = [entry.loss for entry in history]
+    maps = [entry.validation_map for entry in history if entry.validation_map is not None]
+    panels = [Panel("training loss", {"": losses})]
+    if len(maps) == len(history):
+        panels.append(Panel("validation mAP (%)", {"": maps}))
     return plot("episodes", episodes, panels)

@@ -1,39 +1,42 @@
-"""The episodic training loop."""
+"""The episodic training loop: steps, validation, the log, resuming, and the checkpoint."""
 
 import json
 import logging
 import math
 import statistics
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
-import torch
-
+from fewtag._common.arrays import Arrays
 from fewtag._common.errors import FewtagError, first_line, listing
 from fewtag._common.progress import Progress, silent
 from fewtag.encoders.backends import fastest
 from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
-from fewtag.encoders.devices import choose_device
 from fewtag.encoders.forward import is_out_of_memory
-from fewtag.papers.course import EpisodeCourse
 from fewtag.tagging.registry import method_name
 from fewtag.training.datasets import Dataset
-from fewtag.training.files import RunFiles, RunState, Unfinished
+from fewtag.training.devices import choose_training_device
+from fewtag.training.files import RunFiles, TrainingState
 from fewtag.training.history import LogEntry
+from fewtag.training.migrations import recipe_to_resume, upgrade_run
+from fewtag.training.processes import join_processes
 from fewtag.training.recipe import Recipe
-from fewtag.training.record import Record
-from fewtag.training.team import Team, join_team
-from fewtag.training.trainable import Course, Step
+from fewtag.training.record import TrainingRecord
+from fewtag.training.trainer import Step, Trainer
 
 log = logging.getLogger(__name__)
-_GPU_BATCH = 16
+# Unless the recipe says otherwise, a run is validated 12 times, but within these intervals.
+_VALIDATIONS = 12
+_MIN_VALIDATION_INTERVAL = 50
+_MAX_VALIDATION_INTERVAL = 1_000
 
 
 def train(
+    trainer_class: type[Trainer],
     dataset: Dataset,
     recipe: Recipe,
     out: Path,
@@ -47,141 +50,178 @@ def train(
     `force` replaces files that fewtag did not write, but never one of `inputs`.
     """
     files = RunFiles(out, force, inputs)
-    # A state of version 1 names no form: there was only the paper's.
-    if recipe.count and files.unfinished and "count_form" not in files.unfinished.run:
-        recipe = replace(recipe, count_form="paper")
-    # Each refuses, before the long work, data that it cannot draw from.
-    if recipe.is_meta:
-        from fewtag.training.meta.course import MetaCourse
+    if files.unfinished is not None:
+        recipe = recipe_to_resume(recipe, files.unfinished.run)
+    trainer_class.check(dataset, recipe)
 
-        MetaCourse.check(dataset, recipe)
-    else:
-        EpisodeCourse.check(dataset, recipe)
-    with join_team(torch.device(choose_device(device))) as team:
+    with join_processes(choose_training_device(device)) as processes:
+        # Under torchrun, each process has a card of its own. Otherwise a frozen encoder runs where
+        # it does in `tag`, even if training cannot, so that both use the same cached features.
+        encoder_device = str(processes.device) if processes.device.type == "cuda" else device
+        encoder = _open_encoder(recipe, encoder_device)
         try:
-            Trainer(dataset, recipe, files, team, progress if team.leads else silent).train()
+            trainer = trainer_class(dataset, recipe, encoder, processes)
+            TrainingLoop(trainer, files, progress if processes.is_main else silent).run()
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
             raise FewtagError(
-                f"A training step does not fit in the memory of {team.device}. "
+                f"A training step does not fit in the memory of {processes.device}. "
                 "Lower --batch, --ways or --shots."
             ) from error
 
 
-def describe_run(dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
-    """The settings and data that decide a run's result, as they read back from JSON."""
-    pools = [dataset.training_pool(recipe.on_pairs), dataset.validation_pool()]
-    data = [
-        (pool.labels, [row.reference for row in pool.rows], pool.present.tobytes())
-        for pool in ([dataset.folder_pool()] if recipe.is_meta else pools)
-    ]
-    settings = asdict(recipe) | {"method": method_name(recipe.method)}
-    for key, applies in (("words", recipe.words), ("count_form", recipe.count)):
-        if not applies:
-            del settings[key]
-    return json.loads(json.dumps(settings | {"data": cache_key(data).hex()}))
+def describe_run(trainer_class: type[Trainer], dataset: Dataset, recipe: Recipe) -> dict[str, Any]:
+    """Return the settings and a digest of the data, which together decide a run's result."""
+    contents = []
+    for pool in trainer_class.pools(dataset, recipe):
+        references = [row.reference for row in pool.rows]
+        contents.append((pool.labels, references, pool.present.tobytes()))
+
+    run = asdict(recipe)
+    run["method"] = method_name(recipe.method)
+    run["data"] = cache_key(contents).hex()
+    if not recipe.words:
+        del run["words"]
+    if not recipe.count:
+        del run["count_form"]
+    # It is compared with descriptions that were read back from JSON.
+    return json.loads(json.dumps(run))
 
 
-class Trainer:
-    def __init__(
-        self, dataset: Dataset, recipe: Recipe, files: RunFiles, team: Team, progress: Progress
-    ) -> None:
-        self.recipe, self.files, self.team, self.progress = recipe, files, team, progress
-        self.split = dataset.split
-        cache = Cache()
-        encoder = open_encoder(recipe.encoder, str(team.device), cache)
-        self.encoder = CachedEncoder(
-            encoder if recipe.fine_tune else fastest(encoder, cache), cache
-        )
-        # A fine-tuned encoder fills a GPU with one episode.
-        roomy = team.device.type != "cpu" and not recipe.fine_tune and not recipe.is_meta
-        self.per_step = (recipe.batch or (_GPU_BATCH if roomy else 1)) * team.size
-        self.run = describe_run(dataset, recipe)
-        self.course = self._course(dataset)
-        self.learner = self.course.learner
-        self.run_state = self._resumed(files.unfinished) if files.unfinished else RunState()
-        self.course.load(bool(self.run_state.history), progress)
-        self.episodes = recipe.episodes_for(self.course.images)
-        self.period = recipe.validate_every or min(max(self.episodes // 12, 50), 1_000)
-        self.warm_up = self.episodes // 2 if self.course.warms_up else 0
+def _open_encoder(recipe: Recipe, device: str) -> CachedEncoder:
+    cache = Cache()
+    encoder = open_encoder(recipe.encoder, device, cache)
+    if not recipe.fine_tune:
+        encoder = fastest(encoder, cache)
+    return CachedEncoder(encoder, cache)
 
-    def train(self) -> None:
-        if self.team.leads and not self.course.validates and not self.recipe.is_meta:
-            log.info("There are too few validation classes, so the last weights will be kept.")
-        if self.team.leads and self.run_state.history:
-            log.info("Resuming at episode %d.", self.run_state.episode)
-        period, losses = self.period, []
-        for start in range(self.run_state.episode, self.episodes, self.per_step):
+
+class TrainingLoop:
+    """One run of a trainer. Making it resumes any unfinished run, and loads the images."""
+
+    def __init__(self, trainer: Trainer, files: RunFiles, progress: Progress) -> None:
+        self.trainer = trainer
+        self.files = files
+        self.progress = progress
+        recipe = trainer.recipe
+        self.is_main = trainer.processes.is_main
+        self.description = describe_run(type(trainer), trainer.dataset, recipe)
+        batch = recipe.batch or trainer.default_batch()
+        self.episodes_per_step = batch * trainer.processes.count
+
+        self.history: list[LogEntry] = []
+        self.best_weights: Arrays = {}
+        if files.unfinished is not None:
+            self._resume(files.unfinished)
+        trainer.load(resumed=files.unfinished is not None, progress=progress)
+
+        self.episodes = recipe.episodes or trainer.default_episodes()
+        self.warm_up_episodes = trainer.warm_up_episodes(self.episodes)
+        self.validate_every = recipe.validate_every or _validation_interval(self.episodes)
+
+    def run(self) -> None:
+        """Train to the last episode, and write the checkpoint."""
+        first_episode = self.history[-1].episode if self.history else 0
+        if first_episode > 0 and self.is_main:
+            log.info("Resuming at episode %d.", first_episode)
+
+        # Reading a loss waits for the GPU, so they are only read when they are logged.
+        losses: list[SupportsFloat] = []
+        for start in range(first_episode, self.episodes, self.episodes_per_step):
             self.progress("Training", start, self.episodes)
-            episodes = range(start, min(start + self.per_step, self.episodes))
-            past = [one.loss for one in self.run_state.history if one.episode > self.warm_up]
-            step = Step(episodes, self.recipe.rate_at(start, past), start < self.warm_up)
-            losses.append(self.course.step(step))
-            if episodes.stop // period > start // period or episodes.stop == self.episodes:
-                self._take_stock(step, statistics.fmean(map(float, losses)))
+            step = self._step_from(start)
+            losses.append(self.trainer.step(step))
+            if self._is_validation_due(step):
+                mean_loss = statistics.fmean(float(loss) for loss in losses)
+                self._validate_and_save(step, mean_loss)
                 losses = []
         self.progress("Training", self.episodes, self.episodes)
-        if self.team.leads:
-            self._finish()
 
-    def _course(self, dataset: Dataset) -> Course:
-        if not self.recipe.is_meta:
-            return EpisodeCourse(dataset, self.recipe, self.encoder, self.team)
-        if self.team.size > 1:
-            raise FewtagError("This method trains in one process. Run it without torchrun.")
-        from fewtag.training.meta.course import MetaCourse
+        if self.is_main:
+            self._write_checkpoint()
 
-        return MetaCourse(dataset, self.recipe, self.encoder)
+    def _step_from(self, start: int) -> Step:
+        stop = min(start + self.episodes_per_step, self.episodes)
+        losses = [entry.loss for entry in self._entries_after_warm_up()]
+        rate = self.trainer.learning_rate(start, losses)
+        return Step(range(start, stop), rate, warming_up=start < self.warm_up_episodes)
 
-    def _take_stock(self, step: Step, loss: float) -> None:
-        """Validate, log, and save the point to resume from."""
+    def _is_validation_due(self, step: Step) -> bool:
+        intervals_before = step.episodes.start // self.validate_every
+        intervals_after = step.episodes.stop // self.validate_every
+        return intervals_after > intervals_before or step.episodes.stop == self.episodes
+
+    def _validate_and_save(self, step: Step, loss: float) -> None:
+        """Validate, add a line to the log, and save the state to resume from."""
+        episode = step.episodes.stop
         if not math.isfinite(loss):
-            raise FewtagError(f"Training diverged by episode {step.episodes.stop}. Lower --rate.")
-        run_state, score = self.run_state, None
-        if self.course.validates and self.team.leads:
-            score = self.course.validate()
-        run_state.history.append(LogEntry(step.episodes.stop, loss, step.rate, score))
-        if not self.team.leads:
+            raise FewtagError(f"Training diverged by episode {episode}. Lower --rate.")
+        # Every process keeps the log, as the learning rate may follow its losses.
+        validation_map = self.trainer.validate() if self.is_main else None
+        entry = LogEntry(episode, loss, step.rate, validation_map)
+        self.history.append(entry)
+        if not self.is_main:
             return
-        if self._best() is run_state.history[-1]:
-            run_state.best = self.learner.weights()
-        self.files.save_state(Unfinished(self._resumable(), run_state, self.learner.snapshot()))
 
-    def _best(self) -> LogEntry:
-        """The best on the validation classes after any warm-up, or without them the last."""
-        if not self.course.validates:
-            return self.run_state.history[-1]
-        return max(
-            self.run_state.history,
-            key=lambda one: (one.episode > self.warm_up, one.validation_map or 0, one.episode),
+        learner = self.trainer.learner
+        if entry is self._best_entry():
+            self.best_weights = learner.weights()
+        state = TrainingState(
+            self._settings_to_resume(), self.history, self.best_weights, learner.snapshot()
         )
+        self.files.save_state(state)
 
-    def _resumable(self) -> dict[str, Any]:
-        weights = self.encoder.main.identity.fingerprint
-        return self.run | {"episodes per step": self.per_step, "encoder weights": weights}
+    def _entries_after_warm_up(self) -> list[LogEntry]:
+        return [entry for entry in self.history if entry.episode > self.warm_up_episodes]
 
-    def _resumed(self, state: Unfinished) -> RunState:
-        now, then = self._resumable(), {"count_form": "paper"} | state.run
-        if changed := [key for key in now if then.get(key) != now[key]]:
+    def _best_entry(self) -> LogEntry:
+        """Return the entry with the highest validation mAP. Of equals, that is the last."""
+        candidates = self._entries_after_warm_up() or self.history
+        return max(candidates, key=lambda entry: (entry.validation_map or 0, entry.episode))
+
+    def _settings_to_resume(self) -> dict[str, Any]:
+        """Return all that must be the same for a resumed run to end as an unbroken one would."""
+        return self.description | {
+            "episodes per step": self.episodes_per_step,
+            "encoder weights": self.trainer.encoder.main.identity.fingerprint,
+        }
+
+    def _resume(self, state: TrainingState) -> None:
+        settings = self._settings_to_resume()
+        stored_settings = upgrade_run(state.run)
+        changed = [name for name in settings if stored_settings.get(name) != settings[name]]
+        if changed:
             raise FewtagError(
                 f"{self.files.resume_file} is an unfinished run with other {listing(changed)}. "
                 "Repeat its options, choose another --out, or delete it."
             )
         try:
-            self.learner.restore(state.snapshot)
+            self.trainer.learner.restore(state.snapshot)
         except (LookupError, RuntimeError, ValueError) as error:
             raise FewtagError(
                 f"{self.files.resume_file} does not fit the method as it is now "
                 f"({first_line(error)}). Choose another --out, or delete it."
             ) from error
-        return state.run_state
+        self.history = list(state.history)
+        self.best_weights = state.best_weights
 
-    def _finish(self) -> None:
-        best = self._best()
-        header, arrays = Record(self.run, self.split, best.episode, self.course.digests).pack()
-        header["design"] = asdict(self.learner.model.design)
-        self.files.finish(header, self.run_state.best | arrays, self.run_state.history)
-        score = "" if best.validation_map is None else f", validation mAP {best.validation_map:.1f}"
-        out = self.files.checkpoint.path
-        log.info("Wrote %s: the weights of episode %d%s.", out, best.episode, score)
+    def _write_checkpoint(self) -> None:
+        trainer = self.trainer
+        best = self._best_entry()
+        record = TrainingRecord(
+            self.description, trainer.dataset.split, best.episode, trainer.digests
+        )
+        header, arrays = record.pack()
+        header["design"] = asdict(trainer.learner.model.design)
+        self.files.finish(header, self.best_weights | arrays, self.history)
+
+        summary = f"the weights of episode {best.episode}"
+        if best.validation_map is not None:
+            summary += f", validation mAP {best.validation_map:.1f}"
+        log.info("Wrote %s: %s.", self.files.checkpoint.path, summary)
+
+
+def _validation_interval(episodes: int) -> int:
+    interval = max(episodes // _VALIDATIONS, _MIN_VALIDATION_INTERVAL)
+    return min(interval, _MAX_VALIDATION_INTERVAL)

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,11 +15,14 @@ from fewtag.tagging.model import CHECKPOINT
 from fewtag.training.splits import Split
 
 log = logging.getLogger(__name__)
+# A few copies of training pictures are common in public sets. More mean the wrong rows.
+_MAX_TRAINED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Record:
-    """
+class TrainingRecord:
+    """How a checkpoint was trained, so that a benchmark never tests it on what it has seen.
+
     run: the recipe and a digest of the data, which together decide the result.
     episode: how far training had come at the weights that were kept.
     trained_on: the content digests of the training and validation images.
@@ -31,28 +34,34 @@ class Record:
     trained_on: list[str]
 
     def may_query(self, pool: LabelTable, digests: list[str]) -> Mask:
-        """(images,): those of `pool` that training never saw. Refuses a pool that it mostly did."""
+        """Return which images of `pool` training never saw (images,). Refuse if it saw many."""
         trained_on = set(self.trained_on)
-        seen = np.array([digest in trained_on for digest in digests], bool)
-        tested = np.array([row.split == "test" for row in pool.rows], bool)
-        # A few copies of training pictures are common in public sets; many mean the wrong rows.
-        if seen.all() or (seen & tested).sum() > tested.sum() / 20:
+        is_seen = np.array([digest in trained_on for digest in digests], bool)
+        is_test_row = np.array([row.split == "test" for row in pool.rows], bool)
+        seen_test_rows = (is_seen & is_test_row).sum()
+        if is_seen.all() or seen_test_rows > _MAX_TRAINED_SHARE * is_test_row.sum():
             raise FewtagError(
-                f"The checkpoint was trained on {seen.sum()} of these {len(seen)} images. "
+                f"The checkpoint was trained on {is_seen.sum()} of these {len(is_seen)} images. "
                 "Test on rows that training did not see."
             )
-        if seen.any():
+        if is_seen.any():
             log.warning(
-                "The checkpoint was trained on %d of these images: none is a query.", seen.sum()
+                "The checkpoint was trained on %d of these images: none is a query.", is_seen.sum()
             )
-        return ~seen
+        return ~is_seen
 
     def pack(self) -> tuple[dict[str, Any], Arrays]:
+        """Return the header entries and arrays that a checkpoint stores."""
         header = {"run": self.run, "split": asdict(self.split), "episode": self.episode}
         return header, {"trained_on": digests_to_array(self.trained_on)}
 
     @classmethod
-    def read(cls, checkpoint: Path) -> "Record":
+    def read(cls, checkpoint: Path) -> Self:
+        """Return the record in a checkpoint."""
         with CHECKPOINT.open(checkpoint) as (header, arrays):
-            trained_on = array_to_digests(arrays["trained_on"])
-            return cls(header["run"], Split(**header["split"]), header["episode"], trained_on)
+            return cls(
+                run=header["run"],
+                split=Split(**header["split"]),
+                episode=header["episode"],
+                trained_on=array_to_digests(arrays["trained_on"]),
+            )

@@ -17,11 +17,13 @@ from fewtag.formats.text import read_json_object
 from fewtag.labels.names import label_key
 from fewtag.labels.table import LabelTable
 
+PARTS = ("train", "validation", "test")
 OPEN_MIC = ("openmic-p1-p2", "openmic-p2-p3", "openmic-p3-p4", "openmic-p4-p1")
-_LISTED = ("coco-simon", "coco-laso", "imaterialist")
-NAMED = (*_LISTED, *OPEN_MIC)
-_PARTS = ("train", "validation", "test")
-_SEEDED = re.compile(r"seeded(?:-(\d+))?")
+_LISTS_OF_CLASSES = ("coco-simon", "coco-laso", "imaterialist")
+PUBLISHED_SPLITS = (*_LISTS_OF_CLASSES, *OPEN_MIC)
+# As in the 50/10/20 split of Simon et al. 2022.
+_TRAINING_SHARE = 5 / 8
+_VALIDATION_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -36,57 +38,82 @@ class Split:
 
 @functools.cache
 def published() -> dict[str, Any]:
-    """The papers' splits."""
+    """Return the papers' lists of classes, and the exhibitions in each part of Open MIC."""
     return json.loads(files("fewtag.training").joinpath("splits.json").read_bytes())
 
 
 def choose_split(name: str, table: LabelTable) -> Split:
+    """Return the split of the table's labels that `--split` names."""
     labels = sorted(table.labels, key=label_key)
-    if name in _LISTED:
-        return Split(name, *(published()[name].get(part, []) for part in _PARTS))
+    if name in _LISTS_OF_CLASSES:
+        classes = published()[name]
+        return Split(name, classes["train"], classes.get("validation", []), classes["test"])
     if name in OPEN_MIC:
-        places = [published()["openmic"][part] for part in name.split("-")[1:]]
-        train, test = ([one for one in labels if one.split("/")[0] in part] for part in places)
-        return Split(name, train, [], test)
+        _, training_part, test_part = name.split("-")
+        training_labels = _labels_in_part(labels, training_part)
+        return Split(name, training_labels, [], _labels_in_part(labels, test_part))
     if name == "all":
         return Split(name, labels, [], [])
-    if seeded := _SEEDED.fullmatch(name):
-        order = np.random.default_rng(int(seeded[1] or 0)).permutation(len(labels))
-        # The shares of the paper's 50/10/20.
-        parts = np.split(order, [round(len(labels) * 5 / 8), round(len(labels) * 6 / 8)])
-        return Split(name, *([labels[at] for at in sorted(part)] for part in parts))
+    seeded = re.fullmatch(r"seeded(?:-(\d+))?", name)
+    if seeded:
+        return _random_split(name, labels, seed=int(seeded[1] or 0))
     if Path(name).is_file():
         return _read_split(Path(name), table)
-    choices = ", ".join([*NAMED, "seeded", "seeded-N", "all"])
+    choices = ", ".join([*PUBLISHED_SPLITS, "seeded", "seeded-N", "all"])
     raise FewtagError(f"There is no split {name!r}. Give a JSON file, or one of {choices}.")
 
 
-def by_exhibition(table: LabelTable) -> LabelTable:
-    """Open MIC: name each label `exhibition/label`, as exhibitions may number theirs alike."""
-    exhibitions = {code for part in published()["openmic"].values() for code in part}
-    listed = []
+def prefix_with_exhibition(table: LabelTable) -> LabelTable:
+    """Name each label of Open MIC `exhibition/label`, as exhibitions may number theirs alike."""
+    exhibitions: set[str] = set()
+    for part in published()["openmic"].values():
+        exhibitions.update(part)
+
+    labelled_rows = []
     for row, present in zip(table.rows, table.present, strict=True):
-        named = exhibitions.intersection(re.split("[^a-z]+", row.reference.casefold()))
+        words_of_path = re.split("[^a-z]+", row.reference.casefold())
+        named = exhibitions.intersection(words_of_path)
         if len(named) != 1:
             raise FewtagError(
                 f"{row.origin}: the path {row.reference} must name exactly one Open MIC "
                 f"exhibition of {', '.join(sorted(exhibitions))}."
             )
-        listed.append((row, [f"{min(named)}/{name}" for name in compress(table.labels, present)]))
-    return LabelTable.from_lists(listed)
+        exhibition = named.pop()
+        labels = [f"{exhibition}/{label}" for label in compress(table.labels, present)]
+        labelled_rows.append((row, labels))
+    return LabelTable.from_lists(labelled_rows)
+
+
+def _labels_in_part(labels: list[str], part: str) -> list[str]:
+    """Return the labels whose exhibition belongs to a part of Open MIC, such as "p1"."""
+    exhibitions = published()["openmic"][part]
+    return [label for label in labels if label.split("/")[0] in exhibitions]
+
+
+def _random_split(name: str, labels: list[str], seed: int) -> Split:
+    order = np.random.default_rng(seed).permutation(len(labels))
+    end_of_training = round(len(labels) * _TRAINING_SHARE)
+    end_of_validation = round(len(labels) * (_TRAINING_SHARE + _VALIDATION_SHARE))
+    parts = []
+    for indices in np.split(order, [end_of_training, end_of_validation]):
+        parts.append([labels[index] for index in sorted(indices)])
+    return Split(name, *parts)
 
 
 def _read_split(path: Path, table: LabelTable) -> Split:
-    document = {key.casefold(): value for key, value in read_json_object(path).items()}
-    if not set(document) <= set(_PARTS) or not all(isinstance(v, list) for v in document.values()):
-        raise FewtagError(
-            f'{path} is not a split. Write {{"train": [...], "validation": [...], "test": [...]}}.'
-        )
-    parts = [
-        list(dict.fromkeys(table.labels[table.vocabulary.column(str(name))] for name in names))
-        for names in (document.get(part, []) for part in _PARTS)
-    ]
-    uses = Counter(name for part in parts for name in part)
-    if repeated := [name for name in uses if uses[name] > 1]:
+    parts: dict[str, list[str]] = {part: [] for part in PARTS}
+    for key, names in read_json_object(path).items():
+        if key.casefold() not in PARTS or not isinstance(names, list):
+            raise FewtagError(
+                f"{path} is not a split. "
+                'Write {"train": [...], "validation": [...], "test": [...]}.'
+            )
+        # The table's own spelling, so that two spellings of a label count as one.
+        labels = [table.labels[table.vocabulary.column(str(name))] for name in names]
+        parts[key.casefold()] = list(dict.fromkeys(labels))
+
+    uses = Counter(parts["train"] + parts["validation"] + parts["test"])
+    repeated = [label for label in uses if uses[label] > 1]
+    if repeated:
         raise FewtagError(f"{path} puts {listing(repeated)} in two parts. Keep each label in one.")
-    return Split(path.name, *parts)
+    return Split(path.name, **parts)

@@ -10,18 +10,18 @@ from fewtag._common.arrays import Arrays
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> Arrays:
-    """Copies, in C order."""
+    """Return copies of the tensors, in C order."""
     return {key: tensor.detach().cpu().numpy().copy() for key, tensor in tensors.items()}
 
 
 def to_tensors(arrays: Arrays) -> dict[str, Tensor]:
-    """Copies, on the CPU."""
+    """Return copies of the arrays, on the CPU."""
     return {key: torch.tensor(array) for key, array in arrays.items()}
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """For layers, which take no generator: seed the CPU's global one, and restore it after."""
+    """Seed the CPU's global generator for a while, as new layers take no other."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield

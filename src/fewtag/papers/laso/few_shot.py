@@ -1,168 +1,105 @@
-"""Test 3: does a classifier of unseen classes gain from synthesised examples?"""
-
-from dataclasses import dataclass
-from functools import partial
-from itertools import product
+"""The protocol of LaSO's third test: its support sets, its queries and its measure."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from fewtag._common.errors import FewtagError
-from fewtag._common.progress import Progress, track
 from fewtag.labels.table import LabelTable
-from fewtag.papers.laso.data import Figure, Grid, Subject
-from fewtag.papers.laso.views import encode_views
-from fewtag.papers.methods.laso import apply_classifier, fit_classifier, random_pairs, synthesise
-from fewtag.papers.methods.linear import Labelled
-from fewtag.papers.methods.set_operations import analytic
-from fewtag.papers.metrics import mean_average_precision, mean_interval
+from fewtag.papers.laso.results import Estimate, EstimateTable, chance_map
+from fewtag.papers.metrics import per_class_map
 
 SHOTS = (1, 5)
-PLAIN = "no augmentation"
-_RATES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-_SHARES = (0.25, 0.6)
-_SETS_TO_TUNE_ON = 4
-_MOST_TUNING_QUERIES = 5_000
+NO_UNSEEN_CLASSES = "The few-shot test needs unseen classes, and this split has none."
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """One support set: its rows (supports,) and what each augmentation adds to it."""
+class FewShotProtocol:
+    """Draws the support sets, and collects the per-class mAP of classifiers fitted on them.
 
-    rows: Tensor
-    real: Labelled
-    made: dict[str, Labelled | None]
-
-
-@torch.no_grad()
-def few_shot(subject: Subject, sets: int, views: int, progress: Progress) -> tuple[Grid, Grid]:
-    """Per-class mAP over `sets` support sets, and each row's gain over no augmentation.
-
-    Every augmentation gets its own learning rate and share, chosen on the other training images.
+    support_sets: for each number of shots, several lists of rows of the `train` table.
     """
-    if "unseen" not in subject.train.tables:
-        raise FewtagError("The few-shot test needs unseen classes, and this split has none.")
-    table, truth = subject.train.tables["unseen"], subject.test.labels("unseen")
-    randoms = [np.random.default_rng([subject.seed, index]) for index in range(sets)]
-    supports = [support_sets(table, SHOTS, random) for random in randoms]
-    used = sorted({row for by_shots in supports for row in by_shots[-1]})
-    encoded = encode_views(
-        [table.rows[row].image for row in used], views, subject.encoder, progress
-    )
-    viewed = dict(zip(used, subject.laso.embed(encoded), strict=True))
-    draws = {
-        "all": torch.arange(len(truth)),
-        "balanced": balanced_draw(truth, torch.Generator().manual_seed(subject.seed)),
-    }
 
-    figures: Grid = {}
-    gains: Grid = {}
-    for at, shots in enumerate(SHOTS):
-        trials = [
-            _trial(subject, by_shots[at], viewed, seed) for seed, by_shots in enumerate(supports)
-        ]
-        scores = {}
-        for row in track(list(trials[0].made), f"Testing at {shots}-shot", progress):
-            setting = _tuned(subject, trials[:_SETS_TO_TUNE_ON], row)
-            scores[row] = [
-                _scores(subject, one, row, setting, subject.test.vectors) for one in trials
-            ]
-        for draw, images in draws.items():
-            column, wanted = f"{shots}-shot, {draw}", truth[images]
-            values = {
-                row: 100
-                * torch.cat([mean_average_precision(one[images], wanted) for one in scores[row]])
-                for row in scores
-            }
-            for row, each in values.items():
-                figures.setdefault(row, {})[column] = Figure(*mean_interval(each))
-                if row != PLAIN:
-                    gains.setdefault(row, {})[column] = Figure(*mean_interval(each - values[PLAIN]))
-            chance = 100 * float(wanted[:, wanted.any(0)].mean())
-            figures.setdefault("chance", {})[column] = Figure(chance)
-    return figures, gains
+    def __init__(self, train: LabelTable, test: LabelTable, n_sets: int, seed: int) -> None:
+        """Both tables have the unseen classes as their labels."""
+        self.support_sets: dict[int, list[list[int]]] = {shots: [] for shots in SHOTS}
+        for number in range(n_sets):
+            random = np.random.default_rng([seed, number])
+            for shots, rows in nested_support_sets(train, SHOTS, random).items():
+                self.support_sets[shots].append(rows)
+
+        self._truth = torch.from_numpy(test.present).float()
+        self._query_draws = {
+            "all": torch.arange(len(self._truth)),
+            "balanced": balanced_draw(self._truth, torch.Generator().manual_seed(seed)),
+        }
+        # By row and column of the result: the mAP in percent on each support set.
+        self._maps: dict[str, dict[str, Tensor]] = {}
+        self._chance: dict[str, Estimate] = {}
+
+    def measure(self, row: str, shots: int, scores_by_set: list[Tensor]) -> None:
+        """Add a row's scores (test images, classes), from each support set with these shots."""
+        for draw, images in self._query_draws.items():
+            column = f"{shots}-shot, {draw}"
+            truth = self._truth[images]
+            maps = [per_class_map(scores[images], truth) for scores in scores_by_set]
+            self._maps.setdefault(row, {})[column] = 100 * torch.cat(maps)
+            self._chance[column] = chance_map(truth)
+
+    def mean_maps(self) -> EstimateTable:
+        """Return each row's mean over the support sets, and a last row for chance."""
+        table: EstimateTable = {}
+        for row, columns in self._maps.items():
+            table[row] = {column: Estimate.from_repeats(maps) for column, maps in columns.items()}
+        table["chance"] = self._chance
+        return table
+
+    def gains_over(self, baseline: str) -> EstimateTable:
+        """Return each other row's mean gain over the row `baseline`, on the same support sets."""
+        table: EstimateTable = {}
+        for row, columns in self._maps.items():
+            if row == baseline:
+                continue
+            table[row] = {}
+            for column, maps in columns.items():
+                table[row][column] = Estimate.from_repeats(maps - self._maps[baseline][column])
+        return table
 
 
-def support_sets(
-    table: LabelTable, shots: tuple[int, ...], random: np.random.Generator
-) -> list[list[int]]:
-    """Rows in which each label is topped up to each number of shots in turn.
+def nested_support_sets(
+    table: LabelTable, all_shots: tuple[int, ...], random: np.random.Generator
+) -> dict[int, list[int]]:
+    """Return rows for each of the rising numbers of shots. Each set adds to the one before.
 
-    An image counts for every label it shows. Images that overfill the fewest labels go first.
+    Each label is topped up to the shots, and an image counts for every label that it shows.
     """
-    present: NDArray[np.bool_] = table.present
-    if (rarest := present.sum(0)).min() < max(shots):
+    present = table.present
+    images_per_label = present.sum(0)
+    most_shots = max(all_shots)
+    if images_per_label.min() < most_shots:
+        rarest_label = table.labels[int(images_per_label.argmin())]
         raise FewtagError(
-            f"{table.labels[int(rarest.argmin())]!r} has {rarest.min()} training images, and "
-            f"{max(shots)}-shot needs {max(shots)}. Use a split without it."
+            f"{rarest_label!r} has {images_per_label.min()} training images, and "
+            f"{most_shots}-shot needs {most_shots}. Use a split without it."
         )
-    chosen: list[int] = []
-    sets = []
-    for wanted in shots:
+
+    support: list[int] = []
+    support_sets = {}
+    for shots in all_shots:
         for label in random.permutation(len(table.labels)):
-            while (counts := present[chosen].sum(0))[label] < wanted:
-                free = random.permutation(np.setdiff1d(np.flatnonzero(present[:, label]), chosen))
-                chosen.append(int(free[present[free][:, counts >= wanted].sum(1).argmin()]))
-        sets.append(list(chosen))
-    return sets
+            while present[support, label].sum() < shots:
+                unused = np.setdiff1d(np.flatnonzero(present[:, label]), support)
+                candidates = random.permutation(unused)
+                # Take the image that shows the fewest labels that have their shots already.
+                is_full = present[support].sum(0) >= shots
+                n_overfilled = present[candidates][:, is_full].sum(1)
+                support.append(int(candidates[n_overfilled.argmin()]))
+        support_sets[shots] = list(support)
+    return support_sets
 
 
 def balanced_draw(truth: Tensor, generator: torch.Generator) -> Tensor:
-    """(queries,): equally many draws from the images of each class of `truth` (images, classes)."""
-    shown = truth[:, truth.any(0)]
-    each = max(int(shown.sum(0).mean()), 1)
-    return torch.multinomial(shown.T, each, replacement=True, generator=generator).flatten()
-
-
-def _trial(subject: Subject, support: list[int], viewed: dict[int, Tensor], seed: int) -> _Trial:
-    rows = torch.tensor(support)
-    targets = subject.train.labels("unseen")[rows]
-    real = Labelled(subject.train.vectors[rows], targets, torch.ones_like(targets))
-    made: dict[str, Labelled | None] = {PLAIN: None}
-    views = torch.stack([viewed[row] for row in support])
-    if views.shape[1]:
-        copies = real[torch.arange(len(real)).repeat_interleave(views.shape[1])]
-        made["flips and crops"] = Labelled(views.flatten(0, 1), copies.targets, copies.weights)
-    made["mixUp"] = mix_up(real, torch.Generator().manual_seed(seed))
-    for operation in ("intersection", "union"):
-        for kind, operate in (("analytic", analytic), ("learned", subject.laso.operate)):
-            generator = torch.Generator().manual_seed(seed)
-            made[f"{kind} {operation}"] = synthesise(
-                real, operation, partial(operate, operation), generator
-            )
-    return _Trial(rows, real, made)
-
-
-def mix_up(real: Labelled, generator: torch.Generator) -> Labelled:
-    """Random pairs, with vectors and labels blended in one uniformly drawn proportion."""
-    first, second = (real[rows] for rows in random_pairs(len(real), generator))
-    blend = torch.rand(len(first), 1, generator=generator)
-    vectors = first.vectors.lerp(second.vectors, blend)
-    return Labelled(vectors, first.targets.lerp(second.targets, blend), first.weights)
-
-
-def _scores(
-    subject: Subject, trial: _Trial, row: str, setting: tuple[float, float], queries: Tensor
-) -> Tensor:
-    """(queries, classes), with the learning rate and share of `setting`."""
-    generator = torch.Generator().manual_seed(subject.seed)
-    centre = subject.train.vectors.mean(0)
-    state = fit_classifier(trial.real, trial.made[row], centre, *setting, generator)
-    return apply_classifier(state, queries)
-
-
-def _tuned(subject: Subject, trials: list[_Trial], row: str) -> tuple[float, float]:
-    labels = subject.train.labels("unseen")
-    spread = torch.arange(0, len(labels), len(labels) // _MOST_TUNING_QUERIES + 1)
-
-    def quality(setting: tuple[float, float]) -> float:
-        total = 0.0
-        for trial in trials:
-            others = spread[~torch.isin(spread, trial.rows)]
-            scores = _scores(subject, trial, row, setting, subject.train.vectors[others])
-            total += float(mean_average_precision(scores, labels[others]))
-        return total
-
-    return max(product(_RATES, (0.0,) if row == PLAIN else _SHARES), key=quality)
+    """Return rows (queries,) of `truth` (images, classes): equally many for each class."""
+    truth = truth[:, truth.any(0)]
+    draws_per_class = max(int(truth.sum(0).mean()), 1)
+    rows = torch.multinomial(truth.T, draws_per_class, replacement=True, generator=generator)
+    return rows.flatten()

@@ -1,9 +1,10 @@
 """Running LaSO's tests by name."""
 
 from fewtag._common.progress import Progress
-from fewtag.papers.laso.data import Grid, Subject
-from fewtag.papers.laso.few_shot import few_shot
+from fewtag.papers.laso.augmentation import compare_augmentations
+from fewtag.papers.laso.data import LasoExperiment
 from fewtag.papers.laso.operations import asymmetry, classification, retrieval
+from fewtag.papers.laso.results import EstimateTable
 
 TITLES = {
     "classification": "Classification of synthesised vectors: per-class mAP",
@@ -15,15 +16,26 @@ TITLES = {
 
 
 def run_tests(
-    subject: Subject, which: str, pairs: int, sets: int, views: int, progress: Progress
-) -> dict[str, Grid]:
-    """The grids under the keys of `TITLES`. "all" leaves few-shot out where nothing is unseen."""
-    grids = {}
-    if which in ("all", "classification"):
-        grids["classification"] = classification(subject, pairs)
-        grids["asymmetry"] = asymmetry(subject, pairs)
-    if which in ("all", "retrieval"):
-        grids["retrieval"] = retrieval(subject, pairs)
-    if which == "few-shot" or (which == "all" and "unseen" in subject.train.tables):
-        grids["few_shot"], grids["few_shot_gain"] = few_shot(subject, sets, views, progress)
-    return grids
+    experiment: LasoExperiment,
+    test: str,
+    n_pairs: int,
+    n_sets: int,
+    n_crops: int,
+    progress: Progress,
+) -> dict[str, EstimateTable]:
+    """Return the tables of one `test` or of "all", under the keys of `TITLES`.
+
+    "all" leaves the few-shot test out where the split has no unseen classes.
+    """
+    tables = {}
+    if test in ("all", "classification"):
+        tables["classification"] = classification(experiment, n_pairs)
+        tables["asymmetry"] = asymmetry(experiment, n_pairs)
+    if test in ("all", "retrieval"):
+        tables["retrieval"] = retrieval(experiment, n_pairs)
+    has_unseen_classes = "unseen" in experiment.train.tables
+    if test == "few-shot" or (test == "all" and has_unseen_classes):
+        maps, gains = compare_augmentations(experiment, n_sets, n_crops, progress)
+        tables["few_shot"] = maps
+        tables["few_shot_gain"] = gains
+    return tables

@@ -31,26 +31,34 @@ def search(
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Match]:
-    """The `top` images most like `operation` on two pictures, best first, without those two.
+    """Return the `top` images most like `operation` on two pictures, best first, without those.
 
     `model` is a LaSO checkpoint. Without one, the analytic operations are used.
     """
     folder = collect(images)
-    network, cached = open_model(model, None if model else "laso", encoder, device)
-    laso = network.method
+    # An untrained LaSO does the analytic operations.
+    method = "laso" if model is None else None
+    opened_model, cached_encoder = open_model(model, method, encoder, device)
+    laso = opened_model.method
     if not isinstance(laso, Laso):
         raise FewtagError(f"{model} holds no set operations. Train one with --method laso.")
-    given = encoded([Path(first), Path(second)], cached)
-    if len(known := set(given.digests.values())) < 2:
+
+    pair = encoded([Path(first), Path(second)], cached_encoder)
+    pair_digests = set(pair.digests.values())
+    if len(pair_digests) < 2:
         raise FewtagError(f"{first} and {second} are the same picture. Give two different ones.")
     if model is None:
-        others = Background.of(sample_folder(folder, cached, progress).pictures, cached.main)
-        usual = others.usual(Task(given.pictures, np.zeros((2, 1), np.uint8)))
-        laso.start_from(torch.tensor(usual.whole))
-    x, y = laso.embed(torch.tensor(given.features.whole)).split(1)
-    wanted = unit(laso.operate(operation, x, y)[0].numpy())
+        # It has seen no training images, so the folder shows it what is usual.
+        sample = sample_folder(folder, cached_encoder, progress)
+        background = Background.of(sample.pictures, cached_encoder.main)
+        unanswered = Task(pair.pictures, answers=np.zeros((2, 1), np.uint8))
+        laso.start_from(torch.tensor(background.usual(unanswered).whole))
 
-    def similarity(whole: Floats) -> Floats:
-        return unit(laso.embed(torch.tensor(whole)).numpy()) @ wanted
+    x, y = laso.embed(torch.tensor(pair.features.whole)).split(1)
+    wanted_direction = unit(laso.operate(operation, x, y)[0].numpy())
 
-    return best_matches(images, cached, similarity, known, top, progress)
+    def similarity(vectors: Floats) -> Floats:
+        embedded = laso.embed(torch.tensor(vectors)).numpy()
+        return unit(embedded) @ wanted_direction
+
+    return best_matches(images, cached_encoder, similarity, pair_digests, top, progress)

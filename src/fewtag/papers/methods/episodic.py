@@ -7,19 +7,19 @@ from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import normalize
 
-from fewtag._common.arrays import Arrays, nest, unnest
+from fewtag._common.arrays import Arrays, unnest
 from fewtag.core.checks import Check, check_labels
 from fewtag.core.method import FittedModel, Method, Space
 from fewtag.core.task import Background, Task
-from fewtag.core.thresholds import Evidence, calibrate_by_rule
+from fewtag.core.thresholds import Calibration, Evidence, calibrate_by_rule
 from fewtag.papers.count import LabelCount, OpenCount
 from fewtag.papers.methods.fitted import EpisodicModel, State, score_in_blocks
+from fewtag.papers.methods.functions import multi_label_cross_entropy
+from fewtag.papers.methods.projection import Projection
+from fewtag.papers.migrations import upgrade_fitted_state, upgrade_weights
 from fewtag.training.tensors import seeded, to_arrays, to_tensors
-
-# Unbounded, the projection fits the training classes and loses on validation classes.
-_MOST_CHANGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,11 @@ class Support:
 class Batch:
     """Embedded episodes of one shape, with all their answers. Only losses are given one.
 
-    support: (episodes, supports, dim); targets: (episodes, supports, ways), 0 or 1.
-    query: (episodes, queries, dim); truth: (episodes, queries, ways), 0 or 1.
+    support: (episodes, supports, dim). targets: (episodes, supports, ways), 0 or 1.
+    query: (episodes, queries, dim). truth: (episodes, queries, ways), 0 or 1.
     classes: (episodes, supports + queries, training classes), 0 or 1.
-    generator: for dropout. warming_up: whether only the classifier of classes is to learn yet.
+    generator: for dropout.
+    warming_up: whether, for now, only a classifier of the training classes is to learn.
     """
 
     support: Tensor
@@ -54,25 +55,6 @@ class Batch:
     classes: Tensor
     generator: torch.Generator | None = None
     warming_up: bool = False
-
-
-class Projection(nn.Module):
-    """The trainable map after a pretrained encoder. Untrained, it only scales to unit length."""
-
-    centre: Tensor
-
-    def __init__(self, dim: int, rank: int = 32) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(dim))
-        self.down = nn.Linear(dim, rank, bias=False)
-        self.up = nn.Linear(rank, dim, bias=False)
-        nn.init.zeros_(self.up.weight)
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        """(..., dim) to (..., dim)."""
-        centred = normalize(vectors, dim=-1) - self.centre
-        down, up = (one.weight / one.weight.norm().clamp_min(1) for one in (self.down, self.up))
-        return normalize(centred + _MOST_CHANGE * centred @ down.T @ up.T, dim=-1)
 
 
 class EpisodicMethod(Method[Background], nn.Module):
@@ -85,18 +67,17 @@ class EpisodicMethod(Method[Background], nn.Module):
     """Whether an episode's queries are the background, so that they affect each other's scores."""
     on_pairs: ClassVar[bool] = False
     """Whether it trains on pairs of images with all their labels, not on N-way episodes."""
-    optional_weights: ClassVar[tuple[str, ...]] = ()
-    """Those that older checkpoints lack. They then keep their first values."""
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
+        # Conv-4 gives a feature map, and trains as a whole, so it needs no projection.
         self.projection: Projection | None = None if space.grid else Projection(space.dim)
         self.count: LabelCount | None = None
         self.open_count: OpenCount | None = None
 
     @classmethod
     def seeded(cls, space: Space, seed: int, count_ways: int = 0, told: bool = False) -> Self:
-        """With first weights that depend on `seed` alone, and a label count if `count_ways`."""
+        """Return a method whose weights depend on `seed` alone. `count_ways` adds a label count."""
         with seeded(seed):
             method = cls(space)
             if count_ways:
@@ -106,113 +87,108 @@ class EpisodicMethod(Method[Background], nn.Module):
 
     @abstractmethod
     def learn(self, support: Support) -> State:
-        """Everything that `score` needs, as tensors by name."""
+        """Return everything that `score` needs, as tensors by name."""
 
     @abstractmethod
     def score(self, state: State, vectors: Tensor) -> Tensor:
-        """Logits (images, labels) of `vectors` (images, dim). A row depends on its image alone."""
+        """Return logits (images, labels) of `vectors` (images, dim), each from its image alone."""
 
     def episode_scores(self, support: Tensor, targets: Tensor, query: Tensor) -> Tensor:
-        """(episodes, queries, ways). The arguments are those of a `Batch`."""
+        """Return the scores (episodes, queries, ways). The arguments are those of a `Batch`."""
         scores = []
-        for vectors, present, queries in zip(support, targets, query, strict=True):
-            background = queries if self.transductive else vectors
-            state = self.learn(Support(vectors, present, 1 - present, background))
-            scores.append(self.score(state, queries))
+        for support_vectors, present, query_vectors in zip(support, targets, query, strict=True):
+            background = query_vectors if self.transductive else support_vectors
+            state = self.learn(Support(support_vectors, present, 1 - present, background))
+            scores.append(self.score(state, query_vectors))
         return torch.stack(scores)
 
     def loss(self, batch: Batch) -> Tensor:
-        """A scalar: the binary cross-entropy of a query's labels, averaged over the batch."""
+        """Return a scalar to minimise: by default, the binary cross-entropy of the queries."""
         logits = self.episode_scores(batch.support, batch.targets, batch.query)
-        losses = binary_cross_entropy_with_logits(logits, batch.truth, reduction="none")
-        return losses.sum(-1).mean()
+        return multi_label_cross_entropy(logits, batch.truth)
 
     def start_from(self, vectors: Tensor) -> None:
-        """Take what is usual from the training images' `vectors` (images, dim)."""
+        """Take what is usual from the training images' `vectors` (images, dim), before training."""
         if self.projection is not None:
             self.projection.centre.copy_(normalize(vectors, dim=-1).mean(0))
 
     def embed(self, vectors: Tensor) -> Tensor:
-        """(..., dim) to (..., dim), of about unit length."""
+        """Return an encoder's `vectors` (..., dim) as the method sees them: of about length 1."""
         if self.projection is None:
             return vectors / self.space.dim**0.5
         return self.projection(vectors)
 
     def weights(self) -> Arrays:
+        """Return a copy of the module's parameters and buffers."""
         return to_arrays(self.state_dict())
 
     def load_weights(self, weights: Arrays) -> None:
-        first = self.state_dict()
-        optional = {key: first[key] for key in self.optional_weights}
-        self.load_state_dict(optional | to_tensors(weights))
+        """Take over what `weights` returned, in this release or an earlier one."""
+        weights = upgrade_weights(weights, self.weights())
+        self.load_state_dict(to_tensors(weights))
 
     def prepare(self, background: Background) -> Background:
+        """Return the background as it is: no work depends on the folder alone."""
         return background
 
     @torch.no_grad()
     def fit(self, task: Task, prepared: Background) -> FittedModel:
+        """Learn a user's labels, and calibrate each label's cut on out-of-fold scores."""
         support = Support(
-            self.embed(torch.tensor(task.examples.features().whole)),
-            torch.tensor(task.present).float(),
-            torch.tensor(task.absent).float(),
-            self.embed(torch.tensor(prepared.usual(task).whole)),
+            vectors=self.embed(torch.tensor(task.examples.features().whole)),
+            present=torch.tensor(task.present).float(),
+            absent=torch.tensor(task.absent).float(),
+            background=self.embed(torch.tensor(prepared.usual(task).whole)),
         )
-        state, labels = self.learn(support), task.present.shape[1]
+        state = self.learn(support)
+
+        n_labels = task.present.shape[1]
         evidence = Evidence(
-            self._out_of_fold(support, torch.tensor(task.folds)).numpy(),
-            support.present.numpy(),
-            task.absent,
-            score_in_blocks(self, state, support.background, labels).numpy(),
+            out_of_fold=self._out_of_fold_scores(support, torch.tensor(task.folds)).numpy(),
+            present=support.present.numpy(),
+            absent=task.absent,
+            background=score_in_blocks(self, state, support.background, n_labels).numpy(),
         )
-        arrays = nest("method", to_arrays(state))
-        arrays |= nest("calibration", vars(calibrate_by_rule(evidence)))
+
+        count_support = {}
         if self.open_count is not None:
-            voters = {
-                "support": support.vectors[None],
-                "targets": support.present[None],
-                "centre": support.background.mean(0)[None, None],
-            }
-            arrays |= nest("count", to_arrays(voters))
-        return self.restore(arrays, check_labels(evidence))
+            # The count takes the examples as a batch of one episode.
+            count_support["support"] = support.vectors[None]
+            count_support["targets"] = support.present[None]
+            count_support["centre"] = support.background.mean(0)[None, None]
+        return EpisodicModel(
+            self,
+            learned=to_arrays(state),
+            calibration=calibrate_by_rule(evidence),
+            count_support=to_arrays(count_support),
+            checks=check_labels(evidence),
+        )
 
     def restore(self, state: Arrays, checks: Sequence[Check]) -> FittedModel:
-        parts = (unnest(part, state) for part in ("method", "calibration", "count"))
-        return EpisodicModel(self, *parts, checks=checks)
+        """Return the fitted model whose `state` this is."""
+        state = upgrade_fitted_state(state)
+        return EpisodicModel(
+            self,
+            learned=unnest("method", state),
+            calibration=Calibration(**unnest("calibration", state)),
+            count_support=unnest("count", state),
+            checks=checks,
+        )
 
-    def _out_of_fold(self, support: Support, folds: Tensor) -> Tensor:
-        """(examples, labels): each answer's score from a fit without it."""
-        scores = torch.zeros_like(support.present)
+    def _out_of_fold_scores(self, support: Support, folds: Tensor) -> Tensor:
+        """Return each answer's score (examples, labels) from a fit without that answer.
+
+        folds: (folds, examples, labels), the answers that each fit hides.
+        """
+        n_labels = support.present.shape[1]
         # Without its only example, a label could not even score its negatives.
-        needed = (support.present > 0) & (support.present.sum(0) == 1)
-        for fold in folds:
-            kept = ~fold | needed
-            rest = replace(support, present=support.present * kept, absent=support.absent * kept)
-            found = score_in_blocks(self, self.learn(rest), support.vectors, scores.shape[1])
-            scores = torch.where(fold, found, scores)
+        is_only_example = (support.present > 0) & (support.present.sum(0) == 1)
+        scores = torch.zeros_like(support.present)
+        for is_hidden in folds:
+            is_kept = ~is_hidden | is_only_example
+            fold_support = replace(
+                support, present=support.present * is_kept, absent=support.absent * is_kept
+            )
+            fold_scores = score_in_blocks(self, self.learn(fold_support), support.vectors, n_labels)
+            scores = torch.where(is_hidden, fold_scores, scores)
         return scores
-
-
-def prototypes(support: Tensor, targets: Tensor) -> Tensor:
-    """Eq. 2: from (..., supports, dim) and (..., supports, ways) to (..., ways, dim)."""
-    return normalize(targets, p=1, dim=-2).transpose(-1, -2) @ support
-
-
-def squared_distances(rows: Tensor, columns: Tensor) -> Tensor:
-    """From (..., m, dim) and (..., n, dim) to (..., m, n)."""
-    lengths = rows.square().sum(-1)[..., :, None] + columns.square().sum(-1)[..., None, :]
-    return (lengths - 2 * rows @ columns.transpose(-1, -2)).clamp_min(0)
-
-
-def shares(labels: Tensor) -> Tensor:
-    """(..., ways): each row divided by its sum. A row of zeros stays."""
-    return normalize(labels, p=1, dim=-1)
-
-
-def log_frequency(targets: Tensor) -> Tensor:
-    """(..., 1, ways): the centred logarithm of each label's count in `targets` (..., images, ways).
-
-    It is a prior for ranking one image's labels. `tag` needs none: it calibrates each label apart,
-    which cancels a constant.
-    """
-    logs = targets.sum(-2, keepdim=True).clamp_min(1).log()
-    return logs - logs.mean(-1, keepdim=True)

@@ -8,28 +8,35 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 Operation = Literal["intersection", "union", "subtraction"]
-_Rule = Callable[[Tensor, Tensor], Tensor]
-# On label sets of zeros and ones, these rules are the set operations themselves.
-RULES: dict[Operation, _Rule] = {
-    "intersection": torch.minimum,
-    "union": torch.maximum,
-    "subtraction": lambda first, second: (first - second).relu(),
-}
 _HIDDEN = 256
 _DROPOUT = 0.5
-_LEAK = 0.2
-# Lets three numbers that matter most settle before the layers start to memorise.
-_BLEND_PACE = 10
+_NEGATIVE_SLOPE = 0.2
+# The blend's three numbers matter most. Scaled up, they settle before the layers memorise.
+_BLEND_SCALE = 10
+
+
+def _subtract(first: Tensor, second: Tensor) -> Tensor:
+    return (first - second).relu()
+
+
+RULES: dict[Operation, Callable[[Tensor, Tensor], Tensor]] = {
+    "intersection": torch.minimum,
+    "union": torch.maximum,
+    "subtraction": _subtract,
+}
+"""LaSO's element-wise rules. On label sets of zeros and ones, they are the set operations."""
 
 
 def analytic(operation: Operation, first: Tensor, second: Tensor) -> Tensor:
-    """LaSO's operations without weights, on vectors (..., dim).
+    """Return LaSO's operation without weights on two vectors (..., dim).
 
     The paper's rules need features that are never negative. A signed feature is two such
     features, one for each side of zero; where there is no negative side, nothing changes.
     """
     rule = RULES[operation]
-    return rule(first.relu(), second.relu()) - rule((-first).relu(), (-second).relu())
+    positive_side = rule(first.relu(), second.relu())
+    negative_side = rule((-first).relu(), (-second).relu())
+    return positive_side - negative_side
 
 
 class OperationNetwork(nn.Module):
@@ -41,10 +48,7 @@ class OperationNetwork(nn.Module):
     def __init__(self, operation: Operation, dim: int) -> None:
         super().__init__()
         self.operation: Operation = operation
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Linear(inputs, _HIDDEN, bias=False), nn.BatchNorm1d(_HIDDEN))
-            for inputs in (2 * dim, _HIDDEN)
-        )
+        self.blocks = nn.ModuleList([_hidden_block(2 * dim), _hidden_block(_HIDDEN)])
         self.blend = nn.Parameter(torch.zeros(3))
         self.output = nn.Linear(_HIDDEN, dim)
         nn.init.zeros_(self.output.weight)
@@ -53,13 +57,23 @@ class OperationNetwork(nn.Module):
     def forward(
         self, first: Tensor, second: Tensor, generator: torch.Generator | None = None
     ) -> Tensor:
-        """Two of (pairs, dim) to (pairs, dim). A `generator` turns dropout on."""
+        """Return the operation on two vectors (pairs, dim). A `generator` turns dropout on."""
         hidden = torch.cat([first, second], -1)
         for block in self.blocks:
-            hidden = leaky_relu(block(hidden), _LEAK)
+            hidden = leaky_relu(block(hidden), _NEGATIVE_SLOPE)
             if generator is not None:
-                kept = torch.rand(hidden.shape, generator=generator) >= _DROPOUT
-                hidden = hidden * kept.to(hidden) / (1 - _DROPOUT)
-        plain = analytic(self.operation, first, second)
-        blended = _BLEND_PACE * torch.tensordot(self.blend, torch.stack([plain, first, second]), 1)
-        return plain + blended + self.output(hidden)
+                hidden = _dropout(hidden, generator)
+        analytic_result = analytic(self.operation, first, second)
+        terms = torch.stack([analytic_result, first, second])
+        blended = _BLEND_SCALE * torch.tensordot(self.blend, terms, 1)
+        return analytic_result + blended + self.output(hidden)
+
+
+def _hidden_block(n_inputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(n_inputs, _HIDDEN, bias=False), nn.BatchNorm1d(_HIDDEN))
+
+
+def _dropout(hidden: Tensor, generator: torch.Generator) -> Tensor:
+    """PyTorch's own dropout takes no generator, so a resumed run could not repeat it."""
+    is_kept = torch.rand(hidden.shape, generator=generator) >= _DROPOUT
+    return hidden * is_kept.to(hidden) / (1 - _DROPOUT)

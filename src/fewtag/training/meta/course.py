@@ -11,6 +11,7 @@ from fewtag._common.arrays import Arrays, nest
 from fewtag._common.errors import FewtagError
 from fewtag._common.progress import Progress
 from fewtag.core.method import Space
+from fewtag.encoders.base import CONV4
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
@@ -26,12 +27,14 @@ from fewtag.training.datasets import Dataset
 from fewtag.training.meta.episodes import EPISODES_PER_FOLDER, FEWEST_PER_LABEL, Pool, Round
 from fewtag.training.meta.learner import CalibratorLearner
 from fewtag.training.pools import load_features
+from fewtag.training.processes import Processes
 from fewtag.training.recipe import Recipe
 from fewtag.training.tensors import to_arrays
-from fewtag.training.trainable import Step
+from fewtag.training.trainer import Step, Trainer
 
 log = logging.getLogger(__name__)
 MAX_WORDS = 20_000
+_DEFAULT_EPISODES = 1_500
 
 
 class MetaLearner:
@@ -54,13 +57,17 @@ class MetaLearner:
         self.calibrator.restore(arrays)
 
 
-class MetaCourse:
+class MetaCourse(Trainer):
     """The calibrator does not change the ranking, so there is no mAP to validate by."""
 
-    warms_up = validates = False
+    learner: MetaLearner
 
-    def __init__(self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder) -> None:
-        self.dataset, self.recipe, self.encoder = dataset, recipe, encoder
+    def __init__(
+        self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder, processes: Processes
+    ) -> None:
+        super().__init__(dataset, recipe, encoder, processes)
+        if processes.count > 1:
+            raise FewtagError("This method trains in one process. Run it without torchrun.")
         frozen = encoder.main
         self.words = _read_words(Path(recipe.words)) if recipe.words else []
         if self.words and not frozen.reads_text:
@@ -72,14 +79,23 @@ class MetaCourse:
 
     @staticmethod
     def check(dataset: Dataset, recipe: Recipe) -> None:
+        if recipe.count or recipe.fine_tune or recipe.encoder == CONV4:
+            raise FewtagError(
+                f"{DEFAULT_METHOD} trains on a frozen encoder, and has its own count. "
+                "Leave out --count, --fine-tune and conv4."
+            )
         if (dataset.folder_pool().present.sum(0) >= FEWEST_PER_LABEL).sum() < 2:
             raise FewtagError(
                 f"{DEFAULT_METHOD} trains on at least 2 labels with {FEWEST_PER_LABEL} images each."
             )
 
+    @staticmethod
+    def pools(dataset: Dataset, recipe: Recipe) -> list[LabelTable]:
+        return [dataset.folder_pool()]
+
     def load(self, resumed: bool, progress: Progress) -> None:
         loaded = load_features(self.dataset.folder_pool(), self.encoder, progress, regions=True)
-        self.digests, self.images = loaded.digests, len(loaded.digests)
+        self.digests = loaded.digests
         self._pool = pool_of(loaded.table, loaded.inputs, self.encoder, progress)
         self._generic = generic_photos(self.encoder.main)
         if self.words and not resumed:
@@ -101,8 +117,8 @@ class MetaCourse:
             losses.append(learner.calibrator.update(step.rate, generator))
         return float(np.mean(losses))
 
-    def validate(self) -> float:
-        raise TypeError("this course does not validate")
+    def default_episodes(self) -> int:
+        return _DEFAULT_EPISODES
 
 
 def pool_of(

@@ -7,8 +7,8 @@ from fewtag.training.splits import OPEN_MIC
 
 
 @dataclass(frozen=True)
-class Column:
-    """`measure` is a key of `benchmark.MEASURES`."""
+class PaperColumn:
+    """The episodes behind a column, and what it shows: a key of `benchmark.MEASURES`."""
 
     split: str
     ways: int
@@ -19,23 +19,43 @@ class Column:
 
 @dataclass(frozen=True)
 class PaperTable:
-    """`rows` maps a method, with "+count" for the label count, to one figure per column."""
+    """`rows` maps a method, with "+count" for the label count, to one figure for each column."""
 
     title: str
-    columns: list[Column]
+    columns: list[PaperColumn]
     rows: dict[str, list[float | None]]
 
 
 def _map_and_count(
     split: str, ways: int, classes: Literal["novel", "base"] = "novel"
-) -> list[Column]:
-    return [Column(split, ways, shots, one, classes) for shots in (1, 5) for one in ("map", "lc")]
+) -> list[PaperColumn]:
+    columns = []
+    for shots in (1, 5):
+        columns.append(PaperColumn(split, ways, shots, "map", classes))
+        columns.append(PaperColumn(split, ways, shots, "lc", classes))
+    return columns
+
+
+def _hard_accuracy(split: str) -> list[PaperColumn]:
+    columns = []
+    for shots in (1, 5):
+        columns.append(PaperColumn(split, 10, shots, "hard_accuracy"))
+        columns.append(PaperColumn(split, 15, shots, "hard_accuracy"))
+    return columns
+
+
+def _open_mic(shots: int) -> list[PaperColumn]:
+    return [PaperColumn(split, 10, shots) for split in OPEN_MIC]
+
+
+def _curve(measure: str) -> list[PaperColumn]:
+    return [PaperColumn("coco-simon", 10, shots, measure) for shots in (1, 5, 10, 15, 20)]
 
 
 TABLES = {
     "1": PaperTable(
         "Table 1: MS-COCO, LaSO's split, 16-way",
-        [Column("coco-laso", 16, shots) for shots in (1, 5)],
+        [PaperColumn("coco-laso", 16, shots=1), PaperColumn("coco-laso", 16, shots=5)],
         {
             "protonet": [48.7, 59.9],
             "relation": [49.5, 58.5],
@@ -60,12 +80,7 @@ TABLES = {
     ),
     "3": PaperTable(
         "Table 3: hard predictions",
-        [
-            Column(split, ways, shots, "hard_accuracy")
-            for split in ("coco-simon", "imaterialist")
-            for shots in (1, 5)
-            for ways in (10, 15)
-        ],
+        _hard_accuracy("coco-simon") + _hard_accuracy("imaterialist"),
         {
             "protonet+count": [30.4, 20.9, 37.1, 24.8, 45.6, 43.6, 47.4, 47.2],
             "relation+count": [26.2, 14.3, 29.2, 17.27, 46.5, 42.7, 49.7, 47.0],
@@ -110,7 +125,7 @@ TABLES = {
     ),
     "7": PaperTable(
         "Table 7: Open MIC, 10-way",
-        [Column(split, 10, shots) for shots in (1, 5) for split in OPEN_MIC],
+        _open_mic(shots=1) + _open_mic(shots=5),
         {
             "mlp": [62.24, 52.85, 66.89, 51.12, 83.93, 74.93, 86.93, 70.63],
             "protonet": [58.48, 54.82, 67.41, 50.89, 81.52, 75.71, 86.07, 72.64],
@@ -121,11 +136,7 @@ TABLES = {
     # The curves are published as pictures; their 1-shot and 5-shot points are in Table 2.
     "shots": PaperTable(
         "Figures 6 and 7: MS-COCO, 10-way, by shots",
-        [
-            Column("coco-simon", 10, shots, one)
-            for one in ("map", "lc")
-            for shots in (1, 5, 10, 15, 20)
-        ],
+        _curve("map") + _curve("lc"),
         {
             "protonet+count": [58.0, 68.0, None, None, None, 49.5, 54.1, None, None, None],
             "relation+count": [59.0, 66.1, None, None, None, 48.0, 57.0, None, None, None],
