@@ -40,8 +40,7 @@ def download(name: str, revision: str | None) -> Path:
 
     try:
         sizes = _list_files(name, revision)
-        total = sum(sizes.values())
-        amount = f"{total / 1e9:.1f} GB" if total >= 1e9 else f"{total / 1e6:.0f} MB"
+        amount = _amount(sum(sizes.values()))
         log.warning("Downloading %s (%s) from huggingface.co. This happens once.", name, amount)
         with _only_downloader(storage_folder(name)):
             # One by one in this thread, since Ctrl-C would not stop another thread's download.
@@ -66,6 +65,12 @@ def _list_files(name: str, revision: str | None) -> dict[str, int]:
         if is_needed and "/" not in file.rfilename:
             sizes[file.rfilename] = file.size or 0
     return sizes
+
+
+def _amount(byte_count: int) -> str:
+    if not byte_count:  # A mirror may list no sizes.
+        return "size unknown"
+    return f"{byte_count / 1e9:.1f} GB" if byte_count >= 1e9 else f"{byte_count / 1e6:.0f} MB"
 
 
 @contextmanager
