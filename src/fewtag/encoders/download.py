@@ -108,9 +108,7 @@ def _cause_and_cure(error: BaseException) -> str:
         if status is not None and status >= 400:
             return f"HTTP {status}, {_BY_STATUS.get(status, 'the hub failed. Run again later')}"
         if isinstance(cause, OfflineModeIsEnabled):
-            return (
-                "offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE"
-            )
+            return "offline mode is on. Unset HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE"
         if isinstance(cause, ssl.SSLError):
             return (
                 f"the secure connection failed ({first_line(cause)}). "

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, load_from_string, numpy_helper
 
 from fewtag._common.arrays import Arrays, Floats
 from fewtag.encoders.graphs.runtime import NODES
@@ -31,25 +31,40 @@ class Linear:
 
     @classmethod
     def of(cls, weight: Floats) -> "Linear":
+        """Return the layer with `weight` and no bias."""
         return cls(weight, np.zeros(weight.shape[1], np.float32))
 
     def then(self, other: "Linear") -> "Linear":
+        """Return one layer that does this one and then `other`."""
         return Linear(self.weight @ other.weight, self.bias @ other.weight + other.bias)
 
     def times(self, factors: Floats | float) -> "Linear":
-        """With its outputs multiplied by `factors` (outputs,)."""
+        """Return it with its outputs multiplied by `factors` (outputs,)."""
         return Linear(self.weight * factors, self.bias * factors)
 
 
 def quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """`weight` (inputs, outputs) as int8, and a scale for each output (outputs,).
+    """Return `weight` (inputs, outputs) as int8, and a scale for each output (outputs,).
 
     Without VNNI, x86 adds the products of two neighbouring inputs in 16 bits. These scales keep
     that sum from saturating, so every processor computes the same integers.
     """
-    pairs = np.abs(weight[::2] + weight[1::2]).max(0)
-    scales = np.maximum(np.maximum(np.abs(weight).max(0), pairs) / 127, 1e-12)
+    largest_pairs = np.abs(weight[::2] + weight[1::2]).max(0)
+    largest = np.maximum(np.abs(weight).max(0), largest_pairs)
+    scales = np.maximum(largest / 127, 1e-12)
     return np.rint(weight / scales).astype(np.int8), scales
+
+
+def to_model(graph: Arrays) -> ModelProto:
+    """Return what `Graph.finish` gave as one model, with its constants inside.
+
+    It empties `graph` as it goes, so that the weights are not in memory twice.
+    """
+    model = load_from_string(graph.pop(NODES).tobytes())
+    for constant in model.graph.initializer:
+        if constant.name in graph:
+            constant.CopyFrom(numpy_helper.from_array(graph.pop(constant.name), constant.name))
+    return model
 
 
 class Graph:
@@ -62,42 +77,48 @@ class Graph:
         self._outside: Arrays = {}
 
     def op(self, kind: str, *inputs: Input, **attributes: Any) -> str:
+        """Add a node of this `kind`, and return the name of its output."""
         output = f"value{len(self._nodes)}"
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         domain = "com.microsoft" if kind in _RUNTIME_OPERATORS else ""
         self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
     def split(self, x: str, parts: int) -> list[str]:
-        """(rows, columns) in `parts` runs of columns."""
+        """Return `x` (rows, columns) in `parts` runs of columns."""
         outputs = [f"value{len(self._nodes)}.{part}" for part in range(parts)]
         self._nodes.append(helper.make_node("Split", [x], outputs, axis=1, num_outputs=parts))
         return outputs
 
     def rearrange(self, x: str, shape: tuple[int, ...], order: tuple[int, ...]) -> str:
-        return self.op("Transpose", self.op("Reshape", x, np.array(shape, np.int64)), perm=order)
+        """Return `x` reshaped to `shape`, with its axes then put in `order`."""
+        reshaped = self.op("Reshape", x, np.array(shape, np.int64))
+        return self.op("Transpose", reshaped, perm=order)
 
     def exact(self, x: str, layer: Linear) -> str:
+        """Return `layer` of `x`, in float32."""
         return self.op("Gemm", x, layer.weight, layer.bias)
 
     def linear(self, x: str, layer: Linear) -> str:
-        """In 8 bits, with one scale for all of `x`, which must hold no outliers."""
+        """Return `layer` of `x`. In 8 bits all of `x` has one scale, so it may hold no outliers."""
         if not self.int8:
             return self.exact(x, layer)
-        return self.op("DynamicQuantizeMatMul", x, *quantise(layer.weight), "", layer.bias)
+        integers, scales = quantise(layer.weight)
+        return self.op("DynamicQuantizeMatMul", x, integers, scales, "", layer.bias)
 
     def linears_after_norm(self, x: str, layers: Sequence[Linear]) -> list[str]:
-        """Each of `layers` on a standardised, rotated `x`, whose scale is known ahead."""
+        """Return each of `layers` of a standardised, rotated `x`, whose scale is known ahead."""
         if not self.int8:
             return [self.exact(x, layer) for layer in layers]
-        scale, zero = np.float32(_NORMAL_RANGE / 127), np.uint8(128)
+        scale = np.float32(_NORMAL_RANGE / 127)
+        zero = np.uint8(128)
         integers = self.op("QuantizeLinear", x, scale, zero)
         return [self._product(integers, scale, zero, layer.weight, layer.bias) for layer in layers]
 
     def linear_after_gelu(self, x: str, layer: Linear, twice: bool = False) -> str:
-        """In 8 bits, with a scale for each token: a few tokens hold huge values here.
+        """Return `layer` of `x`. In 8 bits each token has a scale, as a few hold huge values here.
 
-        `twice` adds a second product, of what rounding took from `x`.
+        `twice` doubles the precision: the error of rounding `x` goes through the layer too.
         """
         if not self.int8:
             return self.exact(x, layer)
@@ -112,12 +133,12 @@ class Graph:
         scales = self.op("Unsqueeze", scales, columns)
         if twice:
             rounded = self.op("DequantizeLinear", integers, np.float32(1), zero)
-            lost = self.op("Sub", self.op("Div", x, scales), rounded)
-            product = self.op("Add", product, self.linear(lost, Linear.of(layer.weight)))
+            rounding_error = self.op("Sub", self.op("Div", x, scales), rounded)
+            product = self.op("Add", product, self.linear(rounding_error, Linear.of(layer.weight)))
         return self.op("Add", self.op("Mul", product, scales), layer.bias)
 
     def finish(self, input_type: type, input_shape: tuple[int, ...], output: str) -> Arrays:
-        """What `load_graph` takes: the nodes, and the large constants by name."""
+        """Return what `load_graph` takes: the nodes, and the large constants by name."""
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(input_type))
         graph = helper.make_graph(
             self._nodes,
