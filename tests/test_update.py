@@ -1,6 +1,8 @@
 """Adding to a saved tagger, without its files."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from pictures import paint_all, write_table
 from fewtag import FewtagError, Tagger
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Encoded
+from fewtag.images.content import content_digest
+from fewtag.regions.method import Regions
 from fewtag.tagging.pictures import JoinedPictures
 
 
@@ -130,3 +134,49 @@ def test_tiles_outlive_an_update_and_cannot_be_added_without_the_files(old, shop
     assert [len(part.model.views) for part in updated.contents.scorers.parts] == [5, 5]
     with pytest.raises(FewtagError, match="--detail"):
         Tagger.load(old).update(more, detail=2)
+
+
+def test_two_updates_of_one_file_at_once_both_count(old, tmp_path):
+    command = [sys.executable, "-m", "fewtag", "fit", "--tagger", old, "--out", old, "--labels"]
+    link = tmp_path / "link.fewtag"
+    link.symlink_to(old)
+    by_link = [link if word == old else word for word in command]
+    runs = [subprocess.Popen([*command, "teal"]), subprocess.Popen([*by_link, "pink"])]
+    assert [process.wait() for process in runs] == [0, 0]
+    assert set(Tagger.load(old).labels) == {"red", "green", "blue", "teal", "pink"}
+
+
+def test_a_tagger_that_was_replaced_during_its_update_is_not_lost(run, old, monkeypatch):
+    other, fit = Tagger.load(old).update(labels=["pink"]), Regions.fit
+    monkeypatch.setattr(Regions, "fit", lambda *given: other.save(old) or fit(*given))
+    said = run("fit", "--tagger", old, "--labels", "teal", "--out", old, code=1).err
+    assert "old-2.fewtag" in said
+    assert Tagger.load(old).labels[-1] == "pink"
+    assert Tagger.load(old.with_name("old-2.fewtag")).labels[-1] == "teal"
+
+
+@pytest.mark.parametrize("when", ["first fit", "update", "update with the folder"])
+@pytest.mark.parametrize("groups", [{}, {"kind": "private,teal"}])
+def test_a_dropped_label_takes_its_own_examples_along(shop, tiny, tmp_path, when, groups):
+    private, shared = shop.photos / "002.png", shop.photos / "001.png"
+    more = write_table(tmp_path / "more.csv", [(private, "private"), (shared, "private;red")])
+    options = {"labels": ["teal"], "at_most_one": groups, "encoder": tiny}
+    tagger = Tagger.fit([shop.examples, more], shop.photos, **options)
+    features = next(tagger.encoder.blocks([private])).features
+    traces = [
+        bytes.fromhex(content_digest(private)),
+        features.whole.tobytes(),
+        features.regions.tobytes(),
+    ]
+    tagger.save(tmp_path / "t")
+    assert all(trace in (tmp_path / "t").read_bytes() for trace in traces)
+
+    if when == "first fit":
+        tagger = Tagger.fit([shop.examples, more], shop.photos, drop=["private"], **options)
+    else:
+        images = shop.photos if when == "update with the folder" else None
+        tagger = Tagger.load(tmp_path / "t").update(images=images, drop=["Private"])
+    tagger.save(tmp_path / "t")
+    data = (tmp_path / "t").read_bytes()
+    assert not any(trace in data for trace in [*traces, b"private"])
+    assert next(tagger.tag(shared)).answered == ["red"]

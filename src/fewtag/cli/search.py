@@ -39,41 +39,47 @@ def search(
         "union": union,
         "subtraction": subtraction,
     }
-    combined = [(operation, pair) for operation, pair in pairs.items() if pair]
-    simple = [one for one in (text and text.strip(), like) if one]
-    if len(combined) + len(simple) != 1:
+    combinations = [(operation, pair) for operation, pair in pairs.items() if pair]
+    queries = [query for query in ((text or "").strip(), like) if query]
+    if len(combinations) + len(queries) != 1:
         raise FewtagError(
             "Give one of --text, --like, or --intersection, --union and --subtraction, "
             "which take two images."
         )
-    given = [(like, "the example")] if like else []
-    for operation, pair in combined:
-        given = [
-            (path, f"{name} of the {operation}") for name, path in zip("AB", pair, strict=True)
-        ]
-    if sheet and (sheet.suffix.lower() != ".png" or top > _MOST_ON_SHEET):
-        raise FewtagError(f"A sheet is a .png file of up to {_MOST_ON_SHEET} pictures (--top).")
-    output = sheet and Output(sheet, force, [path for path, _ in given], "--sheet")
+    captioned_examples = [(like, "the example")] if like else []
+    if combinations:
+        operation, (first, second) = combinations[0]
+        captioned_examples = [(first, f"A of the {operation}"), (second, f"B of the {operation}")]
+    output = None
+    if sheet:
+        if sheet.suffix.lower() != ".png" or top > _MOST_ON_SHEET:
+            raise FewtagError(f"A sheet is a .png file of up to {_MOST_ON_SHEET} pictures (--top).")
+        output = Output(sheet, force, [path for path, _ in captioned_examples], "--sheet")
 
-    shared: dict[str, Any] = {"top": top, "model": model, "encoder": encoder, "device": device}
-    if simple:
-        from fewtag.tagging.search import search as by_one
+    settings: dict[str, Any] = {"top": top, "model": model, "encoder": encoder, "device": device}
+    if queries:
+        from fewtag.tagging.search import search as search_by_query
 
-        matches = by_one(images, simple[0], **shared, progress=show_progress)
+        matches = search_by_query(images, queries[0], **settings, progress=show_progress)
     else:
-        require("torch", f"--{combined[0][0]}")
-        from fewtag.papers.laso.search import search as by_two
+        require("torch", f"--{operation}")
+        from fewtag.papers.laso.search import search as search_by_pair
 
-        matches = by_two(images, combined[0][0], *combined[0][1], **shared, progress=show_progress)
-    ranked = list(enumerate(matches, 1))
-    rows = [[str(rank), f"{one.similarity:.3f}", str(one.image)] for rank, one in ranked]
+        matches = search_by_pair(
+            images, operation, first, second, **settings, progress=show_progress
+        )
+
+    rows = []
+    captioned_matches = []
+    for rank, match in enumerate(matches, start=1):
+        rows.append([str(rank), f"{match.similarity:.3f}", str(match.image)])
+        captioned_matches.append((match.image, f"{rank}. {match.image.name}"))
     print_table(["rank", "similarity", "image"], rows)
     if output:
         from fewtag.images.sheet import contact_sheet
 
-        found = [(one.image, f"{rank}. {one.image.name}") for rank, one in ranked]
         with output.writing() as scratch, scratch.open("wb") as file:
-            contact_sheet([given, found]).save(file, "PNG")
+            contact_sheet([captioned_examples, captioned_matches]).save(file, "PNG")
         say(f"Wrote {sheet}.")
 
 
@@ -88,12 +94,15 @@ def embed(
     """Write each picture's vector, for FewShotClassifier or any other tool."""
     import numpy as np
 
-    from fewtag.tagging.search import embed as run
+    from fewtag.tagging.search import embed as embed_images
 
     if out.suffix.lower() != ".npz":
         raise FewtagError(f"Cannot write vectors to {out}. End its name in .npz.")
-    output, found = Output(out, force, [*images, model]), options.existing(images)
-    names, vectors = run(found, model=model, encoder=encoder, device=device, progress=show_progress)
+    output = Output(out, force, [*images, model])
+    pictures = options.existing(images)
+    names, vectors = embed_images(
+        pictures, model=model, encoder=encoder, device=device, progress=show_progress
+    )
     with output.writing() as scratch, scratch.open("wb") as file:
         np.savez(file, images=np.array(list(map(str, names)), str), vectors=vectors)
     say(f"Wrote {out}: {len(names):,} vectors of {vectors.shape[1]} numbers.")

@@ -1,5 +1,6 @@
 """fewtag's methods as a scikit-learn classifier, for embeddings from anywhere."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: ArrayLike, y: ArrayLike, unlabelled: ArrayLike | None = None
     ) -> "FewShotClassifier":
-        """`X` is (samples, dim). `unlabelled` (others, dim) shows what is usual, and helps."""
+        """Learn from `X` (samples, dim). `unlabelled` (others, dim) shows what is usual."""
         if y is None:
             raise ValueError("FewShotClassifier requires y to be passed, but the target y is None")
         examples = self._features(X, np.float32, reset=True, ensure_min_samples=2)
@@ -40,23 +41,27 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         usual = examples
         if unlabelled is not None:
             usual = Features.concat([examples, self._features(unlabelled, np.float32)])
-        usual = usual[:: len(usual) // (FOLDER_SAMPLE + 1) + 1]
+        step = math.ceil(len(usual) / FOLDER_SAMPLE)
+        background = Background(Encoded.of(usual[::step]), generic=usual[:0])
+
         design = Design(method_name(self.method), Identity("", ""), Space(self.n_features_in_))
         method = Model.build(design, self.method).method
         method.use_shipped_weights(None)
         task = Task(Encoded.of(examples), answers, groups=self._groups())
-        self.model_ = method.fit(task, method.prepare(Background(Encoded.of(usual), usual[:0])))
+        self.model_ = method.fit(task, method.prepare(background))
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """(samples, labels). With one class per sample, each row sums to 1."""
+        """Return the scores (samples, labels). With one class per sample, a row sums to 1."""
         check_is_fitted(self)
         # In float64, or the last digits of a score would depend on the order of the rows.
-        scores = self.model_.predict(Encoded.of(self._features(X, np.float64))).scores
-        return compete(scores.clip(MARGIN, 1 - MARGIN), self._groups())[0]
+        features = self._features(X, np.float64)
+        scores = self.model_.predict(Encoded.of(features)).scores
+        scores, _ = compete(scores.clip(MARGIN, 1 - MARGIN), self._groups())
+        return scores
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """In the form of `y`."""
+        """Return the labels, in the form that `y` had."""
         scores = self.predict_proba(X)
         if self.multilabel_:
             return (scores >= self.model_.cuts).astype(int)
@@ -68,18 +73,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _answers(self, y: ArrayLike, samples: int) -> NDArray[np.uint8]:
-        """(samples, labels) of `Answer` values. It sets `classes_` and `multilabel_`."""
+        """Return `Answer` values (samples, labels), and set `classes_` and `multilabel_`."""
         self.multilabel_ = np.ndim(np.asarray(y)) == 2
         if self.multilabel_:
             given = np.asarray(y, float)
             self.classes_ = np.asarray(getattr(y, "columns", range(given.shape[1])))
         else:
-            check_classification_targets(y := column_or_1d(y))
+            y = column_or_1d(y)
+            check_classification_targets(y)
             self.classes_ = np.unique(y)
             given = (np.asarray(y)[:, None] == self.classes_).astype(float)
         if len(given) != samples or not np.isin(given[~np.isnan(given)], (0, 1)).all():
             raise ValueError("y needs one row of 1, 0 or NaN for each row of X")
-        if not (shown := (given == 1).any(0)).all():
+        shown = (given == 1).any(0)
+        if not shown.all():
             raise ValueError(f"No sample has the label {self.classes_[~shown][0]}")
         return np.select([given == 1, given == 0], [Answer.YES, Answer.NO]).astype(np.uint8)
 

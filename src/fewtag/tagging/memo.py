@@ -13,31 +13,44 @@ from fewtag.tagging.scorers import Scorers
 def predict_block(
     block: Block, scorers: Scorers, cache: Cache, memo: str | None
 ) -> tuple[dict[Source, str], Prediction]:
-    """The block's readable pictures, each with its digest, and a row of the prediction for each.
+    """Return the block's readable pictures with their digests, and a prediction in that order.
 
-    `memo` is the one that the block was asked with. There must be a readable picture.
+    memo: the name that the block was asked with. There must be a readable picture.
     """
     if memo is None:
         return block.digests, scorers.predict(block.pictures)
-    rows = _to_bytes(scorers.predict(block.pictures)) if block.digests else []
-    # Further views read a file again. If it changed meanwhile, its row mixes two pictures.
-    now = dict(hashed(list(block.digests), cache)) if len(scorers.views) > 1 else block.digests
-    fresh = zip(block.digests.items(), rows, strict=True)
-    cache.put(
-        {cache_key(memo, digest): row for (path, digest), row in fresh if now[path] == digest}
-    )
-    digests = block.digests | {path: digest for path, (digest, _) in block.memos.items()}
-    rows += [row for _, row in block.memos.values()]
+    digests = dict(block.digests)
+    rows = []
+    if digests:
+        rows = _to_bytes(scorers.predict(block.pictures))
+        _remember(rows, digests, cache, memo, files_read_twice=len(scorers.views) > 1)
+    for source, (digest, row) in block.memos.items():
+        digests[source] = digest
+        rows.append(row)
     return digests, _from_bytes(rows, len(scorers.labels))
 
 
+def _remember(
+    rows: list[bytes], digests: dict[Source, str], cache: Cache, memo: str, files_read_twice: bool
+) -> None:
+    # A file that changed before its further views were read has a row that mixes two pictures.
+    current_digests = dict(hashed(list(digests), cache)) if files_read_twice else digests
+    entries = {}
+    for (source, digest), row in zip(digests.items(), rows, strict=True):
+        if current_digests[source] == digest:
+            entries[cache_key(memo, digest)] = row
+    cache.put(entries)
+
+
 def _to_bytes(prediction: Prediction) -> list[bytes]:
-    """For each picture and label: the score, and then the box if there is one."""
-    boxes = [] if prediction.boxes is None else [prediction.boxes]
-    cells = np.concatenate([prediction.scores[..., None], *boxes], -1, dtype="<f8")
-    return [row.tobytes() for row in cells]
+    """Return each picture's row: for each label the score, and then the box if there is one."""
+    cells = prediction.scores[..., None]
+    if prediction.boxes is not None:
+        cells = np.concatenate([cells, prediction.boxes], axis=-1)
+    return [row.tobytes() for row in cells.astype("<f8")]
 
 
 def _from_bytes(rows: list[bytes], labels: int) -> Prediction:
     cells = np.frombuffer(b"".join(rows), "<f8").reshape(len(rows), labels, -1)
-    return Prediction(cells[..., 0], cells[..., 1:] if cells.shape[2] > 1 else None)
+    has_boxes = cells.shape[2] > 1
+    return Prediction(cells[..., 0], cells[..., 1:] if has_boxes else None)

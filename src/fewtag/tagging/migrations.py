@@ -1,4 +1,4 @@
-"""Bringing the contents of older taggers up to date."""
+"""Bringing what older taggers and checkpoints hold up to date."""
 
 from typing import Any
 
@@ -21,6 +21,12 @@ def upgrade_tagger(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, An
         if header["design"]["method"] == "regions":
             arrays = _with_current_states(version, len(header["scorers"]), arrays)
     return header, arrays
+
+
+def upgrade_model(arrays: Arrays) -> Arrays:
+    """Return the arrays with the label count inside the method. Up to version 2 it lay beside."""
+    beside = _without("method.", unnest("model", arrays))
+    return arrays | nest("model.method", beside)
 
 
 def _with_scorers(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:

@@ -15,6 +15,7 @@ from fewtag.encoders.base import CONV4, Encoder, Identity
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
+from fewtag.tagging.migrations import upgrade_model
 from fewtag.tagging.registry import (
     DEFAULT_METHOD,
     METHODS,
@@ -45,7 +46,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Model:
-    """`backbone`: the encoder's weights, where training changed them."""
+    """A method with its weights. `backbone` has the encoder's, where training changed them."""
 
     design: Design
     method: Method[Any]
@@ -53,24 +54,25 @@ class Model:
 
     @classmethod
     def build(cls, design: Design, method: MethodLike | None = None, seed: int = 0) -> "Model":
-        """With first weights. `method` is needed for one that is not fewtag's own."""
-        kind = stored_class(design.method, method)
+        """Return a model with its first weights. `method` is needed if it is not fewtag's own."""
+        method_type = stored_class(design.method, method)
         # PyTorch's methods draw their first weights, and may have a label count.
-        if seeded := getattr(kind, "seeded", None):
+        seeded = getattr(method_type, "seeded", None)
+        if seeded:
             told = design.count_form == "told"
             return cls(design, seeded(design.space, seed, design.count_ways, told))
-        return cls(design, kind(design.space))
+        return cls(design, method_type(design.space))
 
     @classmethod
     def untrained(cls, method: MethodLike, encoder: Encoder) -> "Model":
-        """With the weights that come with fewtag, for a method that has some."""
+        """Return a model with the weights that come with fewtag, for a method that has some."""
         design = Design(method_name(method), encoder.identity, Space(encoder.dim, encoder.grid))
         model = cls.build(design, method)
         model.method.use_shipped_weights(encoder.identity.fingerprint)
         return model
 
     def pack(self) -> tuple[dict[str, Any], Arrays]:
-        """The header entries and arrays that a tagger needs, which `unpack` reads."""
+        """Return the header entries and arrays that a tagger needs, which `unpack` reads."""
         weights = {} if self.method.weights_only_fit else self.method.weights()
         arrays = nest("model.method", weights) | nest("backbone", self.backbone)
         return {"design": asdict(self.design)}, arrays
@@ -83,10 +85,16 @@ class Model:
         method: MethodLike | None = None,
         count: bool = True,
     ) -> "Model":
-        """`method` is the one that the user names, if any. `count` keeps a label count."""
-        fields = header["design"]
-        parts = {"encoder": Identity(**fields["encoder"]), "space": Space(**fields["space"])}
-        design, weights = Design(**fields | parts), method_weights(arrays)
+        """Return the model of a tagger or a checkpoint.
+
+        method: the one that the user names, if any.
+        count: whether to keep a label count.
+        """
+        fields = dict(header["design"])
+        fields["encoder"] = Identity(**fields["encoder"])
+        fields["space"] = Space(**fields["space"])
+        design = Design(**fields)
+        weights = method_weights(arrays)
         if not count:
             design = replace(design, count_ways=0)
             weights = {key: weights[key] for key in weights if not key.startswith(_COUNTS)}
@@ -104,7 +112,7 @@ class Model:
         return replace(model, backbone=unnest("backbone", arrays))
 
     def open_encoder(self, name: PathLike | None, device: str) -> CachedEncoder:
-        """The model's own encoder. `name` says where to find it, if it has moved."""
+        """Return the model's own encoder. `name` says where to find it, if it has moved."""
         cache = Cache()
         encoder = open_encoder(name, device, cache, self.design.encoder)
         if self.backbone:
@@ -115,8 +123,8 @@ class Model:
 
 
 def method_weights(arrays: Arrays) -> Arrays:
-    """The method's part of a stored file. Up to version 2, the label count lay beside it."""
-    return {key.removeprefix("method."): array for key, array in unnest("model", arrays).items()}
+    """Return the method's weights, from the arrays of a tagger or a checkpoint."""
+    return unnest("model.method", upgrade_model(arrays))
 
 
 def open_model(
@@ -126,16 +134,16 @@ def open_model(
     device: str,
     count: bool = True,
 ) -> tuple[Model, CachedEncoder]:
-    """What `--model`, `--method` and `--encoder` name together. `count` keeps a label count."""
+    """Return what `--model`, `--method` and `--encoder` name. `count` keeps a label count."""
     # First, so that a misspelt method costs no download and is not taken for a damaged file.
-    kind = None if method is None else method_class(method)
+    named_class = None if method is None else method_class(method)
     if checkpoint is not None:
         with CHECKPOINT.open(Path(checkpoint)) as (header, arrays):
-            model = Model.unpack(header, arrays, kind, count)
+            model = Model.unpack(header, arrays, named_class, count)
         return model, model.open_encoder(encoder, device)
     if encoder == CONV4:
         raise FewtagError("conv4 has no weights until `fewtag train` makes them. Give --model.")
     cache = Cache()
     frozen = open_encoder(encoder, device, cache)
-    model = Model.untrained(kind or DEFAULT_METHOD, frozen)
+    model = Model.untrained(named_class or DEFAULT_METHOD, frozen)
     return model, CachedEncoder(fastest(frozen, cache), cache)

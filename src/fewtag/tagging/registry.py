@@ -25,33 +25,38 @@ METHODS = {
 
 
 def method_class(method: MethodLike) -> type[Method[Any]]:
-    """May import any module, so `method` must come from the user and never from a file."""
-    found: object = method
+    """Return the method's class.
+
+    This may import any module, so `method` must come from the user and never from a file.
+    """
+    candidate: object = method
     if isinstance(method, str) and method in METHODS:
         if method != DEFAULT_METHOD:
             require("torch", f"The method {method}")
         module, _, name = METHODS[method].partition(":")
-        found = getattr(importlib.import_module(module), name)
+        candidate = getattr(importlib.import_module(module), name)
     elif isinstance(method, str):
-        found = _own_class(method)
-    if not (isinstance(found, type) and issubclass(found, Method)):
+        candidate = _users_class(method)
+    if not (isinstance(candidate, type) and issubclass(candidate, Method)):
         raise FewtagError(
             f"{method} is not a method. Give a subclass of fewtag.research.EpisodicMethod."
         )
-    if inspect.isabstract(found):
-        raise FewtagError(f"{method} must define {', '.join(sorted(found.__abstractmethods__))}.")
-    return found
+    if inspect.isabstract(candidate):
+        missing = ", ".join(sorted(candidate.__abstractmethods__))
+        raise FewtagError(f"{method} must define {missing}.")
+    return candidate
 
 
 def method_name(method: MethodLike) -> str:
-    """What a stored file calls the method."""
-    kind = method_class(method)
-    path = f"{kind.__module__}:{kind.__name__}"
-    return next((name for name in METHODS if METHODS[name] == path), path)
+    """Return what a stored file calls the method."""
+    method_type = method_class(method)
+    path = f"{method_type.__module__}:{method_type.__name__}"
+    name_of_path = {built_in: name for name, built_in in METHODS.items()}
+    return name_of_path.get(path, path)
 
 
 def stored_class(name: str, named: MethodLike | None) -> type[Method[Any]]:
-    """The class of a file that holds the method `name`. `named` is the user's choice, if any.
+    """Return the class for a file that holds the method `name`. `named` is the user's choice.
 
     A file can choose among fewtag's methods only: importing what it names would run that code.
     """
@@ -69,8 +74,8 @@ def stored_class(name: str, named: MethodLike | None) -> type[Method[Any]]:
     return method_class(named)
 
 
-def _own_class(path: str) -> object:
-    """`module:Class` from the working folder or the installed packages, or `file.py:Class`."""
+def _users_class(path: str) -> object:
+    """Import `module:Class` from the working folder or the packages, or `file.py:Class`."""
     place, _, name = path.rpartition(":")
     if not place or not name:
         raise FewtagError(
@@ -78,9 +83,11 @@ def _own_class(path: str) -> object:
             "or give your own as FILE:CLASS."
         )
     file = Path(place)
-    if file.suffix == ".py" and not file.is_file():
+    is_file_name = file.suffix == ".py"
+    if is_file_name and not file.is_file():
         raise FewtagError(f"There is no file {file}. Check --method.")
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), place)
+    folder = file.parent if is_file_name else Path()
+    module = file.stem if is_file_name else place
     # The folder comes first only for this import, so that its other files shadow nothing later.
     searched = str(folder.resolve())
     sys.path.insert(0, searched)
@@ -91,7 +98,7 @@ def _own_class(path: str) -> object:
         raise FewtagError(f"Cannot import the method {path}: {first_line(error)}.") from error
     finally:
         sys.path.remove(searched)
-    if file.suffix == ".py" and not file.samefile(getattr(imported, "__file__", None) or folder):
+    if is_file_name and not file.samefile(getattr(imported, "__file__", None) or folder):
         raise FewtagError(f"Another module is called {module} already. Rename {file}.")
     if not hasattr(imported, name):
         raise FewtagError(f"{place} has no class {name}. Check --method.")

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Match:
-    """`similarity` is a cosine, from -1 to 1."""
+    """A picture that was found. `similarity` is a cosine, from -1 to 1."""
 
     image: Path
     similarity: float
@@ -36,9 +36,10 @@ def embed(
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[list[Path], Floats]:
-    """The readable pictures, and their vectors (pictures, dim), each of length 1."""
+    """Return the readable pictures, and their vectors (pictures, dim), each of length 1."""
     _, cached = open_model(model, None, encoder, device)
-    names, parts = list[Path](), [np.zeros((0, cached.main.dim), np.float32)]
+    names: list[Path] = []
+    parts: list[Floats] = [np.zeros((0, cached.main.dim), np.float32)]
     for block in _readable(images, cached, "Encoding", progress):
         names += map(name_of, block.digests)
         parts.append(unit(block.features.whole))
@@ -55,51 +56,64 @@ def search(
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Match]:
-    """The `top` images most like a text, or like the picture at a path but for itself."""
+    """Return the `top` images most like a text, or most like the picture at a path."""
     _, cached = open_model(model, None, encoder, device)
     if isinstance(wanted, Path):
-        given = encoded([wanted], cached)
-        vector, known = given.features.whole[0], list(given.digests.values())
+        example = encoded([wanted], cached)
+        vector = example.features.whole[0]
+        excluded = list(example.digests.values())
     elif cached.main.reads_text:
-        vector, known = cached.texts([wanted.lower()], progress)[0], []
+        vector = cached.texts([wanted.lower()], progress)[0]
+        excluded = []
     else:
         raise FewtagError("This encoder reads no text. Search by a picture, or use the default.")
-    return best_matches(
-        images, cached, lambda whole: unit(whole) @ unit(vector), known, top, progress
-    )
+
+    def similarity(vectors: Floats) -> Floats:
+        return unit(vectors) @ unit(vector)
+
+    return best_matches(images, cached, similarity, excluded, top, progress)
 
 
 def encoded(paths: list[Path], encoder: CachedEncoder) -> Block:
-    """A few pictures, which must be readable."""
-    (given,) = encoder.blocks(paths)
-    for path, reason in given.errors.items():
+    """Return the features of a few pictures, which must be readable."""
+    (block,) = encoder.blocks(paths)
+    for path, reason in block.errors.items():
         raise FewtagError(f"Cannot use {path}: {reason}. Give another picture.")
-    return given
+    return block
 
 
 def best_matches(
     images: Images,
     encoder: CachedEncoder,
     similarity: Callable[[Floats], Floats],
-    known: Collection[str],
+    excluded: Collection[str],
     top: int,
     progress: Progress,
 ) -> list[Match]:
-    """Best first, without the `known` digests. `similarity` takes (images, dim) to (images,)."""
+    """Return the `top` matches, best first, without those that have the `excluded` digests.
+
+    similarity: takes vectors (images, dim) to (images,).
+    """
     best: list[Match] = []
     for block in _readable(images, encoder, "Searching", progress):
-        scored = zip(block.digests.items(), similarity(block.features.whole).tolist(), strict=True)
-        found = [Match(name_of(path), one) for (path, digest), one in scored if digest not in known]
-        best = heapq.nlargest(top, best + found, key=lambda match: match.similarity)
+        similarities = similarity(block.features.whole).tolist()
+        for (source, digest), value in zip(block.digests.items(), similarities, strict=True):
+            if digest not in excluded:
+                best.append(Match(name_of(source), value))
+        best = heapq.nlargest(top, best, key=lambda match: match.similarity)
     return best
 
 
 def _readable(
     images: Images, encoder: CachedEncoder, activity: str, progress: Progress
 ) -> Iterator[Block]:
+    readable = 0
     unreadable = 0
     for block in encoder.blocks(stream(images), activity, progress):
+        readable += len(block.digests)
         unreadable += len(block.errors)
         yield block
+    if unreadable and not readable:
+        raise FewtagError(f"None of the {unreadable:,} images could be read. Check the path.")
     if unreadable:
         log.warning("Left out %d unreadable images.", unreadable)
