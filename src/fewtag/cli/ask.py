@@ -8,7 +8,7 @@ from typer import Option
 from fewtag._common.errors import FewtagError
 from fewtag._common.outputs import Output
 from fewtag.cli import options
-from fewtag.cli.console import cautions, print_table, say, show_progress
+from fewtag.cli.console import cautions, print_table, say
 from fewtag.cli.force import Force
 from fewtag.cli.learning import Learning
 from fewtag.labels.results import Question
@@ -40,6 +40,7 @@ def ask(
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     report: Annotated[Path | None, Option(help="An .html page with the pictures.")] = None,
     force: Force = False,
@@ -64,6 +65,7 @@ def ask(
         method=method,
         encoder=encoder,
         model=model,
+        fast=fast,
         device=device,
     )
     learning.check_has_labels()
@@ -99,7 +101,7 @@ def _new_questions(learning: Learning, pictures: "ImageCollection", count: int) 
 
     saved = learning.load_tagger()
     if saved and not learning.teaches():
-        questions = saved.ask(pictures, count, show_progress)
+        questions = saved.ask(pictures, count, learning.progress)
     else:
         earlier = saved.contents if saved else None
         request = learning.request(pictures)
@@ -114,7 +116,7 @@ def _suspect_answers(learning: Learning, pictures: "ImageCollection", count: int
     tagger = learning.load_tagger()
     if tagger is None or learning.teaches():
         tagger = learning.fit(pictures, tagger)
-    suspects = tagger.suspects(pictures, show_progress)[:count]
+    suspects = tagger.suspects(pictures, learning.progress)[:count]
     if not suspects:
         say("No answer looks wrong.")
         return []

@@ -1,13 +1,14 @@
 """What `tag`, `fit` and `ask` share: the options of learning, and saying how it went."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.cli import options
-from fewtag.cli.console import printable, say, show_progress
+from fewtag.cli.console import printable, say
+from fewtag.cli.fast_hint import ProgressWithFastHint
 
 if TYPE_CHECKING:
     from fewtag.encoders.cached import CachedEncoder
@@ -42,7 +43,9 @@ class Learning:
     encoder: str | None
     model: Path | None
     label_count: bool = True
+    fast: bool
     device: str
+    progress: ProgressWithFastHint = field(default_factory=ProgressWithFastHint)
 
     def __post_init__(self) -> None:
         if self.tagger and (self.model or not self.label_count):
@@ -98,7 +101,7 @@ class Learning:
             unusual=self.unusual,
             false_rejects=self.false_rejects,
             read=options.pairs(self.read, "--read"),
-            progress=show_progress,
+            progress=self.progress,
         )
 
     def load_tagger(self) -> "Tagger | None":
@@ -107,9 +110,15 @@ class Learning:
 
         if self.tagger is None:
             return None
-        return Tagger.load(
+        tagger = Tagger.load(
             self.tagger, encoder=self.encoder, device=self.device, method=self.method
         )
+        if self.fast and not tagger.fast:
+            raise FewtagError(
+                f"{self.tagger} was fitted without --fast. Leave it out, or fit again with it."
+            )
+        self.progress.note_encoder(tagger.encoder.main.identity)
+        return tagger
 
     def open_model(self, earlier: "Tagger | None") -> tuple["Model", "CachedEncoder"]:
         """Return the earlier tagger's model and encoder, or else those that the options name."""
@@ -117,7 +126,12 @@ class Learning:
 
         if earlier:
             return earlier.contents.model, earlier.encoder
-        return open_model(self.model, self.method, self.encoder, self.device, self.label_count)
+        model, encoder = open_model(
+            self.model, self.method, self.encoder, self.device, self.label_count, self.fast
+        )
+        if self.model is None:
+            self.progress.note_encoder(encoder.main.identity)
+        return model, encoder
 
     def fit(self, images: "Images | None", earlier: "Tagger | None" = None) -> "Tagger":
         """Return the tagger that the options teach, on top of an `earlier` one."""

@@ -23,6 +23,14 @@ Encoder = Annotated[
     Option(help="A hub name or a folder. [default: google/siglip2-base-patch16-224]"),
 ]
 Model = Annotated[Path | None, Option(help="A checkpoint from `fewtag train`.")]
+Fast = Annotated[
+    bool,
+    Option(
+        "--fast",
+        help="Look at fewer pixels: quicker and less accurate, for a large library. A tagger "
+        "keeps this.",
+    ),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 
 Images = Annotated[list[Path], Argument(help="Folders of images, or image files.")]

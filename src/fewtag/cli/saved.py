@@ -60,6 +60,8 @@ def _facts(contents: "Contents") -> list[str]:
     encoder = design.encoder.name
     if design.encoder.revision:
         encoder += f", revision {design.encoder.revision}"
+    if design.encoder.fast:
+        encoder += ", with --fast"
     examples = f"{len(contents.examples.digests):,} pictures"
     if contents.examples.pictures is None:
         examples += ", whose features are not kept: it cannot be updated"

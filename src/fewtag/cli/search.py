@@ -30,6 +30,7 @@ def search(
     sheet: Annotated[Path | None, Option(help="A .png file for a contact sheet.")] = None,
     model: options.Model = None,
     encoder: options.Encoder = None,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     force: Force = False,
 ) -> None:
@@ -46,6 +47,8 @@ def search(
             "Give one of --text, --like, or --intersection, --union and --subtraction, "
             "which take two images."
         )
+    if combinations and fast:
+        raise FewtagError("--fast searches by --text or --like only. Leave it out.")
     captioned_examples = [(like, "the example")] if like else []
     if combinations:
         operation, (first, second) = combinations[0]
@@ -60,7 +63,7 @@ def search(
     if queries:
         from fewtag.tagging.search import search as search_by_query
 
-        matches = search_by_query(images, queries[0], **settings, progress=show_progress)
+        matches = search_by_query(images, queries[0], **settings, fast=fast, progress=show_progress)
     else:
         require("torch", f"--{operation}")
         from fewtag.papers.laso.search import search as search_by_pair
@@ -88,6 +91,7 @@ def embed(
     out: Annotated[Path, Option(help="An .npz file, with the arrays `images` and `vectors`.")],
     model: options.Model = None,
     encoder: options.Encoder = None,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     force: Force = False,
 ) -> None:
@@ -101,7 +105,7 @@ def embed(
     output = Output(out, force, [*images, model])
     pictures = options.existing(images)
     names, vectors = embed_images(
-        pictures, model=model, encoder=encoder, device=device, progress=show_progress
+        pictures, model=model, encoder=encoder, fast=fast, device=device, progress=show_progress
     )
     with output.writing() as scratch, scratch.open("wb") as file:
         np.savez(file, images=np.array(list(map(str, names)), str), vectors=vectors)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.cli import options
-from fewtag.cli.console import cautions, printable, say, show_progress
+from fewtag.cli.console import cautions, printable, say
 from fewtag.cli.force import Force
 from fewtag.cli.learning import Learning, cautions_about, say_expectations, say_how_it_went
 from fewtag.labels.results import Result
@@ -46,6 +46,7 @@ def tag(
     encoder: options.Encoder = None,
     model: options.Model = None,
     count: options.LabelCount = True,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     report: options.Report = None,
     to: options.To = None,
@@ -77,6 +78,7 @@ def tag(
         encoder=encoder,
         model=model,
         label_count=count,
+        fast=fast,
         device=device,
     )
     learning.check_has_labels()
@@ -111,10 +113,10 @@ def tag(
             log.warning("%s", caution)
 
     if ray is None:
-        results = fitted.tag(pictures, show_progress)
+        results = fitted.tag(pictures, learning.progress)
     else:
         results = cluster.tag_on_ray(
-            fitted, pictures, ray, encoder=encoder, device=device, progress=show_progress
+            fitted, pictures, ray, encoder=encoder, device=device, progress=learning.progress
         )
     if page:
         results = page.watch(results)
@@ -156,6 +158,7 @@ def fit(
     encoder: options.Encoder = None,
     model: options.Model = None,
     count: options.LabelCount = True,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     force: Force = False,
 ) -> None:
@@ -180,6 +183,7 @@ def fit(
         encoder=encoder,
         model=model,
         label_count=count,
+        fast=fast,
         device=device,
     )
     inputs = [*(images or []), *learning.input_files()]

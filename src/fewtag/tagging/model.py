@@ -111,10 +111,10 @@ class Model:
                 ) from error
         return replace(model, backbone=unnest("backbone", arrays))
 
-    def open_encoder(self, name: PathLike | None, device: str) -> CachedEncoder:
+    def open_encoder(self, name: PathLike | None, device: str, fast: bool = False) -> CachedEncoder:
         """Return the model's own encoder. `name` says where to find it, if it has moved."""
         cache = Cache()
-        encoder = open_encoder(name, device, cache, self.design.encoder)
+        encoder = open_encoder(name, device, cache, self.design.encoder, fast)
         if self.backbone:
             from fewtag.encoders.trained import TrainedEncoder
 
@@ -133,17 +133,21 @@ def open_model(
     encoder: PathLike | None,
     device: str,
     count: bool = True,
+    fast: bool = False,
 ) -> tuple[Model, CachedEncoder]:
-    """Return what `--model`, `--method` and `--encoder` name. `count` keeps a label count."""
+    """Return what `--model`, `--method`, `--encoder` and `--fast` name together.
+
+    count: whether to keep a checkpoint's label count.
+    """
     # First, so that a misspelt method costs no download and is not taken for a damaged file.
     named_class = None if method is None else method_class(method)
     if checkpoint is not None:
         with CHECKPOINT.open(Path(checkpoint)) as (header, arrays):
             model = Model.unpack(header, arrays, named_class, count)
-        return model, model.open_encoder(encoder, device)
+        return model, model.open_encoder(encoder, device, fast)
     if encoder == CONV4:
         raise FewtagError("conv4 has no weights until `fewtag train` makes them. Give --model.")
     cache = Cache()
-    frozen = open_encoder(encoder, device, cache)
+    frozen = open_encoder(encoder, device, cache, fast=fast)
     model = Model.untrained(named_class or DEFAULT_METHOD, frozen)
     return model, CachedEncoder(fastest(frozen, cache), cache)

@@ -33,11 +33,12 @@ def embed(
     *,
     encoder: PathLike | None = None,
     model: PathLike | None = None,
+    fast: bool = False,
     device: str = "auto",
     progress: Progress = silent,
 ) -> tuple[list[Path], Floats]:
     """Return the readable pictures, and their vectors (pictures, dim), each of length 1."""
-    _, cached = open_model(model, None, encoder, device)
+    _, cached = open_model(model, None, encoder, device, fast=fast)
     names: list[Path] = []
     parts: list[Floats] = [np.zeros((0, cached.main.dim), np.float32)]
     for block in _readable(images, cached, "Encoding", progress):
@@ -53,11 +54,12 @@ def search(
     top: int = 20,
     encoder: PathLike | None = None,
     model: PathLike | None = None,
+    fast: bool = False,
     device: str = "auto",
     progress: Progress = silent,
 ) -> list[Match]:
     """Return the `top` images most like a text, or most like the picture at a path."""
-    _, cached = open_model(model, None, encoder, device)
+    _, cached = open_model(model, None, encoder, device, fast=fast)
     if isinstance(wanted, Path):
         example = encoded([wanted], cached)
         vector = example.features.whole[0]

@@ -66,6 +66,11 @@ class Tagger:
         return self.contents.rules.unusual
 
     @property
+    def fast(self) -> bool:
+        """Return whether it was fitted with `fast`."""
+        return self.contents.model.design.encoder.fast
+
+    @property
     def checks(self) -> dict[str, Check]:
         """Return what is expected of each label."""
         return self.contents.scorers.checks
@@ -109,6 +114,7 @@ class Tagger:
         encoder: PathLike | None = None,
         model: PathLike | None = None,
         count: bool = True,
+        fast: bool = False,
         device: str = "auto",
         progress: Progress = silent,
     ) -> "Tagger":
@@ -125,6 +131,7 @@ class Tagger:
         false_rejects: the share of sound pictures that may be tagged as flawed, 0.05 by default.
         read: settles an ambiguous label file, as in `{"separator": "space"}`.
         model: a checkpoint from `fewtag train`; `count` says whether to use its label count.
+        fast: look at fewer pixels, which is quicker and less accurate. The tagger stays so.
         """
         from fewtag.tagging.learning import learn
         from fewtag.tagging.request import Request
@@ -145,7 +152,7 @@ class Tagger:
             progress=progress,
         )
         contents, opened_encoder = learn(
-            request, lambda: open_model(model, method, encoder, device, count)
+            request, lambda: open_model(model, method, encoder, device, count, fast)
         )
         return cls(contents.without_files(), opened_encoder, device)
 
@@ -226,6 +233,9 @@ class Tagger:
 
     def export(self, path: PathLike, force: bool = False) -> None:
         """Write one ONNX file that gives the scores and tags with no fewtag."""
+        from fewtag.encoders.graphs.runtime import onnx_runtime
+
+        onnx_runtime()  # First, since it says what a broken installation lacks.
         from fewtag.tagging.export import to_onnx
 
         output = Output(Path(path), force)
