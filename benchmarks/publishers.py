@@ -6,14 +6,22 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-Box = tuple[str, float, float, float, float]
-"""A label with x0, y0, x1, y1, in pixels."""
+
+class PixelBox(NamedTuple):
+    """Where a picture shows a label, in pixels."""
+
+    label: str
+    x0: float
+    y0: float
+    x1: float
+    y1: float
 
 
 @dataclass(frozen=True)
@@ -23,92 +31,113 @@ class Original:
     key: str
     path: Path
     labels: list[str]
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[PixelBox] = field(default_factory=list)
 
     @classmethod
-    def boxed(cls, path: Path, boxes: list[Box]) -> "Original":
-        return cls(path.stem, path, sorted({box[0] for box in boxes}), boxes)
+    def from_boxes(cls, path: Path, boxes: list[PixelBox]) -> "Original":
+        """Return a picture whose labels are those of its boxes."""
+        labels = sorted({box.label for box in boxes})
+        return cls(path.stem, path, labels, boxes)
 
 
 def coco(root: Path) -> Iterator[Original]:
+    """Yield MS-COCO 2017's pictures, with their labels in the order of the categories."""
     for file in sorted(root.glob("annotations/instances_*2017.json")):
         document = json.loads(file.read_bytes())
-        names = {category["id"]: category["name"] for category in document["categories"]}
-        boxes: dict[int, list[Box]] = {image["id"]: [] for image in document["images"]}
-        for thing in sorted(document["annotations"], key=lambda thing: thing["category_id"]):
-            x, y, width, height = thing["bbox"]
-            label = names[thing["category_id"]]
-            boxes[thing["image_id"]].append((label, x, y, x + width, y + height))
+        label_of_category = {entry["id"]: entry["name"] for entry in document["categories"]}
+        boxes_of_image: dict[int, list[PixelBox]] = {}
+        for annotation in sorted(document["annotations"], key=lambda entry: entry["category_id"]):
+            x, y, width, height = annotation["bbox"]
+            label = label_of_category[annotation["category_id"]]
+            box = PixelBox(label, x, y, x + width, y + height)
+            boxes_of_image.setdefault(annotation["image_id"], []).append(box)
+
         folder = root / file.stem.removeprefix("instances_")
         for image in document["images"]:
-            own = boxes[image["id"]]
-            labels = list(dict.fromkeys(box[0] for box in own))
-            yield Original(str(image["id"]), folder / image["file_name"], labels, own)
+            boxes = boxes_of_image.get(image["id"], [])
+            labels = list(dict.fromkeys(box.label for box in boxes))
+            yield Original(str(image["id"]), folder / image["file_name"], labels, boxes)
 
 
 def aerial(root: Path) -> Iterator[Original]:
-    paths = {path.stem: path for path in root.rglob("*.tif")}
+    """Yield UC Merced's pictures, with the labels of Chaudhuri et al."""
+    path_of_stem = {path.stem: path for path in root.rglob("*.tif")}
     for table in root.rglob("LandUse_Multilabeled.txt"):
-        (_, *names), *rows = csv.reader(table.read_text().splitlines(), delimiter="\t")
+        header, *rows = csv.reader(table.read_text().splitlines(), delimiter="\t")
+        names = [name.replace("-", " ") for name in header[1:]]
         for stem, *cells in rows:
-            shown = [name for name, cell in zip(names, cells, strict=True) if cell == "1"]
-            if stem in paths:
-                yield Original(stem, paths[stem], [name.replace("-", " ") for name in shown])
+            if stem in path_of_stem:
+                labels = [name for name, cell in zip(names, cells, strict=True) if cell == "1"]
+                yield Original(stem, path_of_stem[stem], labels)
 
 
 def fashion(root: Path) -> Iterator[Original]:
-    for table in root.glob("styles.csv"):
-        for row in csv.DictReader(table.read_text("utf-8").splitlines()):
-            labels = [row[column].lower() for column in ("articleType", "baseColour")]
-            yield Original(row["id"], root / "images" / f"{row['id']}.jpg", labels)
+    """Yield the catalogue's photos, each with its article type and its colour."""
+    table = root / "styles.csv"
+    if not table.is_file():
+        return
+    for row in csv.DictReader(table.read_text("utf-8").splitlines()):
+        labels = [row["articleType"].lower(), row["baseColour"].lower()]
+        yield Original(row["id"], root / "images" / f"{row['id']}.jpg", labels)
 
 
 def steel(root: Path) -> Iterator[Original]:
-    paths = {path.stem: path for path in root.rglob("*.jpg")}
+    """Yield NEU-DET's pictures, whose boxes are in Pascal VOC files."""
+    path_of_stem = {path.stem: path for path in root.rglob("*.jpg")}
     for file in root.rglob("*.xml"):
-        boxes: list[Box] = []
-        for thing in ElementTree.parse(file).iter("object"):
-            x0, y0, x1, y1 = (
-                float(thing.findtext(f"bndbox/{edge}", ""))
-                for edge in ("xmin", "ymin", "xmax", "ymax")
-            )
-            boxes.append((thing.findtext("name", ""), x0, y0, x1, y1))
-        if file.stem in paths:
-            yield Original.boxed(paths[file.stem], boxes)
+        if file.stem not in path_of_stem:
+            continue
+        boxes = []
+        for defect in ElementTree.parse(file).iter("object"):
+            tags = ("xmin", "ymin", "xmax", "ymax")
+            edges = [float(defect.findtext(f"bndbox/{tag}", "")) for tag in tags]
+            boxes.append(PixelBox(defect.findtext("name", ""), *edges))
+        yield Original.from_boxes(path_of_stem[file.stem], boxes)
 
 
 def magnets(root: Path) -> Iterator[Original]:
-    """A box is drawn around each connected part of a mask."""
+    """Yield the magnetic tiles, with a box around each connected part of a flaw's mask."""
     for path in root.rglob("MT_*/Imgs/*.jpg"):
         label = path.parent.parent.name.removeprefix("MT_").lower()
         if label == "free":
             yield Original(path.stem, path, [])
             continue
         with Image.open(path.with_suffix(".png")) as mask:
-            parts = ndimage.find_objects(ndimage.label(np.asarray(mask.convert("L")) > 127)[0])
-        boxes = [(label, x.start, y.start, x.stop, y.stop) for y, x in parts]
+            is_flaw = np.asarray(mask.convert("L")) > 127
+        numbered_parts, _ = ndimage.label(is_flaw)
+        boxes = []
+        for rows, columns in ndimage.find_objects(numbered_parts):
+            boxes.append(PixelBox(label, columns.start, rows.start, columns.stop, rows.stop))
         yield Original(path.stem, path, [label], boxes)
 
 
 def cartons(root: Path) -> Iterator[Original]:
+    """Yield the Grocery Store Dataset's packages, each labelled by its folder."""
     for part in ("train", "test"):
         for path in root.rglob(f"{part}/Packages/*/*/*.jpg"):
             yield Original(f"{part}_{path.stem}", path, [path.parent.name])
 
 
 def signs(root: Path) -> Iterator[Original]:
+    """Yield GTSDB's road scenes."""
     for table in root.rglob("gt.txt"):
         # The read-me names the classes, in lines such as "14 = stop (other)".
-        about = table.with_name("ReadMe.txt").read_text("latin-1")
-        names = dict(re.findall(r"^(\d+) = (.+) \(\w+\)\s*$", about, re.MULTILINE))
-        boxes: dict[str, list[Box]] = {path.name: [] for path in table.parent.glob("*.ppm")}
-        for name, *edges, number in csv.reader(table.read_text().split(), delimiter=";"):
-            x0, y0, x1, y1 = map(float, edges)
-            if name in boxes:
-                boxes[name].append((names[number], x0, y0, x1, y1))
-        yield from (Original.boxed(table.with_name(name), boxes[name]) for name in boxes)
+        read_me = table.with_name("ReadMe.txt").read_text("latin-1")
+        label_of_number = dict(re.findall(r"^(\d+) = (.+) \(\w+\)\s*$", read_me, re.MULTILINE))
+        boxes_of_file: dict[str, list[PixelBox]] = {}
+        for file_name, *edges, number in csv.reader(table.read_text().split(), delimiter=";"):
+            box = PixelBox(label_of_number[number], *map(float, edges))
+            boxes_of_file.setdefault(file_name, []).append(box)
+        for path in table.parent.glob("*.ppm"):
+            yield Original.from_boxes(path, boxes_of_file.get(path.name, []))
 
 
 READERS: dict[str, Callable[[Path], Iterator[Original]]] = {
-    reader.__name__: reader for reader in (coco, aerial, fashion, steel, magnets, cartons, signs)
+    "coco": coco,
+    "aerial": aerial,
+    "fashion": fashion,
+    "steel": steel,
+    "magnets": magnets,
+    "cartons": cartons,
+    "signs": signs,
 }

@@ -40,7 +40,7 @@ def test_the_shipped_lists_are_those_of_the_sets(rebuild, data, name, monkeypatc
     monkeypatch.setattr(rebuild, "_BY_LOOK", ())
     listed = shipped(name)
     listed.pop("hashes", None)
-    assert rebuild.make_list(name, data / name) == listed
+    assert rebuild.make_manifest(name, data / name) == listed
 
 
 def test_uc_merced_pictures_are_found_by_their_look(rebuild, data, tmp_path):
@@ -66,7 +66,7 @@ def test_cocos_own_files_give_a_set_with_its_draws(rebuild, data, tmp_path):
     }
     out = tmp_path / "set"
     assert "labels match" in rebuild.build("coco", listed, data / "formats/coco", out)
-    assert rebuild.make_list("coco", out) == listed
+    assert rebuild.make_manifest("coco", out) == listed
     assert {pixels(path).shape for path in out.rglob("*.jpg")} == {(256, 256, 3)}
     with pytest.raises(SystemExit, match="exists"):
         rebuild.build("coco", listed, data / "formats/coco", out)
