@@ -456,3 +456,25 @@ def test_a_quick_table_on_a_stand_in_with_a_row_of_ones_own(
     assert figures[f"{own}:Row", 5] == figures["protonet", 5]
     assert run(*command).err.count("Training on") == 1
     assert "--table" in run("benchmark", paper_data / "coco-laso.csv", "--quick", code=1).err
+
+
+def test_an_old_propagation_tagger_keeps_its_scores_when_it_is_saved_again(shop, tmp_path):
+    pictures = sorted(shop.truth)[:4]
+    old = Tagger.load(STORED / "propagation-1.fewtag", encoder=STORED / "encoder")
+    old.save(tmp_path / "t")
+    again = Tagger.load(tmp_path / "t", encoder=STORED / "encoder")
+    assert list(again.tag(pictures)) == list(old.tag(pictures))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--method", "laso", "--count"], "LaSO has none"),
+        (["--method", "regions", "--fine-tune"], "frozen encoder"),
+        (["--count-weight", "nan"], "cannot be negative"),
+        (["--batch", 0], "--batch must be above 0"),
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(options, cause, run, data, tmp_path):
+    command = ["train", *data, "--encoder", "./missing", "--out", tmp_path / "m"]
+    assert cause in run(*command, *options, code=1).err

@@ -33,7 +33,7 @@ def _encode_crops(path: Path, n_crops: int, encoder: CachedEncoder) -> Floats:
     """Return one image's vectors (crops, dim). Its content seeds the crops, so they are cached."""
     preprocessing = encoder.main.preprocessing
     with open_image_file(path) as (file, digest):
-        key = cache_key(encoder.main.cache_tag, "views", n_crops, digest)
+        key = cache_key(encoder.main.cache_tag, "flips and crops", n_crops, digest)
         stored = encoder.cache.get([key]).get(key)
         if stored is not None:
             return np.frombuffer(stored, "<f4").reshape(n_crops, -1)
