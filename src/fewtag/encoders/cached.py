@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats
+from fewtag._common.arrays import Floats, Indices
 from fewtag._common.errors import ImageError, listing
 from fewtag._common.progress import Progress, silent
 from fewtag._common.streams import batched, one_ahead
@@ -105,10 +105,20 @@ class CachedEncoder:
         self._report(later_frames)
 
     def pictures(
-        self, sources: Sequence[Source], features: Features, progress: Progress = silent
+        self,
+        sources: Sequence[Source],
+        features: Features,
+        progress: Progress = silent,
+        sizes: Indices | None = None,
     ) -> Pictures:
-        """Return readable `sources` as pictures, with the `features` that `blocks` gave them."""
-        return FilePictures(self._pipeline, sources, features, progress)
+        """Return readable `sources` as pictures, with the `features` that `blocks` gave them.
+
+        sizes: (sources, 2), what `blocks` gave too. With them, no file need be looked at again.
+        """
+        known_sizes = {}
+        if sizes is not None:
+            known_sizes = dict(zip(sources, map(tuple, sizes.tolist()), strict=True))
+        return FilePictures(self._pipeline, sources, features, progress, known_sizes=known_sizes)
 
     def texts(self, texts: Sequence[str], progress: Progress = silent) -> Floats:
         """Return the vectors (texts, dim)."""

@@ -50,7 +50,7 @@ def part_spans(length: int, part_length: int) -> list[tuple[int, int]]:
     if length < LONG_FROM * part_length:
         return []
     count = min(4 * length // (3 * part_length), MOST_PARTS)
-    size = 4 * length // (3 * count + 1)
+    size = 4 * length // (3 * count + 1) + 1
     starts = [number * (length - size) // (count - 1) for number in range(count)]
     return [(start, start + size) for start in starts]
 

@@ -51,6 +51,7 @@ def _part_spans(graph: Graph, length: str, part_length: str) -> tuple[str, str]:
     # Without parts the count is not used, but it must not make a division by zero.
     count = op("Max", op("Min", count, np.int64(MOST_PARTS)), np.int64(2))
     size = op("Div", four_lengths, op("Add", op("Mul", count, np.int64(3)), np.int64(1)))
+    size = op("Add", size, np.int64(1))
     is_long = op("GreaterOrEqual", length, op("Mul", part_length, np.int64(LONG_FROM)))
     numbers = op("Range", np.int64(0), op("Where", is_long, count, np.int64(0)), np.int64(1))
     starts = op("Mul", op("Unsqueeze", numbers, _axis(1)), op("Sub", length, size))
