@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from fewtag.cli.console import print_table
-from fewtag.review.api import ACTIONS, Order
+from fewtag.review.api import ACTIONS, PageRequest
 from fewtag.review.opening import Review
 from fewtag.review.session import Session
 
@@ -32,14 +32,14 @@ def costs(session: Session) -> dict[str, float]:
         spent.setdefault(step, []).append(1000 * (clock() - start))
 
     def act(action: str, **fields: object) -> dict:
-        return ACTIONS[action](session, Order("benchmark", **fields))
+        return ACTIONS[action](session, PageRequest("benchmark", **fields))
 
     def settle() -> None:
         session.wait(lambda: not session.busy)
 
     settle()
     for label in list(session.store.written)[:REPEATS]:
-        cards = [(act("view", label=label)["grid"]["cards"][0]["picture"], label)]
+        cards = [(act("view", label=label)["list"]["cards"][0]["picture"], label)]
         timed("answer saved", lambda: act("answer", word="yes", cards=cards))  # noqa: B023
         timed("ranked again", settle)
         timed("page of cards", lambda: act("view", label=label))  # noqa: B023
@@ -56,7 +56,7 @@ def main() -> None:
             answers, examples = Path(scratch, "answers.jsonl"), [root / "examples-5shot-0.csv"]
             with Review(root / "query", answers, examples).open() as session:
                 found = costs(session)
-                sizes = (session.gallery.in_folder, len(session.store.written))
+                sizes = (session.gallery.folder_size, len(session.store.written))
         times = (f"{one:,.0f} ms" for one in found.values())
         rows.append([root.name, *(f"{one:,}" for one in sizes), *times])
     print_table(["set", "pictures", "labels", *found], rows)

@@ -1,48 +1,73 @@
-"""The review page in headless Chromium. Nothing here waits for a time, only for a state."""
+"""The review page in a headless browser. Nothing here waits for a time, only for a state.
+
+It is Chromium, unless FEWTAG_TEST_BROWSER names a Firefox, such as firefox-esr.
+"""
+
+import os
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from serving import PATIENCE, settled
 
-from fewtag.review import views
+from fewtag.review import snapshot
 
 SHORT_PAGE = 21
+FIREFOX = os.environ.get("FEWTAG_TEST_BROWSER")
 expect.set_options(timeout=1000 * PATIENCE)
-_SAVED = """async () => (await import("./keys.js")).inTurn((await import("./kit.js")).saved)"""
+_SAVED = """async () => {
+  const { allSaved } = await import("./server.js");
+  await (await import("./keys.js")).inTurn(allSaved);
+}"""
 _DRAINED = f"""async () => {{
   await ({_SAVED})();
-  const {{ page }} = await import("./kit.js");
+  const {{ page }} = await import("./server.js");
   // The first may only find that its label is gone, and go elsewhere.
   await page.refresh();
   await page.refresh();
 }}"""
 _IN_VIEW = """() => [...document.querySelectorAll(".card")]
   .map((card) => [card, card.getBoundingClientRect()])
-  .filter(([, box]) => box.bottom > 54 && box.top < innerHeight - 54)
+  .filter(([, box]) => box.bottom > 54 && box.top < innerHeight - keys.offsetHeight)
   .map(([card, box]) => [card.dataset.name, Math.round(box.left), Math.round(box.top)])"""
 
 
 @pytest.fixture(scope="module")
 def window(program):
     """All tests share it, since opening a window costs more than most of them."""
+    with sync_playwright() as driver:
+        if FIREFOX:
+            browser = _firefox(driver, program(FIREFOX))
+        else:
+            browser = _chromium(driver, program("chromium"))
+        size = {"width": 900, "height": 640}
+        context = browser.new_context(viewport=size, has_touch=not FIREFOX)
+        context.set_default_timeout(1000 * PATIENCE)
+        context.new_page()
+        yield context
+        browser.close()
+
+
+def _chromium(driver, path):
     # No name resolves, so neither the page nor Chromium itself can reach the network.
     flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
     # A graphics card that is emulated costs more than the page.
     flags += ["--disable-gpu", "--disable-software-rasterizer", "--process-per-site"]
-    with sync_playwright() as driver:
-        chromium = driver.chromium.launch(executable_path=program("chromium"), args=flags)
-        context = chromium.new_context(viewport={"width": 900, "height": 640}, has_touch=True)
-        context.set_default_timeout(1000 * PATIENCE)
-        context.new_page()
-        yield context
-        chromium.close()
+    return driver.chromium.launch(executable_path=path, args=flags)
+
+
+def _firefox(driver, path):
+    """This channel drives an ordinary Firefox, by WebDriver BiDi."""
+    no_names = {"network.dns.disabled": True}
+    return driver.firefox.launch(
+        channel="moz-firefox", executable_path=path, firefox_user_prefs=no_names
+    )
 
 
 @pytest.fixture
 def visit(window, monkeypatch):
     """Opens a tab. A script error, or anything that the page's policy blocks, fails the test."""
     pages, faults = [], []
-    monkeypatch.setattr(views, "PAGE", SHORT_PAGE)
+    monkeypatch.setattr(snapshot, "PAGE_SIZE", SHORT_PAGE)
 
     def open_tab(address, session=None, place="", is_phone=False):
         pages.append(page := window.new_page())
@@ -98,6 +123,27 @@ class Browsed:
         self.get_by_role(role, name=name).first.press("Enter")
         return self.idle()
 
+    def open_focused(self):
+        self.keyboard.press("Enter")
+        return self.loaded()
+
+    def loaded(self):
+        """Once the opened picture and its labels are there."""
+        expect(self.locator("#stage .loaded")).to_be_visible()
+        return self.drained()
+
+    def spot(self, x, y):
+        """Where in the window these fractions of the opened picture are."""
+        frame = self.locator("#stage .frame").bounding_box()
+        return frame["x"] + x * frame["width"], frame["y"] + y * frame["height"]
+
+    def drag(self, start, end):
+        self.mouse.move(*self.spot(*start))
+        self.mouse.down()
+        self.mouse.move(*self.spot(*end), steps=2)
+        self.mouse.up()
+        return self
+
     def add_label(self, name):
         self.get_by_label("New label", exact=True).fill(name)
         self.keyboard.press("Enter")
@@ -129,4 +175,4 @@ class Browsed:
         return self.locator(selector).inner_text()
 
     def counts(self):
-        return self.get_by_role("tab").all_inner_texts()[3:]
+        return self.get_by_role("tab").all_inner_texts()[3:6]

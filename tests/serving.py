@@ -6,15 +6,17 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 import pytest
 from pictures import paint_all
+from PIL import Image, PngImagePlugin
 
-from fewtag.images.content import content_digest
-from fewtag.review.api import ACTIONS, Order
+from fewtag.images.content import pixel_digest
+from fewtag.review.api import ACTIONS, PageRequest
 from fewtag.review.opening import Review
 from fewtag.review.server import Server
 
@@ -40,7 +42,7 @@ def folder(_painted, tiny, tmp_path, monkeypatch, own_cache):
         photos=photos,
         answers=tmp_path / "photos-answers.jsonl",
         truth={name[len("photos/") :]: set(cell.split(";")) - {""} for name, cell in rows},
-        digests={path.name: content_digest(path) for path in sorted(photos.iterdir())},
+        digests={path.name: pixel_digest(path) for path in sorted(photos.iterdir())},
         review=lambda **options: replace(plain, **options),
     )
 
@@ -51,6 +53,18 @@ def settled(session):
     return session
 
 
+def rate(path, stars):
+    """Edit a picture's metadata, as a photo manager does."""
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_itxt("XML:com.adobe.xmp", f"<xmp:Rating>{stars}</xmp:Rating>")
+    Image.open(path).copy().save(path, pnginfo=metadata)
+
+
+def written_by(message):
+    """The path in the message of an export."""
+    return Path(message.removeprefix("Wrote ").partition(" (")[0])
+
+
 class Tab:
     """Makes the requests that a page does, without a browser or a socket."""
 
@@ -58,7 +72,7 @@ class Tab:
         self.session, self.name = session, name
 
     def __call__(self, action, **order):
-        order = msgspec.convert({"tab": self.name, **order}, Order)
+        order = msgspec.convert({"tab": self.name, **order}, PageRequest)
         return json.loads(json.dumps(ACTIONS[action](self.session, order)))
 
     def view(self, **order):
@@ -69,14 +83,14 @@ class Tab:
         return {one["name"]: one for one in self.view()["overview"]["labels"]}
 
     def cards(self, label, show="ranked"):
-        return self.view(label=label, show=show)["grid"]["cards"]
+        return self.view(label=label, show=show)["list"]["cards"]
 
     def say(self, word, label, *names, box=None):
-        digests = {path.name: one for path, one in self.session.gallery.listing.digests.items()}
+        digests = {path.name: one for path, one in self.session.gallery.scan.keys.items()}
         self("answer", word=word, cards=[(digests[name], label) for name in names], box=box)
 
     def teach(self, name, yes, no=()):
-        label = self("add", name=name)
+        label = self("add", name=name)["label"]
         for word, names in (("yes", yes), ("no", no)):
             if names:
                 self.say(word, label, *names)

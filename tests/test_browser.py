@@ -18,13 +18,14 @@ from browsing import SHORT_PAGE, visit, window  # noqa: F401
 from pictures import contents, paint, write_table
 from PIL import Image
 from playwright.sync_api import expect
-from serving import PATIENCE, _painted, folder, opened, serving, settled  # noqa: F401
+from serving import PATIENCE, _painted, folder, opened, serving, written_by  # noqa: F401
 
 from fewtag import Tagger
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 from fewtag.review import server as web
+from fewtag.tagging.scorers import Scorers
 
 RED = "#label=1"
 YES, NO = ["001.png", "004.png", "005.png"], ["000.png", "002.png"]
@@ -59,9 +60,8 @@ def new_answers(folder):
 
 
 def tagged_in(message):
-    return {
-        name for name, tags in contents(read_labels(Path(message[6:]))).items() if "red" in tags
-    }
+    exported = contents(read_labels(written_by(message)))
+    return {name for name, tags in exported.items() if "red" in tags}
 
 
 def turn_the_ranking_over(page, folder):
@@ -91,7 +91,9 @@ def test_answers_and_audits_follow_moved_pictures_and_missing_ones_are_counted(t
         (archive / "back.png").unlink()
         page.export()
         page.click("Remove")
-    assert page.asked == ["Remove “red” and its 14 answers? Undo brings them back."]
+    assert page.asked == [
+        "Remove “red” and its 14 answers? You can bring it back from the list of labels."
+    ]
 
 
 def test_a_picture_that_takes_anothers_name_is_unanswered(taught, visit, tiny):
@@ -303,18 +305,19 @@ def test_the_opened_picture_takes_keys_and_never_shows_the_one_before(page, taug
     page.press("y", "ArrowDown", "n", "ArrowUp")
     assert (new_answers(taught), said(taught.answers, "blue")[first]) == ({first: True}, False)
 
-    go_on, preview = threading.Event(), web._preview
+    go_on, preview = threading.Event(), web.preview
 
     def slow(session, digest, side, frame):
         assert side < 1_000 or go_on.wait(PATIENCE)
         return preview(session, digest, side, frame)
 
-    monkeypatch.setattr(web, "_preview", slow)
+    monkeypatch.setattr(web, "preview", slow)
     page.press("ArrowRight", "n")
     widths = page.locator("#stage img").evaluate_all("all => all.map((one) => one.naturalWidth)")
     go_on.set()
     assert (page.text("#detail-name"), widths) == (second, [0])
     assert second not in new_answers(taught)
+    assert page.text("#toast") == "The picture has not loaded yet, so it was not answered."
     page.press("z")
     assert (page.text("#detail-name"), first in said(taught.answers, "blue")) == (first, False)
 
@@ -401,7 +404,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
     np.testing.assert_allclose(places(taught)[name], [(0.1, 0.25, 0.3, 0.4)], atol=0.01)
     assert new_answers(taught) == {name: True}
     assert [card["chance"] for card in page.other.cards(1)[:-1]] != scores
-    assert page.other.session.ranking.tagger.contents.support.marks()
+    assert page.other.session.ranking.contents.examples.marks()
     zoomed = page.card(name).locator(".shot > .frame")
     part = json.loads(f"[{zoomed.locator('img').get_attribute('src').partition('=')[2]}]")
     np.testing.assert_allclose(part, [0, 0.025, 0.6, 0.625], atol=0.02)
@@ -414,7 +417,7 @@ def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(
 
 
 def test_cards_show_their_evidence_and_zoom_where_it_is_small(taught, visit, monkeypatch):
-    predict, box = Tagger.predict, [0.0, 0.5, 0.5, 1.0]
+    predict, box = Scorers.predict, [0.0, 0.5, 0.5, 1.0]
 
     def with_box(self, pictures):
         found = predict(self, pictures)
@@ -428,7 +431,7 @@ def test_cards_show_their_evidence_and_zoom_where_it_is_small(taught, visit, mon
         x, y, width, height = frame.locator(".evidence").bounding_box().values()
         return np.array([x - left, y - top, x + width - left, y + height - top]) / side
 
-    monkeypatch.setattr(Tagger, "predict", with_box)
+    monkeypatch.setattr(Scorers, "predict", with_box)
     with serving(taught.review()) as (server, other):
         page = visit(server.address, other.session, RED)
         np.testing.assert_allclose(drawn(), box, atol=0.01)
@@ -510,23 +513,6 @@ def test_a_review_starts_from_a_saved_tagger(folder, visit, shop, tiny):
     assert newer.checks["crimson"].examples >= saved.checks["red"].examples
     assert "crimson" not in after[best]
     assert all(after[name] - {"crimson"} == before[name] - {"red"} for name in before)
-
-
-def test_the_page_says_when_answers_stop_changing_the_tags(page, taught):
-    assert "3 yes, 2 no. Tags " in page.text("#progress")
-    assert "After 10 more answers" in page.text("#progress")
-    left = [name for name in taught.truth if name not in YES + NO]
-    for start, is_true in ((0, False), (0, True), (24, True), (34, True)):
-        for word in ("yes", "no"):
-            names = left[start : start + (10 if start else 24 if is_true else 12)]
-            shows = [
-                one for one in names if (("red" in taught.truth[one]) == is_true) == (word == "yes")
-            ]
-            page.other.say(word, 1, *shows)
-        settled(page.session)
-        if not is_true:
-            assert "so more are worth giving" in page.idle().text("#progress")
-    assert "no other tag: it has settled" in page.idle().text("#progress")
 
 
 def test_a_killed_server_loses_no_answer(taught, visit, tiny):

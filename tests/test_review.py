@@ -1,6 +1,7 @@
 """The review behind its page: ranking, questions, audits, exports and the server's guards."""
 # ruff: noqa: F811 (the fixtures are imported)
 
+import csv
 import http.client
 import json
 import shutil
@@ -12,12 +13,9 @@ from pictures import contents, paint, write_table
 from serving import Tab, _painted, folder, opened, serving  # noqa: F401
 
 from fewtag import FewtagError, Tagger
-from fewtag.formats.answers.edits import Said
+from fewtag.formats.answers.edits import AnswerEdit
 from fewtag.formats.registry import read_labels
-from fewtag.labels.table import Answer
-from fewtag.review import ranking, scored
-from fewtag.review.audit import draw_audit, estimate, open_questions
-from fewtag.review.questions import best_questions, turns
+from fewtag.review import predictions, ranking
 from fewtag.tagging import background
 from fewtag.tagging.fitting import Fitter
 
@@ -26,7 +24,7 @@ from fewtag.tagging.fitting import Fitter
 def test_the_ranking_is_that_of_a_tagger_fitted_on_the_answers(
     folder, shop, tiny, monkeypatch, sample
 ):
-    monkeypatch.setattr(scored, "_AT_ONCE", 20)
+    monkeypatch.setattr(predictions, "_BATCH_SIZE", 20)
     for module in (background, ranking):
         monkeypatch.setattr(module, "FOLDER_SAMPLE", sample)
     with opened(folder.review(examples=[shop.examples])) as tab:
@@ -45,13 +43,13 @@ def test_a_long_ranking_is_shown_on_the_way_with_the_likeliest_first(folder, mon
         label = tab.teach("red", ["001.png"])
         tab.view()
     before, session = tab.session.ranking, tab.session
-    ranker = ranking.Ranker(before.tagger.contents.model, session.gallery)
-    monkeypatch.setattr(scored, "_AT_ONCE", 30)
-    monkeypatch.setattr(scored, "_SECONDS_BETWEEN_SHOWINGS", 0)
+    ranker = ranking.Ranker(session.setup, session.gallery)
+    monkeypatch.setattr(predictions, "_BATCH_SIZE", 30)
+    monkeypatch.setattr(predictions, "_SECONDS_BETWEEN_SHOWINGS", 0)
     steps = [(len(one.rows), one.is_whole) for one in ranker.rank(session.store)]
     assert steps == [(30, False), (60, False), (72, True)]
 
-    store = session.store.after([Said(label, folder.digests["005.png"], "no")])
+    store = session.store.after([AnswerEdit(label, folder.digests["005.png"], "no")])
     first, _, last = (one.verdicts.scores[:, 0] for one in ranker.rank(store))
     old = before.verdicts.scores[:, 0]
     order = np.argsort(-old)
@@ -162,53 +160,24 @@ def test_a_folder_that_took_a_few_pictures_does_not_take_the_review(folder):
         assert tab.labels() == {}
 
 
-def test_questions_are_likely_at_first_then_doubtful_and_unlike_each_other():
-    chances, random = np.tile([0.999, 0.5, 0.001], 40), np.random.default_rng(0)
-    wholes, free = random.normal(size=(120, 64)), np.arange(20, 120)
-    for yeses, usual in ((0, 0.999), (20, 0.5)):
-        answers = np.where(np.arange(120) < yeses, Answer.YES, 0).astype(np.uint8)
-        asked = chances[best_questions(chances, answers, free, wholes, 9, random)]
-        assert (np.median(asked), asked.min() >= 0.5) == (usual, True)
-    asked = best_questions(
-        np.full(120, 0.5), 0 * answers, free, np.tile(wholes[:4], (30, 1)), 4, random
-    )
-    assert {row % 4 for row in asked} == {0, 1, 2, 3}
-
-
-def test_labels_short_of_yeses_are_asked_first_but_not_for_ever():
-    answers, plenty = np.zeros((100, 3), np.uint8), np.array([50, 50, 50])
-    answers[:4, 0] = answers[:1, 1] = answers[:2, 2] = Answer.YES
-    assert turns(answers, plenty, 3) == [1, 1, 2]
-    assert turns(answers, np.array([2, 0, 1]), 12) == [2, 0, 0]
-    answers[10:60, 1] = Answer.NO
-    assert 1 not in turns(answers, plenty, 4)
-
-
-def test_the_queue_of_all_labels_starts_with_the_newest(folder, shop):
-    with opened(folder.review(examples=[shop.examples])) as tab:
-        newest = tab.teach("K1", ["009.png"])
-        tab("add", name="K2")
-        cards = tab.cards(None, "questions")
-        assert len({(card["picture"], card["label"]) for card in cards}) == 60
-        assert cards[0]["label"] == newest
-        for label in tab.labels().values():
-            tab("remove", label=label["id"])
+def test_the_page_asks_what_the_command_asks(folder, shop, tiny, run):
+    with opened(folder.review(examples=[shop.examples], labels=["K1"])) as tab:
+        for card in tab.cards(1, "questions")[:4]:
+            word = "yes" if "red" in folder.truth[card["name"]] else "no"
+            pair = [(card["picture"], 1)]
+            tab("answer", word=word, cards=pair, offered=pair, show="questions")
+        names = {label["id"]: name for name, label in tab.labels().items()}
+        on_page = [(card["name"], names[card["label"]]) for card in tab.cards(None, "questions")]
+        assert {card["label"] for card in tab.cards(2, "questions")} == {2}
+        shutil.copy(folder.answers, "copy.jsonl")
+        for label in names:
+            tab("remove", label=label)
         assert tab.cards(None, "questions") == []
-
-
-def test_audit_intervals_cover_the_truth():
-    random, covered, names = np.random.default_rng(0), [], list(map(str, range(600)))
-    rates = np.interp(np.arange(600), [0, 60, 200, 600], [0.95, 0.5, 0.05, 0.01])
-    for _ in range(100):
-        truth = random.random(600) < rates
-        audit = draw_audit(1, names[:60], names[60:], 0.5, random)
-        said = {one: bool(truth[int(one)]) for one in open_questions(audit, {}.get, {}.get)[:45]}
-        found, hits = estimate(audit, said.get, {}.get, random), truth[:60].sum()
-        pairs = ((found.precision, hits / 60), (found.recall, hits / truth.sum()))
-        covered.append([share.low <= value <= share.high for share, value in pairs])
-    assert (np.mean(covered, 0) >= 0.88).all()
-    picked = dict.fromkeys(audit.drawn[0][1:], True)
-    assert estimate(audit, picked.get, {}.get, random).precision is None
+    options = ["--examples", "copy.jsonl", "--encoder", tiny, "--count", 60, "--out", "q.csv"]
+    run("ask", folder.photos, *options)
+    with Path("q.csv").open(encoding="utf-8-sig") as file:
+        assert on_page == [(Path(row["image"]).name, row["label"]) for row in csv.DictReader(file)]
+    assert len(set(on_page)) == 60
 
 
 def test_the_server_refuses_strangers_and_serves_only_its_pictures(folder):
@@ -240,7 +209,7 @@ def test_the_server_refuses_strangers_and_serves_only_its_pictures(folder):
         bad = [{"cards": [["x", label]]}, {"cards": [[digest, 9]]}, {"box": [1, 0, 0, 1]}, {"x": 1}]
         assert [status(f"{root}api/answer", yes | one) for one in bad] == [400] * 4
         assert status(f"{root}api/export", own | {"name": "../x"}) == 400
-        assert status(f"{root}api/add", own, **{"Content-Length": "2000000"}) == 413
+        assert status(f"{root}api/add", own, **{"Content-Length": "30000000"}) == 413
 
         # What the page shows is what an answer is filed under.
         paint(folder.photos / "001.png", ["blue"], np.random.default_rng(5))

@@ -11,7 +11,7 @@ from pictures import contents
 from serving import _painted, folder, opened  # noqa: F401
 
 from fewtag import FewtagError, Tagger
-from fewtag.formats.answers.edits import Audit, Change, Name
+from fewtag.formats.answers.edits import AuditEdit, Change, LabelEdit
 from fewtag.formats.answers.log import AnswerLog
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
@@ -23,7 +23,7 @@ STORED = Path(__file__).parent / "stored"
 def log_of(path, *names):
     log = AnswerLog(path)
     for number, name in enumerate(names, 1):
-        log.append(Change(number, (Name(number, name),)))
+        log.append(Change(number, (LabelEdit(number, name),)))
     return log
 
 
@@ -34,9 +34,9 @@ def test_stored_answers_of_version_1_open_whole_and_stay_so_when_upgraded(folder
         assert (cat["cut"], cat["missing"], cat["audit"]["answers"]) == (0.25, 2, 2)
         assert (coded["written"], coded["missing"]) == ("K1 = scratched lid", 1)
     assert Path(f"{folder.answers}.version-1").read_bytes() == old.read_bytes()
-    for path, version in ((old, 1), (folder.answers, 2)):
+    for path, version in ((old, 1), (folder.answers, 3)):
         log, table = AnswerLog.read(path), read_labels(path)
-        assert (log.version, log.store().get(Audit(1)).sizes) == (version, (1, 1, 0))
+        assert (log.version, log.store().get(AuditEdit(1)).sizes) == (version, (1, 1, 0))
         assert table.answers.tolist() == [[Answer.YES, Answer.UNKNOWN], [Answer.NO, Answer.YES]]
         assert [row.image for row in table.rows] == [Path("/photos/a.jpg"), Path("/photos/b.jpg")]
         assert table.cuts == {"cat": 0.25}
@@ -53,11 +53,11 @@ def test_stored_answers_of_version_2_open_whole_with_their_history(tmp_path):
         "002.png": ([Answer.NO, Answer.NO], ()),
     }
     assert (table.cuts, table.groups) == ({"cat": 0.25}, {"kind": (["cat", "K1"], False)})
-    assert history.store.get(Audit(1)).sizes == (7, 1, 0)
-    assert sum(said.skipped for said in history.store.said(1).values()) == 1
-    assert history.travel("redo", "new")[0] == "Redid the yes for “cat” on 005.png."
-    assert [history.travel("undo", "new")[0] for _ in range(3)][-1] == "Undid removing “gone”."
-    assert len(history.store.said(3)) == 1
+    assert history.store.get(AuditEdit(1)).sizes == (7, 1, 0)
+    assert sum(said.skipped for said in history.store.answers(1).values()) == 1
+    assert history.step("redo", "new")[0] == "Redid the yes for “cat” on 005.png."
+    assert [history.step("undo", "new")[0] for _ in range(3)][-1] == "Undid removing “gone”."
+    assert len(history.store.answers(3)) == 1
 
 
 def test_a_review_of_version_1_goes_on_and_its_missing_pictures_may_come_back(folder):
@@ -113,12 +113,12 @@ def test_as_examples_the_answers_find_their_pictures_by_content(folder, tiny):
 def test_a_crash_at_any_byte_loses_only_the_unconfirmed_line(tmp_path):
     path = tmp_path / "a.jsonl"
     start = log_of(path, "cat").size
-    AnswerLog.read(path).append(Change(2, (Name(2, "猫"),)))
+    AnswerLog.read(path).append(Change(2, (LabelEdit(2, "猫"),)))
     whole = path.read_bytes()
     for end in range(start, len(whole)):
         path.write_bytes(whole[:end])
         log = AnswerLog.read(path)
-        log.append(Change(len(log.changes) + 1, (Name(3, "dog"),)))
+        log.append(Change(len(log.changes) + 1, (LabelEdit(3, "dog"),)))
         kept = ["cat", "猫", "dog"] if end == len(whole) - 1 else ["cat", "dog"]
         assert read_labels(path).labels == kept
         assert path.read_bytes().startswith(whole[:end])
@@ -132,7 +132,7 @@ def test_a_crash_at_any_byte_loses_only_the_unconfirmed_line(tmp_path):
         (lambda lines: [*lines[:3], b"\0\0\0\n"], "Line 4 .* damaged"),
         (lambda lines: [*lines, lines[-1]], "Line 5 .* damaged"),
         (lambda lines: [line.replace(b'"b"', b"7") for line in lines], "Line 3 .* damaged"),
-        (lambda lines: [lines[0].replace(b"2", b"3"), *lines[1:]], "later release"),
+        (lambda lines: [lines[0].replace(b"3", b"4"), *lines[1:]], "later release"),
     ],
 )
 def test_damage_is_named_and_not_passed_over(tmp_path, damage, message):
@@ -155,9 +155,9 @@ def test_a_file_that_an_editor_saved_again_reads_the_same(tmp_path):
 def test_a_second_writer_that_no_lock_stopped_is_refused(tmp_path):
     first = log_of(tmp_path / "a.jsonl", "a")
     second = AnswerLog.read(first.path)
-    first.append(Change(2, (Name(2, "b"),)))
+    first.append(Change(2, (LabelEdit(2, "b"),)))
     with pytest.raises(FewtagError, match="Something else has changed"):
-        second.append(Change(2, (Name(2, "c"),)))
+        second.append(Change(2, (LabelEdit(2, "c"),)))
     assert read_labels(first.path).labels == ["a", "b"]
 
 

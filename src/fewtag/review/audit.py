@@ -1,31 +1,29 @@
 """Estimating a label's precision and recall from a random sample.
 
-The queue picks pictures by their scores, so its answers say nothing fair about the rest. An audit
-freezes the tags, and draws at random from three strata: tagged, just below the cut, and the rest.
+Questions are picked by their scores, so their answers say nothing fair about the rest. An audit
+freezes the tags, and samples three strata of the unanswered pictures: the tagged ones, those just
+below the cut, and the rest. The pictures that already have a yes are a fourth stratum, which is
+known: each is tagged, and rightly.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 
 from fewtag._common.arrays import Floats
-from fewtag.formats.answers.edits import Audit
+from fewtag.formats.answers.edits import AuditEdit
 
 _DRAWN_PER_STRATUM = 100
-_FEWEST_NEAR = 20
-_FEWEST_ANSWERS = 3
+_FEWEST_NEAR_THE_CUT = 20
+_FEWEST_ANSWERS_PER_STRATUM = 3
 _SIMULATIONS = 4_000
-Verdict = Callable[[str], bool | None]
-"""A picture's answer, if it has one."""
-Passed = Callable[[str], bool]
-"""Whether a picture was skipped, or is no longer there to be asked about."""
 
 
 @dataclass(frozen=True)
-class Share:
-    """From 0 to 1, with a 95% interval."""
+class Interval:
+    """A share from 0 to 1, with its 95% interval."""
 
     value: float
     low: float
@@ -33,57 +31,98 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """`lacking`: how many more answers both figures need. `tagged`: the first stratum's size."""
+class AuditEstimate:
+    """`lacking`: how many more answers both figures need. `tagged`: how many pictures were."""
 
     answers: int
     lacking: int
     tagged: int
-    precision: Share | None
-    recall: Share | None
+    precision: Interval | None
+    recall: Interval | None
 
 
 def draw_audit(
-    label: int, tagged: Sequence[str], rest: Sequence[str], cut: float, random: np.random.Generator
-) -> Audit:
-    """From the unanswered pictures. `rest` has those that are not tagged, best first."""
-    near = max(2 * len(tagged), _FEWEST_NEAR)
-    strata = (tagged, rest[:near], rest[near:])
-    drawn = (
-        tuple(one[at] for at in random.permutation(len(one))[:_DRAWN_PER_STRATUM]) for one in strata
-    )
-    return Audit(label, cut, tuple(map(len, strata)), tuple(drawn))
+    label: int,
+    cut: float,
+    confirmed: int,
+    tagged: Sequence[str],
+    untagged: Sequence[str],
+    random: np.random.Generator,
+) -> AuditEdit:
+    """Return a new audit of the unanswered pictures. `untagged` has the best scores first.
+
+    confirmed: how many of the folder's pictures already have a yes.
+    """
+    near_the_cut = max(2 * len(tagged), _FEWEST_NEAR_THE_CUT)
+    strata = (tagged, untagged[:near_the_cut], untagged[near_the_cut:])
+    samples = []
+    for stratum in strata:
+        positions = random.permutation(len(stratum))[:_DRAWN_PER_STRATUM]
+        samples.append(tuple(stratum[position] for position in positions))
+    return AuditEdit(label, cut, tuple(map(len, strata)), tuple(samples), confirmed)
 
 
-def open_questions(audit: Audit, verdict: Verdict, is_passed: Passed) -> list[str]:
-    # Sorted within each turn, so that a picture's place does not give its stratum away.
-    turns = (one for turn in zip_longest(*audit.drawn) for one in sorted(filter(None, turn)))
-    return [one for one in turns if verdict(one) is None and not is_passed(one)]
+def open_questions(
+    audit: AuditEdit, answers: Mapping[str, bool], skipped: Container[str]
+) -> list[str]:
+    """Return the pictures still to be asked about, taking from each stratum in turn."""
+    questions = []
+    for turn in zip_longest(*audit.drawn):
+        # Sorted by their keys, so that a picture's position does not give its stratum away.
+        for picture in sorted(filter(None, turn)):
+            if picture not in answers and picture not in skipped:
+                questions.append(picture)
+    return questions
 
 
 def estimate(
-    audit: Audit, verdict: Verdict, is_passed: Passed, random: np.random.Generator
-) -> Estimate:
-    """Only an unbroken run of each stratum counts: answers picked by eye are no sample."""
-    runs = [
-        takewhile(lambda one: verdict(one) is not None or is_passed(one), order)
-        for order in audit.drawn
-    ]
-    said = [[answer for answer in map(verdict, run) if answer is not None] for run in runs]
+    audit: AuditEdit,
+    answers: Mapping[str, bool],
+    skipped: Container[str],
+    random: np.random.Generator,
+) -> AuditEstimate:
+    """Return the precision and recall that the tags had when the audit began."""
+    samples = [_answers_in_order(drawn, answers, skipped) for drawn in audit.drawn]
+    # Each of these is (strata,), and the first stratum is the tagged one.
     sizes = np.array(audit.sizes)
-    asked, yes = np.array(list(map(len, said))), np.array(list(map(sum, said)))
-    lacking = (np.minimum(sizes, _FEWEST_ANSWERS) - asked).clip(0)
-    # Jeffreys' posterior for each stratum's rate, then the pictures not yet seen.
-    rates = random.beta(yes + 0.5, asked - yes + 0.5, (_SIMULATIONS, len(sizes)))
-    simulated = yes + random.binomial(sizes - asked, rates)
-    positives = np.vstack([sizes * yes / np.maximum(asked, 1), simulated])
-    precision = _share(positives[:, 0] / sizes[0]) if sizes[0] and not lacking[0] else None
-    totals = np.maximum(positives.sum(1), 1e-9)
-    recall = _share(positives[:, 0] / totals) if not lacking.any() and yes.any() else None
-    return Estimate(int(asked.sum()), int(lacking.sum()), int(sizes[0]), precision, recall)
+    answered = np.array([len(sample) for sample in samples])
+    yeses = np.array([sample.count(True) for sample in samples])
+    lacking = (np.minimum(sizes, _FEWEST_ANSWERS_PER_STRATUM) - answered).clip(0)
+
+    # How many pictures of each stratum show the label: as the sample has it, and simulated from
+    # Jeffreys' posterior for the stratum's rate (simulations, strata).
+    positives = sizes * yeses / np.maximum(answered, 1)
+    rates = random.beta(yeses + 0.5, answered - yeses + 0.5, (_SIMULATIONS, len(sizes)))
+    simulated_positives = yeses + random.binomial(sizes - answered, rates)
+
+    tagged = audit.confirmed + audit.sizes[0]
+    hits = audit.confirmed + positives[0]
+    simulated_hits = audit.confirmed + simulated_positives[:, 0]
+    precision = None
+    if tagged and not lacking[0]:
+        precision = _interval(hits / tagged, simulated_hits / tagged)
+
+    showing = audit.confirmed + positives.sum()
+    simulated_showing = audit.confirmed + simulated_positives.sum(1)
+    recall = None
+    if showing and not lacking.any():
+        recall = _interval(hits / showing, simulated_hits / simulated_showing)
+    return AuditEstimate(int(answered.sum()), int(lacking.sum()), tagged, precision, recall)
 
 
-def _share(values: Floats) -> Share:
-    """From the sample's own value, followed by simulated ones."""
-    low, high = np.quantile(values[1:], [0.025, 0.975])
-    return Share(float(values[0]), float(min(low, values[0])), float(max(high, values[0])))
+def _answers_in_order(
+    drawn: Sequence[str], answers: Mapping[str, bool], skipped: Container[str]
+) -> list[bool]:
+    """Return the answers up to the first open question. Answers picked by eye are no sample."""
+    sample = []
+    for picture in drawn:
+        if picture in answers:
+            sample.append(answers[picture])
+        elif picture not in skipped:
+            break
+    return sample
+
+
+def _interval(value: float, simulated: Floats) -> Interval:
+    low, high = np.quantile(simulated, [0.025, 0.975])
+    return Interval(float(value), float(min(low, value)), float(max(high, value)))

@@ -1,6 +1,5 @@
 """Starting a review from files, or going on with one."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,29 +10,28 @@ from filelock import FileLock, Timeout
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag._common.progress import Progress, silent
+from fewtag.formats.answers.edits import FOLDER, TAGGER
 from fewtag.formats.answers.log import AnswerLog, is_answers
-from fewtag.formats.answers.store import AnswerStore
 from fewtag.formats.reading import AUTOMATIC, Reading
 from fewtag.labels.groups import Groups, resolve_groups
 from fewtag.labels.names import Vocabulary
-from fewtag.review.gallery import Gallery, Listing
+from fewtag.labels.table import Answer
+from fewtag.review import importing
+from fewtag.review.finding import find_review, remember
 from fewtag.review.history import History
-from fewtag.review.importing import grouping, naming, once, take_in
-from fewtag.review.places import TAGGER, answers_for, remember
-from fewtag.review.ranking import Ranker
+from fewtag.review.ranking import FitSetup
+from fewtag.review.scan import FolderScan
 from fewtag.review.session import Session
-from fewtag.tagging.examples import read_examples
-from fewtag.tagging.fitting import check_detail
+from fewtag.tagging.examples import Examples, read_examples
 from fewtag.tagging.model import open_model
+from fewtag.tagging.rules import check_detail, check_false_rejects
 from fewtag.tagging.tagger import Tagger
 from fewtag.tagging.updating import check_updatable
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Review:
-    """Without `answers`, the folder's earlier review is looked for.
+    """The options of `fewtag review`. Without `answers`, the folder's earlier review is used.
 
     A group whose labels are None takes them from that column of the examples.
     """
@@ -45,94 +43,124 @@ class Review:
     tagger: Path | None = None
     groups: Mapping[str, str | None] = field(default_factory=dict)
     at_most_one: Mapping[str, str | None] = field(default_factory=dict)
+    unusual: str | None = None
+    false_rejects: float | None = None
     detail: int | None = None
     reading: Reading = AUTOMATIC
     encoder: str | None = None
+    fast: bool = False
     device: str = "auto"
 
     @contextmanager
     def open(self, progress: Progress = silent) -> Iterator[Session]:
-        """Only one review may have an answers file open."""
+        """Yield the running session. Only one review may have an answers file open."""
         check_detail(self.detail)
-        listing = Listing(self.images, progress)
-        path = real(self.answers or answers_for(listing))
-        if path.suffix.lower() != ".jsonl":
-            raise FewtagError(f"Cannot keep answers in {path}. End its name in .jsonl.")
-        if path.exists() and not (path.is_file() and is_answers(path)):
-            raise FewtagError(
-                f"{path} is not a file of review answers. Give --answers another name."
-            )
-        with _alone(path):
+        check_false_rejects(self.false_rejects)
+        scan = FolderScan(self.images, progress)
+        path, notices = (self.answers, []) if self.answers else find_review(scan)
+        path = real(path)
+        _check_answers_path(path)
+        with _locked(path):
             history = History(AnswerLog.read(path) if path.exists() else AnswerLog(path))
-            base = self._base(history)
-            self._take_in(history, listing, progress)
-            model, encoder = (
-                (base.contents.model, base.encoder)
-                if base
-                else open_model(None, None, self.encoder, self.device)
-            )
+            earlier_folder = history.store.place(FOLDER)
+            if earlier_folder and real(earlier_folder) != scan.folder:
+                notices.insert(0, f"This goes on with the review of {real(earlier_folder)}.")
 
-            def ranker_for(listing: Listing, others: dict[str, Path], report: Progress) -> Ranker:
-                return Ranker(model, Gallery(listing, others, encoder), base, self.detail, report)
-
-            session = Session(history, listing, ranker_for)
-            if self.answers is None:
-                remember(path)
+            setup = self._fit_setup(history)
+            if setup.saved is None and history.store.place(TAGGER):
+                notices.append(
+                    f"The saved tagger {history.store.place(TAGGER)} is gone, so its examples "
+                    "teach nothing. Start again with --tagger and its new place."
+                )
+            self._import_options(history, scan, progress)
+            session = Session(history, scan, setup, notices)
+            remember(path)
             with session.running():
                 yield session
 
-    def _base(self, history: History) -> Tagger | None:
-        """The saved tagger that the review starts from, or once started from."""
-        if (path := self.tagger or history.store.place(TAGGER)) is None:
-            return None
-        if not self.tagger and not path.exists():
-            log.warning("%s is gone, so its examples teach nothing. Name it with --tagger.", path)
-            return None
-        base = Tagger.load(path, encoder=self.encoder, device=self.device)
-        check_updatable(base.contents)
-        support, rules = base.contents.support, base.contents.rules
-        table = replace(support.table, groups=rules.groups, cuts=rules.cuts)
-        take_in(history, table, support.digests, has_files=False)
-        history.do(history.store.noting(TAGGER, path))
-        return base
+    def _fit_setup(self, history: History) -> FitSetup:
+        """Return what to fit with: the saved tagger that the review began with, if there is one."""
+        noted_path = history.store.place(TAGGER)
+        path = self.tagger or (noted_path if noted_path and noted_path.exists() else None)
+        if path is None:
+            model, encoder = open_model(None, None, self.encoder, self.device)
+            return FitSetup(model, encoder, None, self.detail)
 
-    def _take_in(self, history: History, listing: Listing, progress: Progress) -> None:
-        """The examples, labels and groups that the command names."""
-        both, fields = {**self.groups, **self.at_most_one}, dict[str, list[str]]()
-        if examples := [one for one in self.examples if real(one) != history.store.path]:
-            columns = tuple(name for name in both if not both[name])
-            known = tuple(name for name in both if both[name])
-            reading = replace(self.reading, groups=columns, known_groups=known)
-            given = read_examples(examples, listing.files, reading, progress)
-            if given.pictures:
-                raise FewtagError(
-                    "A review needs its examples as picture files. "
-                    "Make a tagger of these with `fewtag fit`, and give that as --tagger."
-                )
-            take_in(history, given.table, given.digests, has_files=True)
-            fields = given.table.fields
+        tagger = Tagger.load(path, encoder=self.encoder, device=self.device)
+        saved = tagger.contents
+        check_updatable(saved)
+        importing.import_tagger(history, saved)
+        history.make(history.store.edits_to_place(TAGGER, path))
+        return FitSetup(saved.model, tagger.encoder, saved, self.detail or saved.rules.detail)
+
+    def _import_options(self, history: History, scan: FolderScan, progress: Progress) -> None:
+        files = [file for file in self.examples if real(file) != history.store.path]
+        columns: dict[str, list[str]] = {}
+        if files:
+            examples = self._read_examples(files, scan, progress)
+            if not examples.table.labels:
+                examples = self._as_noes(examples, list(history.store.written.values()))
+            importing.import_examples(history, examples, files)
+            columns = examples.table.fields
         if self.labels:
-            once(history, list(self.labels), lambda store: naming(store, Vocabulary(self.labels)))
-        if both:
-            what = [dict(self.groups), dict(self.at_most_one), fields]
-            once(history, what, lambda store: grouping(store, self._groups(store, fields)))
+            importing.import_labels(history, self.labels)
+        if self.unusual:
+            importing.import_labels(history, [self.unusual])
+        importing.set_inspection(history, self.unusual, self.false_rejects)
+        if self.groups or self.at_most_one:
+            options = [dict(self.groups), dict(self.at_most_one), columns]
+            importing.import_groups(history, options, lambda known: self._groups(known, columns))
 
-    def _groups(self, store: AnswerStore, columns: Mapping[str, list[str]]) -> Groups:
-        for name, labels in {**self.groups, **self.at_most_one}.items():
-            if not labels and name not in columns:
-                raise FewtagError(
-                    f"The examples have no column {name!r}. "
-                    f"List the group's labels, as in {name}=A,B."
-                )
-        exactly_one, at_most_one = (
-            {name: labels or columns[name] for name, labels in groups.items()}
-            for groups in (self.groups, self.at_most_one)
+    def _read_examples(self, files: list[Path], scan: FolderScan, progress: Progress) -> Examples:
+        groups = {**self.groups, **self.at_most_one}
+        reading = replace(
+            self.reading,
+            groups=tuple(name for name, labels in groups.items() if not labels),
+            known_groups=tuple(name for name, labels in groups.items() if labels),
         )
-        return resolve_groups(exactly_one, Vocabulary(store.written.values()), at_most_one)
+        examples = read_examples(files, scan.files, reading, progress)
+        if examples.pictures:
+            raise FewtagError(
+                "A review needs its examples as picture files. "
+                "Make a tagger of these with `fewtag fit`, and give that as --tagger."
+            )
+        return examples
+
+    def _as_noes(self, examples: Examples, known_labels: list[str]) -> Examples:
+        """Return examples that have no label at all as a firm no for each, as `fit` takes them."""
+        labels = [*known_labels, *self.labels]
+        if self.unusual:
+            labels.append(self.unusual)
+        table = examples.table.with_labels(labels)
+        table.answers[:] = Answer.NO
+        return replace(examples, table=table)
+
+    def _groups(self, vocabulary: Vocabulary, columns: Mapping[str, list[str]]) -> Groups:
+        exactly_one = _with_columns(self.groups, columns)
+        return resolve_groups(exactly_one, vocabulary, _with_columns(self.at_most_one, columns))
+
+
+def _with_columns(
+    groups: Mapping[str, str | None], columns: Mapping[str, list[str]]
+) -> dict[str, str | list[str]]:
+    """Return each group's labels: as they were typed, or else from its column of the examples."""
+    for name, labels in groups.items():
+        if not labels and name not in columns:
+            raise FewtagError(
+                f"The examples have no column {name!r}. List the group's labels, as in {name}=A,B."
+            )
+    return {name: labels or columns[name] for name, labels in groups.items()}
+
+
+def _check_answers_path(path: Path) -> None:
+    if path.suffix.lower() != ".jsonl":
+        raise FewtagError(f"Cannot keep answers in {path}. End its name in .jsonl.")
+    if path.exists() and not (path.is_file() and is_answers(path)):
+        raise FewtagError(f"{path} is not a file of review answers. Give --answers another name.")
 
 
 @contextmanager
-def _alone(answers: Path) -> Iterator[None]:
+def _locked(answers: Path) -> Iterator[None]:
     lock = FileLock(answers.with_name(f".{answers.name}.lock"), timeout=0)
     try:
         answers.parent.mkdir(parents=True, exist_ok=True)

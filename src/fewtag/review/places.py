@@ -1,121 +1,69 @@
-"""Finding a folder's earlier review, and the pictures that a review has answers for."""
+"""Keeping track of where the pictures of a review are."""
 
-import os
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
+from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 
-from msgspec.structs import replace
-from platformdirs import user_state_path
-
-from fewtag._common.errors import FewtagError
-from fewtag._common.files import real
-from fewtag.encoders.cache import Cache, cache_key
+from fewtag.encoders.cache import Cache
 from fewtag.encoders.digests import hashed
-from fewtag.formats.answers.edits import UNSEEN, Audit, Edit, Place, Said
-from fewtag.formats.answers.log import AnswerLog, is_answers
+from fewtag.formats.answers.edits import FILE_KEY, FOLDER, Edit, PixelsEdit
+from fewtag.formats.answers.migrations import returned_pictures
 from fewtag.formats.answers.store import AnswerStore
-from fewtag.labels.table import Answer
-from fewtag.review.gallery import Listing
+from fewtag.review.history import History
+from fewtag.review.scan import FolderScan
 
-FOLDER, TAGGER = "folder", "tagger"
-ENDING = "-answers.jsonl"
-
-
-def answers_for(listing: Listing) -> Path:
-    """The review of this folder, or else of the folder that these pictures came from.
-
-    Without either, a free name in the working folder.
-    """
-    folder, stores = listing.folder, []
-    for path in dict.fromkeys(map(real, _candidates(folder))):
-        try:
-            if path.is_file() and is_answers(path):
-                stores.append(AnswerLog.read(path).store())
-        except (FewtagError, OSError):
-            # Starting afresh beside it would look like the loss of every answer.
-            if path.name == folder.name + ENDING:
-                raise
-    for belongs in (_is_of, _has_moved_to):
-        for store in stores:
-            if belongs(store, listing):
-                return store.path
-    names = (f"{folder.name}{f'-{number}' * (number > 1)}{ENDING}" for number in count(1))
-    return next(Path(name) for name in names if not os.path.lexists(name))
+# The places of so many pictures are noted, answered or not, to know the folder under another name.
+_FEWEST_NOTED = 10
 
 
-def remember(answers: Path) -> None:
-    """So that `answers_for` finds it from any working folder."""
-    with suppress(OSError):
-        _notes().mkdir(parents=True, exist_ok=True)
-        (_notes() / cache_key(str(answers)).hex()).write_bytes(os.fsencode(answers))
+def follow_pictures(history: History, scan: FolderScan) -> dict[str, Path]:
+    """Note what has turned up or moved, and return the answered pictures outside the folder."""
+    history.make(returned_pictures(history.store))
+    file_keys = {**_file_keys_in_place(history.store), **scan.keys_by_file_key}
+    history.make(identify(history.store, file_keys))
+
+    store = history.store
+    in_place = still_in_place(store.picture_places)
+    edits: list[Edit] = [*store.edits_to_place(FOLDER, scan.folder)]
+    for picture in store.picture_places:
+        if picture in scan.paths and picture not in in_place:
+            edits += store.edits_to_place(picture, scan.paths[picture])
+    for picture in islice(scan.paths, _FEWEST_NOTED):
+        if picture not in store.picture_places:
+            edits += store.edits_to_place(picture, scan.paths[picture])
+    history.make(edits)
+
+    # A removed label may be brought back, so its examples are needed too.
+    examples = set(store.answered_pictures).union(*store.answers_by_label.values())
+    outside = sorted((examples & in_place) - scan.paths.keys())
+    return {picture: store.picture_places[picture] for picture in outside}
 
 
-def _notes() -> Path:
-    return user_state_path("fewtag") / "reviews"
+def identify(store: AnswerStore, keys_by_file_key: Mapping[str, str]) -> list[PixelsEdit]:
+    """Return the edits that give their pixels to pictures that were known only by their files."""
+    file_keys = sorted(store.mentioned_pictures & keys_by_file_key.keys())
+    return [PixelsEdit(file_key, keys_by_file_key[file_key]) for file_key in file_keys]
 
 
-def _candidates(folder: Path) -> Iterator[Path]:
-    for near in (Path.cwd(), *folder.parents[:2]):
-        with suppress(OSError):
-            yield from sorted(near.glob(f"*{ENDING}"))
-    with suppress(OSError):
-        yield from (Path(os.fsdecode(note.read_bytes())) for note in sorted(_notes().iterdir()))
+def still_in_place(places: Mapping[str, Path]) -> set[str]:
+    """Return the pictures that their places still hold."""
+    by_file = [path for picture, path in places.items() if picture.startswith(FILE_KEY)]
+    file_digests = dict(hashed(by_file, Cache()))
+    pixel_digests = dict(hashed(list(places.values()), Cache(), pixels=True))
+    in_place = set()
+    for picture, path in places.items():
+        if picture.removeprefix(FILE_KEY) in (pixel_digests[path], file_digests.get(path)):
+            in_place.add(picture)
+    return in_place
 
 
-def _is_of(store: AnswerStore, listing: Listing) -> bool:
-    if noted := store.place(FOLDER):
-        return real(noted) == listing.folder
-    # Version 1 did not note its folder. It had its name, which another folder may have too.
-    places = [place for picture in store.pictures if (place := store.place(picture))]
-    named = {one for place in places for one in place.parents if one.name == listing.folder.name}
-    if store.path.name != listing.folder.name + ENDING:
-        return False
-    is_here = store.path.parent == Path.cwd()
-    return listing.folder in named or (is_here and not any(map(Path.exists, named)))
-
-
-def _has_moved_to(store: AnswerStore, listing: Listing) -> bool:
-    """A copy of a folder is another folder, and so is one that only took in a few pictures."""
-    if (folder := store.place(FOLDER)) is None:
-        return False
-    places = {one: place for one in store.pictures if (place := store.place(one))}
-    places = {one: place for one, place in places.items() if place.is_relative_to(folder)}
-    here = places.keys() & listing.digests.values()
-    left = {one for one, place in places.items() if not place.exists()}
-    return len(here & left) > len(places.keys() - left)
-
-
-def whereabouts(store: AnswerStore, listing: Listing) -> tuple[dict[str, Path], list[Edit]]:
-    """The known pictures that lie outside the folder, and edits that note what has moved."""
-    noted = [one.of for one in store.cells if isinstance(one, Place)]
-    places = {of: path for of in noted if of not in (FOLDER, TAGGER) and (path := store.place(of))}
-    contents = dict(hashed(list(places.values()), Cache()))
-    inside = {digest: path for path, digest in reversed(listing.digests.items())}
-    edits: list[Edit] = [*store.noting(FOLDER, listing.folder)]
-    found, seen = {}, {}
-    for picture, place in places.items():
-        content = contents[place]
-        if isinstance(content, str) and (content == picture or picture.startswith(UNSEEN)):
-            found[content] = place
-            if content != picture:
-                seen[picture] = content
-                edits += [Place(picture), *store.noting(content, place)]
-        elif picture in inside:
-            edits += store.noting(picture, inside[picture])
-    outside = {picture: place for picture, place in found.items() if picture not in inside}
-    return outside, [*edits, *(_rekeyed(store, seen) if seen else ())]
-
-
-def _rekeyed(store: AnswerStore, digests: dict[str, str]) -> Iterator[Edit]:
-    """Answers of version 1 whose pictures have come back go by their content from now on."""
-    for label, answers in store.by_label.items():
-        for picture in answers.keys() & digests.keys():
-            yield Said(label, picture)
-            if store.get(Said(label, digests[picture])).value < Answer.NO:
-                yield replace(answers[picture], picture=digests[picture])
-    for audit in store.cells.values():
-        if isinstance(audit, Audit) and audit.drawn:
-            drawn = tuple(tuple(digests.get(one, one) for one in part) for part in audit.drawn)
-            yield replace(audit, drawn=drawn)
+def _file_keys_in_place(store: AnswerStore) -> dict[str, str]:
+    """Return the key of each picture that is known only by its file, and is still in its place."""
+    places = {key: path for key, path in store.picture_places.items() if key.startswith(FILE_KEY)}
+    pixel_digests = dict(hashed(list(places.values()), Cache(), pixels=True))
+    keys = {}
+    for file_key in still_in_place(places):
+        key = pixel_digests[places[file_key]]
+        if isinstance(key, str):
+            keys[file_key] = key
+    return keys

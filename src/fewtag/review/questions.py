@@ -1,65 +1,66 @@
-"""Choosing the questions that teach the most."""
+"""The questions that `fewtag ask` would put, for the answers of a review."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fewtag._common.arrays import Floats, Indices, unit
+from fewtag._common.arrays import Mask
+from fewtag.core.questions import take_turns
 from fewtag.labels.table import Answer
-
-CANDIDATES = 200
-# At first a yes teaches the most. Between these counts of yeses, doubt comes to matter as much.
-_DOUBT_BY_YESES = ((3, 15), (0.0, 0.8))
-# Yeses for only the likeliest pictures would make the tagger think that all others are noes.
-_LUCK = 0.35
-_NOVELTY = 0.4
-# A label that the folder lacks must not take every turn.
-_NO_AS_YES = 0.1
+from fewtag.review.actions import Card, firm_answer
+from fewtag.review.ranking import Ranking
+from fewtag.tagging.asking import choose_questions, spread_out
 
 
-def turns(answers: NDArray[np.uint8], left: Indices, count: int) -> list[int]:
-    """The label of each of the next `count` questions. Those with the fewest yeses gain most.
-
-    answers: (pictures, labels). left: (labels,), how many questions each label still has.
-    """
-    yes, no, left = (answers == Answer.YES).sum(0), (answers == Answer.NO).sum(0), left.copy()
-    standing, likely = yes + _NO_AS_YES * no, yes / (yes + no + 1)
-    order = []
-    for _ in range(min(count, int(left.sum()))):
-        order.append(label := int(np.where(left > 0, standing, np.inf).argmin()))
-        standing[label] += likely[label] + _NO_AS_YES * (1 - likely[label])
-        left[label] -= 1
-    return order
-
-
+# The page asks for the same list several times before there is a new ranking.
+@lru_cache(maxsize=2)
 def best_questions(
-    chances: Floats,
-    answers: NDArray[np.uint8],
-    candidates: Indices,
-    wholes: Floats,
-    count: int,
-    random: np.random.Generator,
-) -> list[int]:
-    """Up to `count` of the `candidates`: likely or in doubt, and unlike those already answered.
+    ranking: Ranking, labels: tuple[int, ...], passed: frozenset[Card], count: int
+) -> tuple[list[Card], int]:
+    """Return up to `count` questions for these labels, and how many more could be asked.
 
-    chances and answers, for one label, are (pictures,). wholes: (pictures, dim).
+    passed: the cards not to ask again. A label with nothing to learn from yet gets its share too.
     """
-    p = chances[candidates]
-    doubt = np.interp((answers == Answer.YES).sum(), *_DOUBT_BY_YESES)
-    luck = random.exponential(size=len(chances))[candidates] ** -_LUCK
-    worth = p * (1 - p) ** doubt * luck
-    shortlist = np.argsort(-worth, kind="stable")[:CANDIDATES]
-    rows, value = candidates[shortlist], worth[shortlist]
-    if not len(rows):
-        return []
-    usual = unit(wholes[candidates[:CANDIDATES]]).mean(0)
-    vectors, known = (
-        unit(unit(wholes[at]) - usual) for at in (rows, np.flatnonzero(answers >= Answer.NO))
-    )
-    likeness = (vectors @ known.T).max(1, initial=0)
-    chosen = []
-    for _ in range(min(count, len(rows))):
-        best = int((value * (1.001 - likeness) ** _NOVELTY).argmax())
-        chosen.append(int(rows[best]))
-        likeness = np.maximum(likeness, vectors @ vectors[best])
-        value[best] = -1
-    return chosen
+    askable = {label: _askable(ranking, label, passed) for label in labels}
+    learned = [label for label in labels if label in ranking.columns]
+    unlearned = [label for label in labels if label not in ranking.columns]
+    pictures = ranking.sample.pictures
+
+    # Each is a picture's position in the sample, and a label.
+    questions = []
+    if learned and ranking.contents:
+        unanswered = np.zeros((len(pictures), len(ranking.columns)), bool)
+        for label in learned:
+            unanswered[:, ranking.columns[label]] = askable[label]
+        share = count * len(learned) // len(labels)
+        label_of = list(ranking.columns)
+        scorers = ranking.contents.scorers
+        for position, column in choose_questions(scorers, pictures, unanswered, share):
+            questions.append((position, label_of[column]))
+    queues = [spread_out(pictures, askable[label]) for label in unlearned]
+    for position, queue in take_turns(queues, count - len(questions)):
+        questions.append((position, unlearned[queue]))
+
+    keys = _sample_keys(ranking)
+    cards = [(keys[position], label) for position, label in questions]
+    return cards, sum(int(mask.sum()) for mask in askable.values()) - len(cards)
+
+
+def _askable(ranking: Ranking, label: int, passed: Collection[Card]) -> Mask:
+    """Return which pictures of the sample (pictures,) have no answer or skip for the label."""
+    store = ranking.store
+    closed = {picture for picture, passed_label in passed if passed_label == label}
+    for picture in [*store.answered_pictures, *store.answers(label)]:
+        if firm_answer(store, (picture, label)) is not None or store.answer(label, picture).skipped:
+            closed.add(picture)
+    askable = np.array([key not in closed for key in _sample_keys(ranking)], bool)
+    if ranking.contents and label in ranking.columns:
+        # The tagger's rules imply more, such as a no for a picture that is listed as sound.
+        digests = [ranking.gallery.file_digests[row] for row in ranking.sample.rows.tolist()]
+        askable &= ranking.contents.answers_of(digests)[:, ranking.columns[label]] < Answer.NO
+    return askable
+
+
+def _sample_keys(ranking: Ranking) -> Sequence[str]:
+    return [ranking.gallery.keys[row] for row in ranking.sample.rows.tolist()]

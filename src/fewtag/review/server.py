@@ -1,6 +1,5 @@
 """The review's web server. It answers only this machine's browser, and only with the token."""
 
-import io
 import json
 import secrets
 import socket
@@ -19,15 +18,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fewtag._common.errors import FewtagError, ImageError
 from fewtag.formats.answers.edits import Corners
-from fewtag.images.content import open_image_file
-from fewtag.images.decode import decode
-from fewtag.review.api import ACTIONS, Order
+from fewtag.review.api import ACTIONS, PageRequest
+from fewtag.review.previews import preview
 from fewtag.review.session import Session
 
 HOST = "127.0.0.1"
-_MOST_BODY_BYTES = 1_000_000
-_KINDS = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
-_NARROWEST_FRAME = 0.1
+# Enough to list every card of the largest folder as passed.
+_MOST_BODY_BYTES = 20_000_000
+_MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _SIDES = {"small": 400, "large": 1280}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; "
@@ -49,11 +47,13 @@ class Server:
             raise FewtagError(
                 f"Cannot listen on port {port} ({error}). Give another --port."
             ) from error
-        self.port, self.token = self._socket.getsockname()[1], secrets.token_urlsafe(18)
+        self.port = self._socket.getsockname()[1]
+        self.token = secrets.token_urlsafe(18)
         self.address = f"http://{HOST}:{self.port}/{self.token}/"
         self.runner: uvicorn.Server | None = None
 
     def run(self, session: Session) -> None:
+        """Serve the session until Ctrl+C."""
         app = _Guard(_application(session, self.token), self.port, self.token)
         config = uvicorn.Config(
             app,
@@ -79,87 +79,73 @@ class _Runner(uvicorn.Server):
 
 
 class _Guard:
-    """Another site can make a browser call this port, or point its own name at it."""
+    """Refuses strangers. Another site can make a browser call this port, or point a name at it."""
 
     def __init__(self, app: ASGIApp, port: int, token: str) -> None:
-        self._app, self._token = app, token.encode()
+        self._app = app
+        self._token = token.encode()
         self._hosts = {f"{HOST}:{port}", f"localhost:{port}"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, app = Headers(scope=scope), self._app
-        host, token = headers.get("host"), f"{scope['path']}/".split("/")[1].encode()
-        own = host in self._hosts and headers.get("origin", f"http://{host}") == f"http://{host}"
-        if not own or not secrets.compare_digest(token, self._token):
+        headers = Headers(scope=scope)
+        has_unknown_size = "transfer-encoding" in headers
+        app = self._app
+        if not self._is_from_the_page(scope["path"], headers):
             app = PlainTextResponse("Open the address that `fewtag review` printed.", 403, _HEADERS)
-        elif (
-            "transfer-encoding" in headers
-            or int(headers.get("content-length", 0)) > _MOST_BODY_BYTES
-        ):
+        elif has_unknown_size or int(headers.get("content-length", 0)) > _MOST_BODY_BYTES:
             app = PlainTextResponse("The request is too large.", 413, _HEADERS)
         await app(scope, receive, send)
+
+    def _is_from_the_page(self, path: str, headers: Headers) -> bool:
+        host = headers.get("host")
+        if host not in self._hosts or headers.get("origin") not in (None, f"http://{host}"):
+            return False
+        token = path.removeprefix("/").partition("/")[0]
+        return secrets.compare_digest(token.encode(), self._token)
 
 
 def _application(session: Session, token: str) -> Starlette:
     async def act(request: Request) -> Response:
-        if (action := ACTIONS.get(request.path_params["action"])) is None:
+        action = ACTIONS.get(request.path_params["action"])
+        if action is None:
             return _json({"error": "There is no such action."}, 404)
         try:
-            order = msgspec.json.decode(await request.body(), type=Order)
-            return _json({"result": await run_in_threadpool(action, session, order)})
+            page_request = msgspec.json.decode(await request.body(), type=PageRequest)
+            return _json({"result": await run_in_threadpool(action, session, page_request)})
         except (FewtagError, msgspec.DecodeError, RecursionError, UnicodeError) as error:
             return _json({"error": str(error)}, 400)
         except OSError as error:
             return _json({"error": f"Nothing was saved: {error}"}, 500)
 
     def picture(request: Request) -> Response:
-        digest, part = request.path_params["digest"], request.query_params.get("part", "0,0,1,1")
+        edges = request.query_params.get("part", "0,0,1,1")
         try:
-            frame = msgspec.json.decode(f"[{part}]", type=Corners)
+            part = msgspec.json.decode(f"[{edges}]", type=Corners)
             side = _SIDES[request.path_params["size"]]
-            data = _preview(session, digest, side, frame)
+            jpeg = preview(session, request.path_params["key"], side, part)
         except (ImageError, KeyError, msgspec.DecodeError):
             return Response(status_code=404, headers=_HEADERS)
-        kept = {"Cache-Control": "private, max-age=3600"}
-        return Response(data, headers=_HEADERS | kept, media_type="image/jpeg")
+        headers = _HEADERS | {"Cache-Control": "private, max-age=3600"}
+        return Response(jpeg, headers=headers, media_type="image/jpeg")
 
-    def page(file: Traversable) -> Route:
-        data, kind = file.read_bytes(), _KINDS[file.name.rpartition(".")[2]]
-        return Route(
-            f"/{token}/{file.name.removeprefix('index.html')}",
-            lambda request: Response(data, headers=_HEADERS, media_type=kind),
-        )
+    routes = [
+        Route(f"/{token}/picture/{{key}}/{{size}}", picture),
+        Route(f"/{token}/api/{{action}}", act, methods=["POST"]),
+    ]
+    for file in files(__package__).joinpath("page").iterdir():
+        suffix = file.name.rpartition(".")[2]
+        if suffix in _MEDIA_TYPES:
+            routes.append(_file_route(token, file, _MEDIA_TYPES[suffix]))
+    return Starlette(routes=routes)
 
-    parts = files(__package__).joinpath("page").iterdir()
-    return Starlette(
-        routes=[
-            *(page(file) for file in parts if file.name.rpartition(".")[2] in _KINDS),
-            Route(f"/{token}/picture/{{digest}}/{{size}}", picture),
-            Route(f"/{token}/api/{{action}}", act, methods=["POST"]),
-        ]
+
+def _file_route(token: str, file: Traversable, media_type: str) -> Route:
+    content = file.read_bytes()
+    name = "" if file.name == "index.html" else file.name
+    return Route(
+        f"/{token}/{name}",
+        lambda request: Response(content, headers=_HEADERS, media_type=media_type),
     )
-
-
-def _preview(session: Session, digest: str, side: int, frame: Corners) -> bytes:
-    """A JPEG that is always made anew, so that no file's own bytes are ever sent."""
-    if (span := min(frame[2] - frame[0], frame[3] - frame[1])) < _NARROWEST_FRAME:
-        raise ImageError("that part is too narrow")
-    found = None
-    try:
-        with open_image_file(session.gallery.paths[digest]) as (file, found):
-            if found != digest:
-                raise ImageError("another picture has taken its place")
-            image = decode(file, round(side / 2 / span), keep_shape=True)
-    except ImageError:
-        if found != digest:
-            session.list_again()
-        raise
-    x0, y0, x1, y1 = (edge * size for edge, size in zip(frame, image.size * 2, strict=True))
-    scale = min(side / max(x1 - x0, y1 - y0), 1 / span)
-    width, height = (max(round(scale * length), 1) for length in (x1 - x0, y1 - y0))
-    image = image.resize((width, height), box=(x0, y0, x1, y1))
-    image.info.clear()
-    image.save(data := io.BytesIO(), "JPEG", quality=82)
-    return data.getvalue()
 
 
 def _json(content: object, status: int = 200) -> Response:

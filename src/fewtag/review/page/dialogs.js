@@ -1,39 +1,65 @@
 // The dialogs for groups and for exports.
 
-import { $, call, change, element, labelOf, onSubmit, page, replaceIfChanged, saved } from "./kit.js";
-import { groupRule } from "./wording.js";
+import { byId, element, onSubmit, replaceIfChanged } from "./dom.js";
+import { allSaved, call, change, groupOf, labelOf, page } from "./server.js";
+import { counted, groupRule } from "./wording.js";
 
-export function drawGroups() {
-  const { groups, labels } = page.overview;
-  const grouped = groups.flatMap((group) => group.labels);
-  const row = (group) =>
-    element(
-      "div",
-      { className: "row" },
-      element("p", {}, element("b", {}, group.name), `: ${groupRule(group)} of ${group.labels.map((id) => labelOf(id).name).join(", ")}`),
-      element("button", { className: "quiet", onclick: () => change("ungroup", { name: group.name }) }, "Ungroup"),
-    );
-  const choice = ({ id, name }) => element("label", {}, element("input", { type: "checkbox", value: id }), name);
-  replaceIfChanged($("group-list"), groups.map(row));
-  replaceIfChanged($("group-labels"), labels.filter(({ id }) => !grouped.includes(id)).map(choice));
+export function drawDialogs() {
+  const { groups, labels, file } = page.overview;
+  const ungrouped = labels.filter((label) => !groupOf(label));
+  replaceIfChanged(byId("group-list"), groups.map(buildGroupRow));
+  replaceIfChanged(byId("group-labels"), ungrouped.map(buildCheckbox));
+  byId("kept").textContent = `Every answer is already saved in ${file}`;
 }
 
-onSubmit("group-form", async () => {
-  const labels = [...$("group-labels").querySelectorAll(":checked")].map((box) => Number(box.value));
-  const required = $("group-rule").value === "exactly";
-  if (await change("group", { name: $("group-name").value, labels, required })) $("group-form").reset();
-});
+function buildGroupRow(group) {
+  const names = group.labels.map((id) => labelOf(id).name).join(", ");
+  const text = element("p", {}, element("b", {}, group.name), `: ${groupRule(group)} of ${names}`);
+  const button = element("button", { className: "quiet" }, "Ungroup");
+  button.onclick = () => change("ungroup", { name: group.name });
+  return element("div", { className: "row" }, text, button);
+}
 
-onSubmit("export-form", async () => {
-  const button = $("export-form").querySelector("button");
-  [button.disabled, $("exported").textContent] = [true, "Writing…"];
-  await saved();
-  $("exported").textContent = await call("export", { name: $("kind").value }).catch((error) => error.message);
+function buildCheckbox(label) {
+  return element("label", {}, element("input", { type: "checkbox", value: label.id }), label.name);
+}
+
+async function makeGroup() {
+  const checked = [...byId("group-labels").querySelectorAll(":checked")];
+  const saved = await change("group", {
+    name: byId("group-name").value,
+    labels: checked.map((checkbox) => Number(checkbox.value)),
+    required: byId("group-rule").value === "exactly",
+  });
+  if (saved) byId("group-form").reset();
+}
+
+async function writeExport() {
+  const lost = page.overview.lost_with_tagger;
+  const question =
+    `The saved tagger is gone, with ${counted(lost, "example")}. ` +
+    "Export what the rest of the answers give?";
+  if (lost && !confirm(question)) return;
+
+  const button = byId("export-form").querySelector("button");
+  const outcome = byId("exported");
+  button.disabled = true;
+  outcome.textContent = "Writing…";
+  await allSaved();
+  try {
+    outcome.textContent = await call("export", { name: byId("kind").value, anyway: lost > 0 });
+  } catch (error) {
+    outcome.textContent = error.message;
+  }
   button.disabled = false;
-});
+}
 
-$("open-export").onclick = () => {
-  $("exported").textContent = "";
-  $("export").showModal();
+onSubmit("group-form", makeGroup);
+onSubmit("export-form", writeExport);
+byId("open-export").onclick = () => {
+  byId("exported").textContent = "";
+  byId("export").showModal();
 };
-for (const id of ["export", "groups"]) $(id).querySelector(".close").onclick = () => $(id).close();
+for (const dialog of [byId("export"), byId("groups")]) {
+  dialog.querySelector(".close").onclick = () => dialog.close();
+}

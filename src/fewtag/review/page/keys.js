@@ -1,69 +1,107 @@
-// The keyboard, and undo.
+// The keyboard, the buttons that do the same, and undo.
 
-import { answerOpened, detail, nextLabel } from "./detail.js";
-import { GRID_KEYS, neighbour, pressOnGrid, returnTo, say } from "./grid.js";
-import { $, change, labelOf, toast } from "./kit.js";
-import { go, open, place } from "./place.js";
+import { GRID_KEYS, answerByKey, pressOnGrid } from "./answering.js";
+import { answerOpened, detail, stepThroughLabels } from "./detail.js";
+import { byId, toast } from "./dom.js";
+import { neighbour, returnTo } from "./grid.js";
+import { go, openPicture, position, sortAgain } from "./navigation.js";
+import { change, labelOf } from "./server.js";
 
-const WORDS = { y: "yes", n: "no", s: "skip", delete: "clear", backspace: "clear" };
-let inputs = Promise.resolve();
+const ANSWER_KEYS = { y: "yes", n: "no", s: "skip", delete: "clear", backspace: "clear" };
+const DETAIL_KEYS = {
+  arrowleft: () => openNeighbour(-1),
+  arrowright: () => openNeighbour(1),
+  arrowup: () => stepThroughLabels(-1),
+  arrowdown: () => stepThroughLabels(1),
+};
+let lastAction = Promise.resolve();
 
-// A key pressed right after Z is meant for the picture that Z returns to, so it waits its turn.
-export function inTurn(work) {
-  return (inputs = inputs.then(work).catch((error) => toast(error.message, true)));
+// Run an action after the earlier ones. A key pressed right after Z is meant for the picture that
+// Z returns to.
+export function inTurn(action) {
+  lastAction = lastAction.then(action).catch((error) => toast(error.message, true));
+  return lastAction;
 }
 
-async function travel(direction) {
-  const done = await change(direction);
-  if (!done) return;
-  const cards = done.cards.map(([picture, label]) => ({ picture, label }));
-  if (cards.length === 1 && detail.picture) {
+// Undo or redo, and show where it happened.
+async function step(direction) {
+  const result = await change(direction);
+  if (!result) return;
+  const cards = result.cards.map(([picture, label]) => ({ picture, label }));
+  if (cards.length === 1 && position.opened) {
     returnTo(cards);
-    await open(cards[0]);
+    await openPicture(cards[0]);
   } else if (cards.length && !returnTo(cards)) {
-    await go({ label: cards[0].label }, { cards: done.cards });
+    await go({ label: cards[0].label }, { cards: result.cards });
     returnTo(cards);
-  } else if (!cards.length && done.label !== place.view.label && labelOf(done.label)) await go({ label: done.label });
-  toast(done.message);
+  } else if (!cards.length && result.label !== position.view.label && labelOf(result.label)) {
+    await go({ label: result.label });
+  }
+  toast(result.message);
 }
 
-function pressOnDetail(key) {
-  const step = { arrowleft: -1, arrowright: 1, arrowup: -1, arrowdown: 1 }[key];
-  if (["arrowup", "arrowdown"].includes(key)) return nextLabel(step);
-  const card = neighbour(detail, step);
+function openNeighbour(offset) {
+  const card = neighbour(detail, offset);
   if (!card) return;
   returnTo([card]);
-  open({ ...card, label: card.label ?? detail.label });
+  openPicture({ ...card, label: card.label ?? detail.label });
 }
 
-const answer = (word) => (detail.picture ? answerOpened(word) : say(word));
-const sort = () => go({ ...place.view, start: 0 });
+function answer(word) {
+  if (position.opened) answerOpened(word);
+  else answerByKey(word);
+}
 
-function workFor({ key, shiftKey, ctrlKey, metaKey, altKey, repeat, target }) {
-  key = key.toLowerCase();
-  const once = (work) => (repeat ? () => {} : work);
-  if (altKey || target.matches("input:not([type=range], [type=checkbox]), select")) return null;
-  if (document.querySelector("dialog[open]:not(#detail)")) return null;
-  if (key === "z") return once(() => travel(shiftKey ? "redo" : "undo"));
+// Return what a key does, or null if it is not the page's.
+function actionFor({ key: typed, shiftKey, ctrlKey, metaKey, altKey, repeat, target }) {
+  const key = typed.toLowerCase();
+  const isTyping = target.matches("input:not([type=range], [type=checkbox]), select");
+  if (altKey || isTyping || document.querySelector("dialog[open]:not(#detail)")) return null;
+
+  // A key that is held down must not answer, or undo, again and again.
+  const once = (action) => (repeat ? () => {} : action);
+  if (key === "z") return once(() => step(shiftKey ? "redo" : "undo"));
   if (ctrlKey || metaKey) return null;
-  if (key in WORDS) return once(() => answer(WORDS[key]));
-  if (detail.picture) return key.startsWith("arrow") ? () => pressOnDetail(key) : null;
-  if (key === "r") return once(sort);
-  const ownKeys = target.matches("input") ? /^arrow/ : target.matches("button") ? /^( |enter)$/ : /^$/;
-  return GRID_KEYS.includes(key) && !ownKeys.test(key) ? () => pressOnGrid(key, shiftKey) : null;
+  if (key in ANSWER_KEYS) return once(() => answer(ANSWER_KEYS[key]));
+  if (position.opened) return DETAIL_KEYS[key] ?? null;
+  if (key === "r") return once(sortAgain);
+
+  const movesSlider = target.matches("input") && key.startsWith("arrow");
+  const pressesButton = target.matches("button") && (key === " " || key === "enter");
+  if (!GRID_KEYS.includes(key) || movesSlider || pressesButton) return null;
+  return () => pressOnGrid(key, shiftKey);
+}
+
+function isLetter(event) {
+  return /^\p{L}$/u.test(event.key) && !event.ctrlKey && !event.metaKey && !event.altKey;
 }
 
 addEventListener("keydown", (event) => {
-  const work = event.key && workFor(event);
-  if (!work) return;
-  event.preventDefault();
-  inTurn(work);
+  // A field's autocompletion sends events without a key.
+  if (!event.key) return;
+  const action = actionFor(event);
+  if (action) {
+    event.preventDefault();
+    inTurn(action);
+  } else if (position.opened && isLetter(event)) {
+    // That begins a name, whose later letters must not run as shortcuts.
+    byId("label-here").focus();
+  }
 });
 
-const onPress = (button, work) => (button.onclick = () => (button.blur(), inTurn(work)));
-for (const direction of ["undo", "redo"]) onPress($(direction), () => travel(direction));
-onPress($("undo-here"), () => travel("undo"));
-for (const button of $("keys").querySelectorAll("[value]")) onPress(button, () => answer(button.value));
-onPress($("sort"), sort);
-onPress($("detail-previous"), () => pressOnDetail("arrowleft"));
-onPress($("detail-next"), () => pressOnDetail("arrowright"));
+function onPress(button, action) {
+  button.onclick = () => {
+    button.blur();
+    inTurn(action);
+  };
+}
+
+onPress(byId("undo"), () => step("undo"));
+onPress(byId("redo"), () => step("redo"));
+onPress(byId("undo-here"), () => step("undo"));
+onPress(byId("sort"), sortAgain);
+onPress(byId("detail-previous"), () => openNeighbour(-1));
+onPress(byId("detail-next"), () => openNeighbour(1));
+for (const button of byId("keys").querySelectorAll("[value]")) {
+  onPress(button, () => answer(button.value));
+}

@@ -1,44 +1,67 @@
 // A picture with boxes on it. A box is x0, y0, x1, y1, as fractions of the upright picture.
 
-import { element } from "./kit.js";
+import { clamp, element } from "./dom.js";
 
 export const WHOLE = [0, 0, 1, 1];
-const SMALL = 0.25;
-// The tagger's box is often only a part of the thing, or beside it.
-const MARGIN = 3;
-const NARROWEST = 0.16;
+const SMALL_SIDE = 0.25;
+// The tagger's box is often only a part of the thing, or beside it, so more than that is shown.
+const ZOOM_SIDE_PER_BOX_SIDE = 3;
+const NARROWEST_ZOOM = 0.16;
+const ZOOM_ON_A_POINT = 0.32;
 
-// The part to show so that a small box can be judged at a glance. It has the picture's shape.
+// Return the part to show so that a small box can be judged at a glance. It has the picture's shape.
 export function zoomFor(box) {
-  const side = box ? Math.max(box[2] - box[0], box[3] - box[1]) : 1;
-  if (side >= SMALL) return WHOLE;
-  const span = Math.max(MARGIN * side, side ? NARROWEST : 2 * NARROWEST);
-  const start = (axis) => Math.min(Math.max((box[axis] + box[axis + 2] - span) / 2, 0), 1 - span);
-  return [start(0), start(1), start(0) + span, start(1) + span].map((edge) => Number(edge.toFixed(4)));
+  if (!box) return WHOLE;
+  const [x0, y0, x1, y1] = box;
+  const boxSide = Math.max(x1 - x0, y1 - y0);
+  if (boxSide >= SMALL_SIDE) return WHOLE;
+  const narrowest = boxSide ? NARROWEST_ZOOM : ZOOM_ON_A_POINT;
+  const side = Math.max(ZOOM_SIDE_PER_BOX_SIDE * boxSide, narrowest);
+  const left = clamp((x0 + x1 - side) / 2, 0, 1 - side);
+  const top = clamp((y0 + y1 - side) / 2, 0, 1 - side);
+  return rounded([left, top, left + side, top + side]);
 }
 
-// Every picture gets a new element, so that none shows the one before while it loads.
-export function frame(card, size, part = WHOLE) {
-  const src = `picture/${card.picture}/${size}${part === WHOLE ? "" : `?part=${part}`}`;
-  const image = element("img", { loading: size === "small" ? "lazy" : "eager", src, alt: card.name, draggable: false });
-  const made = element("div", { className: "frame" }, image);
+export function rounded(box) {
+  return box.map((edge) => Number(edge.toFixed(4)));
+}
+
+// Return a new element each time, so that none shows the picture before while it loads.
+export function buildFrame(card, size, part = WHOLE) {
+  const query = part === WHOLE ? "" : `?part=${part}`;
+  const image = element("img", {
+    loading: size === "small" ? "lazy" : "eager",
+    src: `picture/${card.picture}/${size}${query}`,
+    alt: card.name,
+    draggable: false,
+  });
+  const frame = element("div", { className: "frame" }, image);
   image.onload = () => {
-    made.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
-    made.classList.add("loaded");
+    frame.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
+    frame.classList.add("loaded");
   };
-  image.onerror = () => image.replaceWith(element("p", { className: "unseen" }, `Cannot show ${card.name}`));
-  return made;
+  image.onerror = () => {
+    image.replaceWith(element("p", { className: "unseen" }, `Cannot show ${card.name}`));
+  };
+  return frame;
 }
 
-export function outline(box, kind, part = WHOLE) {
-  const [x0, y0, x1, y1] = box.map((edge, at) => (100 * (edge - part[at % 2])) / (part[2] - part[0]));
-  const made = element("span", { className: `box ${kind}${x0 === x1 && y0 === y1 ? " point" : ""}` });
-  Object.assign(made.style, { left: `${x0}%`, top: `${y0}%`, width: `${x1 - x0}%`, height: `${y1 - y0}%` });
-  return made;
+// Return the outline of a box, for a frame that shows `part` of the picture.
+export function buildOutline(box, className, part = WHOLE) {
+  const [x0, y0, x1, y1] = box;
+  const [left, top, right] = part;
+  const percentOfFrame = (length) => `${(100 * length) / (right - left)}%`;
+  const outline = element("span", { className: `box ${className}` });
+  outline.classList.toggle("point", x0 === x1 && y0 === y1);
+  outline.style.left = percentOfFrame(x0 - left);
+  outline.style.top = percentOfFrame(y0 - top);
+  outline.style.width = percentOfFrame(x1 - x0);
+  outline.style.height = percentOfFrame(y1 - y0);
+  return outline;
 }
 
-// The places that a person marked, or else where the tagger's evidence lies.
-export function outlines(card, part = WHOLE) {
-  if (card.boxes.length) return card.boxes.map((box) => outline(box, "marked", part));
-  return card.evidence ? [outline(card.evidence, "evidence", part)] : [];
+// Return the outlines of the places that a person marked, or else of the tagger's evidence.
+export function buildOutlines(card, part = WHOLE) {
+  if (card.boxes.length) return card.boxes.map((box) => buildOutline(box, "marked", part));
+  return card.evidence ? [buildOutline(card.evidence, "evidence", part)] : [];
 }
