@@ -230,7 +230,7 @@ def _run_laso_tests(
     seed: int,
 ) -> dict[str, Any]:
     """Run one or all of LaSO's tests, and print and return their tables."""
-    from fewtag.cli.reports import print_grids
+    from fewtag.cli.reports import print_laso_tables
     from fewtag.papers.laso.data import load_experiment
     from fewtag.papers.laso.other_methods import few_shot_of_method
     from fewtag.papers.laso.protocol import run_tests
@@ -249,7 +249,7 @@ def _run_laso_tests(
     else:
         maps = few_shot_of_method(dataset, model, encoder, record, n_sets, seed, show_progress)
         tables = {"few_shot": maps}
-    print_grids(tables)
+    print_laso_tables(tables)
     return tables
 
 
