@@ -1,167 +1,233 @@
 """JSON Lines, one object per image: results, Hugging Face metadata, and lists of records."""
 
+import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import row_at
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.tables.grid import Grid, is_file_name
+from fewtag.formats.tables.cells import is_file_name
 from fewtag.formats.tables.headings import role_of
+from fewtag.formats.tables.lists import literal
 from fewtag.formats.tables.shapes import table_from
-from fewtag.formats.tables.structure import literal
-from fewtag.formats.text import References, read_json, read_text, references_in, row_at, writing
-from fewtag.labels.results import Result
+from fewtag.formats.tables.sheet import Sheet
+from fewtag.formats.text import (
+    References,
+    open_text,
+    read_json,
+    references_in,
+    unique_keys,
+    writing,
+)
+from fewtag.labels.names import differences
+from fewtag.labels.results import Box, Result
 from fewtag.labels.table import Answer, LabelTable, Row
 
 _LONGEST_FIRST_LINE = 1_000_000
-_RECORDS: Any = list[dict[str, Any]] | dict[str, Any]
+_DOCUMENT: Any = list[dict[str, Any]] | dict[str, Any]
+_NumberedRecords = list[tuple[int, dict[str, Any]]]
+
+
+class _ResultLine(msgspec.Struct):
+    image: str
+    labels: list[str] | None = None
+    scores: dict[str, float] = {}
+    boxes: dict[str, Box] = {}
+    doubts: list[str] = []
+    answered: list[str] = []
+    groups: dict[str, str | None] = {}
+    chosen: list[str] | None = None
+    source: Any = None
+    error: Any = None
 
 
 def is_lines(path: Path) -> bool:
-    """pandas and Hugging Face write JSON Lines under the suffix .json too."""
+    """Return whether a file is JSON Lines, which pandas and Hugging Face write as .json too."""
     if path.suffix.lower() != ".json":
         return True
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        first, rest = file.readline(_LONGEST_FIRST_LINE), file.read(100)
-    return rest.lstrip().startswith("{") and isinstance(literal(first), dict)
+        first_line = file.readline(_LONGEST_FIRST_LINE)
+        following = file.read(100)
+    return following.lstrip().startswith("{") and isinstance(literal(first_line), dict)
 
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
-    folder = real(path.parent)
+    """Return the labels in JSON Lines, a list of records, {image: labels} or {label: images}."""
     if is_lines(path):
-        unit, objects = "line", [one for one in read_objects(path) if not _failed(one[1])]
-    else:
-        records = read_json(path, _RECORDS, "a list of records")
-        if isinstance(records, dict):
-            if not any(map(is_file_name, records)) and _only_lists(records):
-                return _by_label(path, records)
-            records = [
-                {"image": key} | _fields(value)
-                for key, value in records.items()
-                if value is not None
-            ]
-        unit, objects = "record", list(enumerate(records, 1))
-    split = {"split": split_of_folder(folder)} if path.stem == "metadata" else {}
-    grid = Grid.of_objects(str(path), folder, ((line, split | one) for line, one in objects), unit)
-    keys = [
-        key
-        for key in grid.headings
-        if (key == reading.labels if reading.labels else role_of(key) == "labels")
-    ]
-    for line, one in objects:
-        if len(keys) == 1 and keys[0] not in one and keys[0].partition(".")[0] not in one:
-            raise FewtagError(f"{grid.origin(line)} has no {keys[0]!r}. For none, write [].")
-    return table_from(grid, reading)
+        return _from_records(path, _read_lines(path), "line", reading)
+    document = read_json(path, _DOCUMENT, "a list of records")
+    if isinstance(document, list):
+        return _from_records(path, list(enumerate(document, 1)), "record", reading)
+    if _lists_images_by_label(document):
+        return _from_images_by_label(path, document)
 
-
-def _fields(value: Any) -> dict[str, Any]:
-    """The record for what {"a.jpg": value} says."""
-    return value if isinstance(value, dict) else {"labels": value}
-
-
-def _only_lists(records: dict[str, Any]) -> bool:
-    lists = records.values()
-    return all(isinstance(one, list) and all(map(is_file_name, one)) for one in lists)
-
-
-def _by_label(path: Path, images: dict[str, list[str]]) -> LabelTable:
-    """{"cat": ["a.jpg"]} says as much as a folder per label does."""
-    listed = (
-        (row_at(real(path.parent), f"{path}, label {label!r}", name), [label])
-        for label, names in images.items()
-        for name in names
-    )
-    return LabelTable.from_lists(listed, Answer.UNFILED, images)
-
-
-def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise _malformed(path, number)
-            yield number, record
+    records = []
+    for image, value in document.items():
+        if isinstance(value, dict):
+            records.append({"image": image} | value)
+        elif value is not None:
+            records.append({"image": image, "labels": value})
+    return _from_records(path, list(enumerate(records, 1)), "record", reading)
 
 
 def read_results(path: Path) -> Iterator[tuple[Row, Result]]:
+    """Yield the results in a file, line by line."""
     folder = real(path.parent)
-    for number, record in read_objects(path):
-        if not _is_result(record):
-            raise _malformed(path, number)
-        row = row_at(folder, f"{path}, line {number}", record["image"])
-        if _failed(record):
-            yield row, Result(row.image, source="error", error=str(record["error"]))
-        else:
-            # Without scores it is a label table, where a label has a list of boxes.
-            boxes = record.get("boxes", {}) if "scores" in record else {}
-            result = Result(
-                row.image,
-                record["labels"],
-                record.get("scores", {}),
-                "given" if record.get("source") == "given" else "predicted",
-                boxes={name: tuple(box) for name, box in boxes.items()},
-                doubts=record.get("doubts", []),
-                answered=record.get("answered", []),
-                groups=record.get("groups", {}),
-            )
-            yield row, result
+    for number, text in _lines(path):
+        origin = f"{path}, line {number}"
+        line = _result_line_in(text, origin)
+        row = row_at(folder, origin, line.image)
+        if _is_error(line.error):
+            yield row, Result(row.image, source="error", error=line.error)
+            continue
+        if line.labels is None:
+            raise _malformed(origin)
+        result = Result(
+            row.image,
+            line.labels,
+            line.scores,
+            "given" if line.source == "given" else "predicted",
+            boxes=line.boxes,
+            doubts=line.doubts,
+            answered=line.answered,
+            groups=line.groups,
+            corrected=[] if line.chosen is None else differences(line.labels, line.chosen),
+        )
+        yield row, result
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
+    """Write a line for each result, as the results come."""
     references = references_in(real(path).parent)
     with writing(path) as file:
-        file.writelines(result_line(one, references) + "\n" for one in results)
+        for result in results:
+            file.write(result_line(result, references) + "\n")
 
 
 def result_line(result: Result, references: References) -> str:
-    """One line, without its end, of a result file in the resolved `folder`."""
+    """Return one line of a result file, without its end.
+
+    `chosen` repeats the tags, so that a reader can tell what a person has changed under `labels`.
+    """
     if result.source == "error":
         return _line(result.image, references, {"error": result.error})
-    keys = ["labels", "scores", "boxes", "doubts", "source"]
-    keys += [key for key in ("answered", "groups") if getattr(result, key)]
-    return _line(result.image, references, {key: getattr(result, key) for key in keys})
+    fields: dict[str, object] = {
+        "labels": result.labels,
+        "scores": result.scores,
+        "boxes": result.boxes,
+        "doubts": result.doubts,
+        "source": result.source,
+    }
+    if result.answered:
+        fields["answered"] = result.answered
+    if result.groups:
+        fields["groups"] = result.groups
+    fields["chosen"] = result.chosen
+    return _line(result.image, references, fields)
 
 
 def write_table(path: Path, table: LabelTable) -> None:
+    """Write a label table, with the columns of the plain table as keys."""
     references = references_in(real(path).parent)
     with writing(path) as file:
-        file.writelines(
-            _line(one.row.image, references, one.cells()) + "\n" for one in table.entries()
-        )
+        for entry in table.entries():
+            file.write(_line(entry.row.image, references, entry.cells()) + "\n")
 
 
 def _line(image: Path, references: References, fields: Mapping[str, object]) -> str:
     return json.dumps({"image": references(image), **fields}, ensure_ascii=False)
 
 
-def _malformed(path: Path, line: int) -> FewtagError:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not empty, with its number."""
+    with open_text(path) as file:
+        for number, text in enumerate(file, 1):
+            if not text.isspace():
+                yield number, text
+
+
+def _read_lines(path: Path) -> _NumberedRecords:
+    """Return each line's object, but for those of pictures that could not be read."""
+    records = []
+    for number, text in _lines(path):
+        origin = f"{path}, line {number}"
+        hook = functools.partial(unique_keys, origin=origin)
+        try:
+            record = json.loads(text, object_pairs_hook=hook)
+        except (ValueError, RecursionError) as error:
+            raise _malformed(origin) from error
+        if not isinstance(record, dict):
+            raise _malformed(origin)
+        if not _is_error(record.get("error")):
+            records.append((number, record))
+    return records
+
+
+def _result_line_in(text: str, origin: str) -> _ResultLine:
+    # msgspec's own parser would refuse the escapes of a file name that is not UTF-8.
+    try:
+        record = json.loads(text)
+        if isinstance(record, dict) and "scores" not in record:
+            # That is a label table, whose boxes are a person's and no evidence.
+            record.pop("boxes", None)
+        return msgspec.convert(record, _ResultLine)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise _malformed(origin) from error
+
+
+def _from_records(path: Path, records: _NumberedRecords, unit: str, reading: Reading) -> LabelTable:
+    folder = real(path.parent)
+    if path.stem == "metadata":
+        # Hugging Face has such a file in the folder of each split.
+        split = split_of_folder(folder)
+        records = [(number, {"split": split} | record) for number, record in records]
+    sheet = Sheet.of_objects(str(path), folder, records, unit)
+
+    if reading.labels:
+        label_keys = [key for key in sheet.headings if key == reading.labels]
+    else:
+        label_keys = [key for key in sheet.headings if role_of(key) == "labels"]
+    if len(label_keys) == 1:
+        # A record that lacks the key would pass for one with no labels, which is a firm no.
+        key = label_keys[0]
+        outer_key = key.partition(".")[0]
+        for number, record in records:
+            if key not in record and outer_key not in record:
+                raise FewtagError(f"{path}, {unit} {number} has no {key!r}. For none, write [].")
+    return table_from(sheet, reading)
+
+
+def _lists_images_by_label(document: dict[str, Any]) -> bool:
+    for key, value in document.items():
+        if is_file_name(key) or not isinstance(value, list) or not all(map(is_file_name, value)):
+            return False
+    return True
+
+
+def _from_images_by_label(path: Path, document: dict[str, list[str]]) -> LabelTable:
+    """{"cat": ["a.jpg"]} says as much as a folder per label does."""
+    folder = real(path.parent)
+    listed = []
+    for label, references in document.items():
+        for reference in references:
+            listed.append((row_at(folder, f"{path}, label {label!r}", reference), [label]))
+    return LabelTable.from_lists(listed, Answer.UNFILED, labels=document)
+
+
+def _is_error(reason: Any) -> bool:
+    """A key `error` that holds no text is some label's answer."""
+    return isinstance(reason, str) and reason != ""
+
+
+def _malformed(origin: str) -> FewtagError:
     return FewtagError(
-        f"{path}, line {line} is not a record of an image. Each line is one JSON object, such as "
+        f"{origin} is not a record of an image. Each line is one JSON object, such as "
         '{"image": "a.jpg", "labels": ["cat"]}.'
-    )
-
-
-def _failed(record: dict[str, Any]) -> bool:
-    return bool(record.get("error")) and isinstance(record["error"], str)
-
-
-def _is_result(record: Any) -> bool:
-    if not isinstance(record, dict) or not isinstance(record.get("image"), str):
-        return False
-    labels, scores = record.get("labels"), record.get("scores", {})
-    boxes = record.get("boxes", {})
-    return _failed(record) or (
-        isinstance(labels, list)
-        and all(isinstance(label, str) for label in labels)
-        and isinstance(scores, dict)
-        and all(isinstance(score, int | float) for score in scores.values())
-        and isinstance(boxes, dict)
-        and all(isinstance(box, list) for box in boxes.values())
     )

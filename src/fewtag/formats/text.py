@@ -1,31 +1,38 @@
-"""What the formats share: reading a file within limits, and the paths written in it."""
+"""Reading text and JSON within limits, and writing text."""
 
 import codecs
-import io
+import json
+import logging
 import os
-import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
-from urllib.parse import parse_qs, unquote, urlsplit
 
 import msgspec
 
 from fewtag._common.errors import FewtagError, first_line
-from fewtag.labels.table import Row
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+References = Callable[[Path], str]
 MAX_TEXT_BYTES = 1_000_000_000
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+# Larger JSON files are written by programs, and a second pass would double their cost.
+_MOST_BYTES_CHECKED_FOR_KEYS = 50_000_000
+_WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", *_WITH_BYTE_ORDER_MARK)
+_CODE_PAGES = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
-_ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNORECASE)
-_WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
-T = TypeVar("T")
-References = Callable[[Path], str]
+# Below this, the text fits no language that chardet knows in any of the code pages.
+_LEAST_CONFIDENCE = 0.001
+_ENCODING_CURE = (
+    "Save it as UTF-8, or name its code page: --read encoding=cp932 for Japanese, "
+    "cp1252 for Western Europe."
+)
 
 
 class NoLabelsError(FewtagError):
@@ -33,34 +40,50 @@ class NoLabelsError(FewtagError):
 
 
 def check_size(path: Path, size: int | None = None) -> None:
-    """`size` is that of the content, where the file is compressed."""
-    if (path.stat().st_size if size is None else size) > MAX_TEXT_BYTES:
+    """Refuse a file that is too large. `size` is that of the content, if it is compressed."""
+    if size is None:
+        size = path.stat().st_size
+    if size > MAX_TEXT_BYTES:
         raise FewtagError(f"{path} is over the limit of {MAX_TEXT_BYTES / 1e9:g} GB. Split it.")
 
 
-def read_text(path: Path) -> str:
-    """Return a file's text, with `\\n` for each line's end."""
-    check_size(path)
-    data = path.read_bytes()
-    text = data.decode(encoding_of(data), errors="replace")
-    return io.StringIO(text, newline=None).read()
-
-
 def encoding_of(data: bytes) -> str:
-    """Return the name of the codec for text in Unicode or in one of Windows' code pages."""
-    import chardet
-
-    guess = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False)
-    return guess["encoding"] or "utf-8"
+    """Return the likeliest codec for text in Unicode or in one of Windows' code pages."""
+    return _detected(data)[0]
 
 
-def read_json(path: Path, shape: type[T], kind: str) -> T:
-    """Only what `shape` names is built. The outlines that fill a COCO file are skipped."""
+def decoded(data: bytes, name: object, encoding: str | None = None) -> str:
+    """Return the text of the file `name`. `encoding` is the user's word, if they gave one."""
+    codec = _codec(data, name, encoding)
+    with _explaining_bad_bytes(name, codec):
+        return data.decode(codec)
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """Open a file to read it line by line, with `\\n` for each line's end."""
+    check_size(path)
+    codec = _codec(path.read_bytes(), path, encoding)
+    with _explaining_bad_bytes(path, codec), path.open(encoding=codec) as file:
+        yield file
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return a file's text, with `\\n` for each line's end."""
+    with open_text(path, encoding) as file:
+        return file.read()
+
+
+def read_json(path: Path, shape: type[T], kind: str, check_keys: bool = True) -> T:
+    """Return a JSON file as `shape`. `kind` says in messages what the file should be.
+
+    Only what `shape` names is built, so the outlines that fill a COCO file are skipped.
+    """
     check_size(path)
     data = path.read_bytes()
-    start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+    start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
     try:
-        return msgspec.json.decode(memoryview(data)[start:], type=shape)
+        document = msgspec.json.decode(memoryview(data)[start:], type=shape)
     except msgspec.ValidationError as error:
         raise FewtagError(f"{path} is not {kind} ({first_line(error)}). Correct it.") from error
     except RecursionError as error:
@@ -69,52 +92,83 @@ def read_json(path: Path, shape: type[T], kind: str) -> T:
         raise FewtagError(
             f"{path} is not valid JSON in UTF-8 ({first_line(error)}). Correct it."
         ) from error
+    if check_keys and len(data) <= _MOST_BYTES_CHECKED_FOR_KEYS:
+        # The file is sound by now, whatever this second parser thinks of its skipped parts.
+        with suppress(ValueError, RecursionError):
+            json.loads(data, object_pairs_hook=lambda pairs: len(unique_keys(pairs, path)))
+    return document
 
 
 def read_json_object(path: Path) -> dict[str, Any]:
+    """Return a JSON file that holds one object."""
     return read_json(path, dict[str, Any], "a JSON object")
 
 
+def unique_keys(pairs: list[tuple[Any, T]], origin: object) -> dict[Any, T]:
+    """Return the pairs as a dict. A repeated key is refused, where a parser keeps only the last."""
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        ((key, times),) = Counter(key for key, _ in pairs).most_common(1)
+        raise FewtagError(f"{origin} has {key!r} {times} times, where it may stand once. Keep one.")
+    return mapping
+
+
 def writing(path: Path) -> TextIO:
-    """A file name that is not UTF-8 is written with escapes, which JSON reads back."""
+    """Open a file to write. A file name that is not UTF-8 gets escapes, which JSON reads back."""
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def row_at(folder: Path, origin: str, reference: str, split: str = "") -> Row:
-    """The row for an image that a file in `folder` names, relatively or absolutely.
-
-    An address, or a path on another system, is only ever looked for on disk by its ending.
-    """
-    if not reference or "\0" in reference:
-        raise FewtagError(f"{origin} names no image. Add its path, or delete the line.")
-    if _ADDRESS.match(reference):
-        address = urlsplit(re.sub(r"^\w+://[^/]*", "", reference))
-        place = parse_qs(address.query).get("d", [unquote(address.path)])[0].lstrip("/")
-        return row_at(folder, origin, place, split).anywhere(_endings(place))
-    image = folder / reference
-    if "\\" in reference and not os.path.lexists(image):
-        image = folder / reference.replace("\\", "/")
-    row = Row(image, origin, reference, split)
-    return row.anywhere(_endings(reference)) if _WINDOWS_PATH.match(reference) else row
-
-
-def _endings(reference: str) -> list[str]:
-    parts = re.split(r"[\\/]", reference)
-    endings = ["/".join(parts[start:]) for start in range(1, len(parts))]
-    return [*endings, _UPLOAD_PREFIX.sub("", parts[-1])]
-
-
 def references_in(folder: Path) -> References:
-    """How a file in the resolved `folder` names images: relatively if they lie below."""
+    """Return how a file in the resolved `folder` names images: relatively, if they lie below."""
 
     @lru_cache
-    def start(parent: str) -> str:
-        full = Path(os.path.realpath(parent))
-        place = full.relative_to(folder) if full.is_relative_to(folder) else full
-        return (place / "x").as_posix().removesuffix("x")
+    def prefix_of(parent: str) -> str:
+        place = Path(os.path.realpath(parent))
+        if place == folder:
+            return ""
+        if place.is_relative_to(folder):
+            place = place.relative_to(folder)
+        return place.as_posix().removesuffix("/") + "/"
 
-    return lambda image: start(os.path.dirname(image)) + image.name  # noqa: PTH120 (it is faster)
+    def reference(image: Path) -> str:
+        return prefix_of(os.path.dirname(image)) + image.name  # noqa: PTH120 (it is faster)
+
+    return reference
 
 
 def reference_to(image: Path, folder: Path) -> str:
+    """Return how a file in the resolved `folder` names one image."""
     return references_in(folder)(image)
+
+
+def _detected(data: bytes) -> tuple[str, float]:
+    """Return a codec's name, and how sure that is."""
+    import chardet
+
+    guess = chardet.detect(
+        data,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        max_bytes=len(data) + 1,
+        compat_names=False,
+    )
+    return guess["encoding"] or "utf-8", guess["confidence"]
+
+
+def _codec(data: bytes, name: object, encoding: str | None) -> str:
+    """Return the codec for a file, and say so where that is a guess."""
+    codec, confidence = _detected(data)
+    if encoding and codec not in _WITH_BYTE_ORDER_MARK:
+        return encoding
+    if codec in _CODE_PAGES:
+        if confidence < _LEAST_CONFIDENCE:
+            raise FewtagError(f"It is unclear which letters {name} holds. {_ENCODING_CURE}")
+        log.info("Read %s in code page %s. For another, add --read encoding=NAME.", name, codec)
+    return codec
+
+
+@contextmanager
+def _explaining_bad_bytes(name: object, codec: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise NoLabelsError(f"{name} is not text in {codec}. {_ENCODING_CURE}") from error

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from fewtag._common.errors import FewtagError, listing
 
@@ -24,6 +24,14 @@ def tidy(text: str) -> str:
 def label_key(name: str) -> str:
     """Return a key that ignores letter case, spacing and the form of accents."""
     return tidy(name).casefold()
+
+
+def differences(labels: Sequence[str], other_labels: Sequence[str]) -> list[str]:
+    """Return the labels that are in only one of two lists, however they are spelled."""
+    if labels == other_labels:
+        return []
+    shared = set(map(label_key, labels)) & set(map(label_key, other_labels))
+    return [label for label in (*labels, *other_labels) if label_key(label) not in shared]
 
 
 class Vocabulary:

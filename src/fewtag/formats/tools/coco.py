@@ -1,7 +1,6 @@
 """COCO annotation files."""
 
 import os
-from collections import defaultdict
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,13 +9,16 @@ from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import real
 from fewtag.formats.boxes import around, size_of, with_pixels
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import row_at
 from fewtag.formats.splits import split_of_folder, split_of_published
-from fewtag.formats.tables.grid import cell_of
-from fewtag.formats.text import read_json, row_at
+from fewtag.formats.tables.cells import Cell, cell_of
+from fewtag.formats.text import read_json
 from fewtag.labels.table import Answer, LabelTable, Row
 
+# Exporters write one id as 7, 7.0 or "7". `cell_of` makes them equal.
 _Id = int | float | str
 _Numbers = tuple[float | str, ...] | None
+_LabelledNumbers = list[tuple[str, _Numbers]]
 
 
 class _Image(Struct):
@@ -46,50 +48,89 @@ class _Document(Struct):
 
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
-    """An image has the categories of its annotations, and no others."""
+    """Return the table in which an image has the categories of its annotations, and no others."""
     document = read_json(path, _Document, "a COCO annotation file")
     if not document.annotations:
         raise FewtagError(
             f"{path} has no annotations. CVAT's COCO export drops tags: if it came from there, "
             "export 'CVAT for images 1.1'."
         )
-    names = {cell_of(one.id): str(one.name) for one in document.categories}
-    found = defaultdict(list)
-    for one in document.annotations:
-        if (category := cell_of(one.category_id)) not in names:
-            raise FewtagError(f"{path} uses the category {category} but does not list it. Add it.")
-        if reading.crowds or not one.iscrowd:
-            found[cell_of(one.image_id)].append((names[category], one.bbox))
-    document.annotations.clear()
-    # Roboflow adds a parent category that nothing is annotated with.
-    parents = {one.supercategory for one in document.categories if one.supercategory != one.name}
-    unused_parents = parents.difference(name for said in found.values() for name, _ in said)
+    _names_by_id(path, [(image.id, image.file_name) for image in document.images])
+    names = _names_by_id(path, [(category.id, category.name) for category in document.categories])
 
-    here, part = real(path.parent), path.stem.removeprefix("instances_")
-    places = (here.parent / part, here.parent / "images" / part, here / part, here / "data")
-    first = document.images[0].file_name if document.images else ""
-    folder = next(
-        (one for one in (*places, here.parent / "images") if (one / first).exists()), here
-    )
-    folder = here if first and (here / first).exists() else folder
-    split = split_of_folder(here) or split_of_published(path)
+    annotations_of_image: dict[Cell, _LabelledNumbers] = {}
+    used_labels = set()
+    for annotation in document.annotations:
+        category = cell_of(annotation.category_id)
+        if category not in names:
+            raise FewtagError(f"{path} uses the category {category} but does not list it. Add it.")
+        if reading.crowds or not annotation.iscrowd:
+            annotations = annotations_of_image.setdefault(cell_of(annotation.image_id), [])
+            annotations.append((names[category], annotation.bbox))
+            used_labels.add(names[category])
+    # They take hundreds of megabytes in a large file.
+    document.annotations.clear()
+
+    folder = _image_folder(path, document.images)
+    split = split_of_folder(real(path.parent)) or split_of_published(path)
     # Some exporters list a picture again for each of its annotations.
     listed: dict[str, tuple[Row, list[str]]] = {}
     for image in document.images:
         row = row_at(folder, f"{path}, image {image.id}", image.file_name, split)
-        row, earlier = listed.get(os.path.normpath(row.image), (row, []))
-        said = found[cell_of(image.id)]
-        shown = list(dict.fromkeys([*earlier, *(name for name, _ in said)]))
-        listed[os.path.normpath(row.image)] = _with_boxes(row, image, said), shown
-    labels = [name for name in names.values() if name not in unused_parents]
+        key = os.path.normpath(row.image)
+        row, labels = listed.get(key, (row, []))
+        annotations = annotations_of_image.get(cell_of(image.id), [])
+        labels += [label for label, _ in annotations]
+        listed[key] = (_with_boxes(row, image, annotations), labels)
+
+    # Roboflow adds a parent category that nothing is annotated with.
+    parents = set()
+    for declared in document.categories:
+        if declared.supercategory != declared.name:
+            parents.add(declared.supercategory)
+    labels = [name for name in names.values() if name in used_labels or name not in parents]
     return LabelTable.from_lists(listed.values(), others=Answer.NO, labels=labels)
 
 
-def _with_boxes(row: Row, image: _Image, said: list[tuple[str, _Numbers]]) -> Row:
-    """A tool that has only tags writes a box of zeros."""
+def _names_by_id(path: Path, pairs: list[tuple[_Id, str | int]]) -> dict[Cell, str]:
+    """Return the name of each id. Two names for one, as pasting two files gives, are refused."""
+    names: dict[Cell, str] = {}
+    for identifier, name in pairs:
+        first_name = names.setdefault(cell_of(identifier), str(name))
+        if first_name != str(name):
+            raise FewtagError(
+                f"{path} gives the id {identifier} to both {first_name!r} and {name!r}. "
+                "Give each its own."
+            )
+    return names
+
+
+def _image_folder(path: Path, images: list[_Image]) -> Path:
+    """Return the first of the usual places that holds the first image."""
+    here = real(path.parent)
+    subset = path.stem.removeprefix("instances_")
+    candidates = [
+        here,
+        here.parent / subset,
+        here.parent / "images" / subset,
+        here / subset,
+        here / "data",
+        here.parent / "images",
+    ]
+    for folder in candidates:
+        if images and os.path.lexists(folder / images[0].file_name):
+            return folder
+    return here
+
+
+def _with_boxes(row: Row, image: _Image, annotations: _LabelledNumbers) -> Row:
+    boxes = []
     try:
-        numbers = [(name, tuple(map(float, bbox[:4]))) for name, bbox in said if bbox and any(bbox)]
-        boxes = [(name, around((x, y, x + w, y + h))) for name, (x, y, w, h) in numbers]
+        for label, bbox in annotations:
+            # A tool that has only tags writes a box of zeros.
+            if bbox and any(bbox):
+                x, y, width, height = map(float, bbox[:4])
+                boxes.append((label, around([x, y, x + width, y + height])))
         return with_pixels(row, boxes, size_of(image.width, image.height))
     except ValueError as error:
         raise FewtagError(

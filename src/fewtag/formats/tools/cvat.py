@@ -2,87 +2,120 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from lxml import etree
 
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import real
-from fewtag.formats.boxes import around, size_of, turned, with_pixels
+from fewtag.formats.boxes import Size, around, centred, size_of, turned, with_pixels
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import row_at
 from fewtag.formats.splits import split_of_folder
+from fewtag.formats.tables.answer_names import Questionnaire
 from fewtag.formats.tables.headings import role_of
 from fewtag.formats.tables.marks import mark_of
-from fewtag.formats.tables.questions import Form
-from fewtag.formats.text import reference_to, row_at
-from fewtag.formats.tools.handover import Item, items_of_results, items_of_table
+from fewtag.formats.text import reference_to
+from fewtag.formats.tools.handover import TaggedImage, images_of_results, images_of_table
 from fewtag.formats.tools.markup import Element, read_xml, xml_text
 from fewtag.labels.results import Box, Result
-from fewtag.labels.table import LabelTable
+from fewtag.labels.table import LabelTable, Row
 
 # Where a name fits no frame of its task, CVAT takes the id for a frame's number. No task has these.
 _FIRST_ID = 1_000_000_000
-_LISTED = "labels"
 
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
-    """Tags, their attributes and shapes count. The parts and attributes of a shape do not."""
-    root, here = read_xml(path), real(path.parent)
+    """Return the tags, their attributes and the shapes, but not a shape's parts or attributes."""
+    root = read_xml(path)
     if root.tag != "annotations" or root.find("track") is not None:
         raise FewtagError(f"{path} is not in the format 'CVAT for images 1.1'. Export that.")
-    declared = [one for one in root.iterfind("meta/*/labels/label") if not one.findtext("parent")]
-    chosen = {
-        (label.findtext("name"), attribute.findtext("name"))
-        for label in declared
-        for attribute in label.iterfind("attributes/attribute")
-        if attribute.findtext("input_type") in ("select", "radio")
-    }
-    replies = [_replies(image, chosen, reading) for image in root.iterchildren("image")]
-    form = Form((reply for said in replies for reply in said), reading)
-    entries, home = [], here / root.findtext("meta/folder", "")
-    for image, said in zip(root.iterchildren("image"), replies, strict=True):
-        name, subset = image.get("name", ""), image.get("subset", "")
-        places = (home, here, here / "images", here / "images" / subset)
-        folder = next((one for one in places if os.path.lexists(one / name)), home)
-        origin = f"{path}, line {image.sourceline}"
-        row = row_at(folder, origin, name, split_of_folder(Path(subset)))
-        try:
-            shapes = [one for one in image.iterchildren("*") if one.get("label")]
-            boxes = [(one.get("label"), box) for one in shapes if (box := _box(one))]
-            row = with_pixels(row, boxes, size_of(image.get("width"), image.get("height")))
-        except (KeyError, ValueError) as error:
-            raise FewtagError(f"{origin} has a broken shape ({first_line(error)}).") from error
-        entries.append(form.entry(row, said))
-    return LabelTable.from_entries(entries, [one.findtext("name", "") for one in declared])
+    labels = []
+    choice_attributes = set()
+    for label in root.iterfind("meta/*/labels/label"):
+        if label.findtext("parent"):
+            continue
+        labels.append(label.findtext("name", ""))
+        for attribute in label.iterfind("attributes/attribute"):
+            if attribute.findtext("input_type") in ("select", "radio"):
+                choice_attributes.add((labels[-1], attribute.findtext("name")))
+
+    images = list(root.iterchildren("image"))
+    replies = [_replies(image, choice_attributes, reading) for image in images]
+    questionnaire = Questionnaire(chain.from_iterable(replies), reading)
+    stated_folder = root.findtext("meta/folder", "")
+    entries = []
+    for image, image_replies in zip(images, replies, strict=True):
+        row = _row(image, path, stated_folder)
+        entries.append(questionnaire.image_answers(row, image_replies))
+    return LabelTable.from_entries(entries, labels)
 
 
 def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) -> None:
-    _write(path, labels, list(items_of_results(results)))
+    """Write the tags of results, as CVAT imports them."""
+    _write(path, labels, list(images_of_results(results)))
 
 
 def write_table(path: Path, table: LabelTable) -> None:
-    _write(path, table.labels, list(items_of_table(table)))
+    """Write a label table with its boxes, as CVAT imports them."""
+    _write(path, table.labels, list(images_of_table(table)))
+
+
+def _row(image: Element, path: Path, stated_folder: str) -> Row:
+    """Return an image's row, with its boxes."""
+    name = image.get("name", "")
+    subset = image.get("subset", "")
+    here = real(path.parent)
+    folders = [here / stated_folder, here, here / "images", here / "images" / subset]
+    folders_with_it = [folder for folder in folders if os.path.lexists(folder / name)]
+    folder = (folders_with_it or folders)[0]
+    origin = f"{path}, line {image.sourceline}"
+    row = row_at(folder, origin, name, split_of_folder(Path(subset)))
+    try:
+        boxes = []
+        for shape in image.iterchildren("*"):
+            box = _box(shape) if shape.get("label") else None
+            if box:
+                boxes.append((shape.get("label"), box))
+        return with_pixels(row, boxes, size_of(image.get("width"), image.get("height")))
+    except (KeyError, ValueError) as error:
+        raise FewtagError(f"{origin} has a broken shape ({first_line(error)}).") from error
 
 
 def _replies(
-    image: Element, chosen: set[tuple[str, str]], reading: Reading
+    image: Element, choice_attributes: set[tuple[str, str]], reading: Reading
 ) -> list[tuple[str, str]]:
-    """`chosen` holds the attributes, with their labels, whose values come from a list."""
+    """Return pairs of a question and its answer. A plain label answers the question `labels`.
+
+    `choice_attributes` has the label and the name of each attribute whose values come from a list.
+    """
     replies = []
-    for child in image.iterchildren("*"):
-        label, answers = child.get("label"), []
-        for one in child.iterchildren("attribute") if child.tag == "tag" else ():
-            name, value = one.get("name", ""), (one.text or "").strip()
-            is_mark = not value.isdigit() and mark_of(value, reading) in ("yes", "no")
-            if is_mark and "answer" in (role_of(name), role_of(name, lesser=True)):
-                label, name = None, label
-            if is_mark or ((label, name) in chosen and value not in ("", "__undefined__")):
-                answers.append((name, value))
-        replies += [(_LISTED, label)] * bool(label) + answers
+    for annotation in image.iterchildren("*"):
+        label = annotation.get("label")
+        attributes = annotation.findall("attribute") if annotation.tag == "tag" else []
+        attribute_replies = []
+        label_applies = bool(label)
+        for attribute in attributes:
+            name = attribute.get("name", "")
+            value = (attribute.text or "").strip()
+            is_yes_or_no = not value.isdigit() and mark_of(value, reading) in ("yes", "no")
+            is_choice = (label, name) in choice_attributes and value not in ("", "__undefined__")
+            if is_yes_or_no and "answer" in (role_of(name), role_of(name, lesser=True)):
+                # The tag `damaged` with `answer: no` asks a question, and does not apply.
+                attribute_replies.append((label, value))
+                label_applies = False
+            elif is_yes_or_no or is_choice:
+                attribute_replies.append((name, value))
+        if label_applies:
+            replies.append(("labels", label))
+        replies += attribute_replies
     return replies
 
 
 def _box(shape: Element) -> Box | None:
+    """Return the box around a shape, in pixels, or None for a tag."""
+
     def numbers(*keys: str) -> list[float]:
         return [float(shape.attrib[key]) for key in keys]
 
@@ -91,55 +124,86 @@ def _box(shape: Element) -> Box | None:
     elif shape.get("points"):
         box = around(shape.get("points").replace(";", ",").split(","))
     elif shape.tag == "ellipse":
-        x, y, across, down = numbers("cx", "cy", "rx", "ry")
-        box = x - across, y - down, x + across, y + down
+        x, y, radius_x, radius_y = numbers("cx", "cy", "rx", "ry")
+        box = centred(x, y, 2 * radius_x, 2 * radius_y)
     elif shape.tag == "mask":
         x, y, width, height = numbers("left", "top", "width", "height")
-        box = x, y, x + width, y + height
+        box = (x, y, x + width, y + height)
     else:
         return None
-    centre = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    x0, y0, x1, y1 = box
+    centre = ((x0 + x1) / 2, (y0 + y1) / 2)
     return turned(box, float(shape.get("rotation", 0)), centre)
 
 
-def _write(path: Path, labels: Sequence[str], items: list[Item]) -> None:
+def _write(path: Path, labels: Sequence[str], images: list[TaggedImage]) -> None:
     """A task that is made of one folder's pictures calls them by their paths within that folder."""
-    places = [real(item.image.parent) / item.image.name for item in items]
-    home = Path(os.path.commonpath([one.parent for one in places] or [path.parent.absolute()]))
-    boxed = {name for item in items for name, _ in item.boxes}
+    files = [real(tagged.image.parent) / tagged.image.name for tagged in images]
+    task_folder = _common_folder(files)
     root = etree.Element("annotations")
     etree.SubElement(root, "version").text = "1.1"
     meta = etree.SubElement(root, "meta")
-    declared = etree.SubElement(etree.SubElement(meta, "task"), "labels")
-    for name in labels:
-        label, kind = etree.SubElement(declared, "label"), "any" if name in boxed else "tag"
-        for key, text in (("name", xml_text(name)), ("type", kind), ("attributes", "")):
-            etree.SubElement(label, key).text = text
-    etree.SubElement(meta, "folder").text = xml_text(reference_to(home, real(path).parent))
-    frames: dict[Path, Path] = {}
-    for item, place in zip(items, places, strict=True):
-        if (other := frames.setdefault(place.with_suffix(""), place)) != place:
-            raise FewtagError(f"CVAT cannot tell {other} from {place.name}. Rename one of them.")
-        name = xml_text(place.relative_to(home).as_posix())
-        _fill(etree.SubElement(root, "image", id=str(_FIRST_ID + len(root)), name=name), item)
-    path.write_bytes(
-        etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True)
-    )
+    _declare_labels(etree.SubElement(meta, "task"), labels, images)
+    if task_folder:
+        stated_folder = reference_to(task_folder, real(path).parent)
+        etree.SubElement(meta, "folder").text = xml_text(stated_folder)
+
+    file_of_frame: dict[Path, Path] = {}
+    for number, (tagged, file) in enumerate(zip(images, files, strict=True), _FIRST_ID):
+        # CVAT ignores suffixes.
+        other_file = file_of_frame.setdefault(file.with_suffix(""), file)
+        if other_file != file:
+            raise FewtagError(
+                f"CVAT cannot tell {other_file} from {file.name}. Rename one of them."
+            )
+        name = file.relative_to(task_folder) if task_folder else file
+        element = etree.SubElement(root, "image", id=str(number), name=xml_text(name.as_posix()))
+        _add_annotations(element, tagged)
+    xml = etree.tostring(root, encoding="utf-8", xml_declaration=True, pretty_print=True)
+    path.write_bytes(xml)
 
 
-def _fill(image: Element, item: Item) -> None:
-    source = "manual" if item.is_final else "auto"
-    for name in item.labels:
-        etree.SubElement(image, "tag", label=name, source=source)
-    if item.size:
-        width, height = item.size
-        image.attrib.update({"width": str(round(width)), "height": str(round(height))})
-        for name, box in item.boxes:
-            x0, y0, x1, y1 = (
-                f"{one * side:.2f}" for one, side in zip(box, item.size * 2, strict=True)
-            )
-            corners = {"xtl": x0, "ytl": y0, "xbr": x1, "ybr": y1}
-            kind, place = (
-                ("box", corners) if box[:2] != box[2:] else ("points", {"points": f"{x0},{y0}"})
-            )
-            etree.SubElement(image, kind, label=name, source=source, occluded="0", **place)
+def _common_folder(files: list[Path]) -> Path | None:
+    """Return the deepest folder that holds all the files. Files on two drives have none."""
+    try:
+        return Path(os.path.commonpath([file.parent for file in files]))
+    except ValueError:
+        return None
+
+
+def _declare_labels(task: Element, labels: Sequence[str], images: list[TaggedImage]) -> None:
+    labels_with_boxes = set()
+    for tagged in images:
+        labels_with_boxes.update(label for label, _ in tagged.boxes)
+    declarations = etree.SubElement(task, "labels")
+    for label in labels:
+        declaration = etree.SubElement(declarations, "label")
+        etree.SubElement(declaration, "name").text = xml_text(label)
+        etree.SubElement(declaration, "type").text = "any" if label in labels_with_boxes else "tag"
+        etree.SubElement(declaration, "attributes").text = ""
+
+
+def _add_annotations(element: Element, tagged: TaggedImage) -> None:
+    source = "manual" if tagged.is_final else "auto"
+    for label in tagged.labels:
+        etree.SubElement(element, "tag", label=label, source=source)
+    if tagged.size is None:
+        return
+    width, height = tagged.size
+    element.set("width", str(round(width)))
+    element.set("height", str(round(height)))
+    for label, box in tagged.boxes:
+        kind, place = _shape_of(box, tagged.size)
+        etree.SubElement(element, kind, label=label, source=source, occluded="0", **place)
+
+
+def _shape_of(box: Box, size: Size) -> tuple[str, dict[str, str]]:
+    """Return the element's name for a box or a point, and its place in pixels."""
+    width, height = size
+    left = f"{box[0] * width:.2f}"
+    top = f"{box[1] * height:.2f}"
+    if box[:2] == box[2:]:
+        return "points", {"points": f"{left},{top}"}
+    right = f"{box[2] * width:.2f}"
+    bottom = f"{box[3] * height:.2f}"
+    return "box", {"xtl": left, "ytl": top, "xbr": right, "ybr": bottom}

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fewtag._common.errors import FewtagError
+from fewtag._common.errors import FewtagError, listing
 from fewtag._common.files import real
 from fewtag.formats.boxes import with_fractions
+from fewtag.formats.references import row_at
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.text import read_json, row_at
+from fewtag.formats.text import read_json
 from fewtag.images.find import walk_images
-from fewtag.labels.table import Answer, ImageAnswers, LabelTable
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 
 class _Label(Struct):
@@ -18,44 +19,68 @@ class _Label(Struct):
     bounding_box: tuple[float, float, float, float] | None = None
 
 
+_Annotation = int | str | _Label | list[int | str | _Label] | None
+
+
 class _Document(Struct):
-    labels: dict[str, int | str | _Label | list[int | str | _Label] | None]
+    labels: dict[str, _Annotation]
     classes: list[str] | None = None
 
 
 def read_table(path: Path) -> LabelTable:
-    """The pictures are in `data/` under their keys, or where the manifest says. Null is unknown."""
-    document, here = read_json(path, _Document, "FiftyOne's labels.json"), real(path.parent)
-    places = _places(here)
-
-    def name(label: int | str | None) -> str:
-        if not isinstance(label, int) or not document.classes:
-            return str(label)
-        if not 0 <= label < len(document.classes):
-            raise FewtagError(f"{path} uses the class {label} but does not list it. Add it.")
-        return document.classes[label]
-
+    """Return the labels. The pictures are in `data/` under their keys, or as the manifest says."""
+    document = read_json(path, _Document, "FiftyOne's labels.json")
+    folder = real(path.parent)
+    split = split_of_folder(folder)
+    files_of_key = _files_by_key(folder)
+    classes = document.classes or []
     entries = []
-    for key, said in document.labels.items():
-        row = row_at(here, f"{path}, key {key}", places.get(key, key), split_of_folder(here))
-        parts = said if isinstance(said, list) else [said]
-        labels = [one if isinstance(one, _Label) else _Label(one) for one in parts]
-        labels = [one for one in labels if one.label is not None]
-        boxes = [
-            (name(one.label), (x, y, x + width, y + height))
-            for one in labels
-            for x, y, width, height in filter(None, [one.bounding_box])
-        ]
-        names = [name(one.label) for one in labels]
-        # Whoever draws boxes draws them all. A list of classes is only what was noticed.
-        others = Answer.UNKNOWN if said is None else Answer.NO if boxes else None
-        entries.append(ImageAnswers(with_fractions(row, boxes), names, others=others))
-    return LabelTable.from_entries(entries, document.classes or ())
+    for key, annotation in document.labels.items():
+        origin = f"{path}, key {key}"
+        files = files_of_key.get(key, [key])
+        if len(files) > 1:
+            raise FewtagError(f"{origin} could be {listing(files)}. Move all but one away.")
+        row = row_at(folder, origin, files[0], split)
+        entries.append(_image_answers(row, annotation, classes))
+    return LabelTable.from_entries(entries, classes)
 
 
-def _places(here: Path) -> dict[str, str]:
-    if (manifest := here / "data.json").is_file():
-        return read_json(manifest, dict[str, str], "FiftyOne's manifest")
-    files = walk_images(here / "data") if (here / "data").is_dir() else ()
-    paths = [file.relative_to(here) for file in files]
-    return {path.relative_to("data").with_suffix("").as_posix(): str(path) for path in paths}
+def _image_answers(row: Row, annotation: _Annotation, classes: list[str]) -> ImageAnswers:
+    if annotation is None:
+        return ImageAnswers(row, [], others=Answer.UNKNOWN)
+    names = []
+    boxes = []
+    for item in annotation if isinstance(annotation, list) else [annotation]:
+        label = item if isinstance(item, _Label) else _Label(item)
+        if label.label is None:
+            continue
+        name = _name(label.label, classes, row)
+        names.append(name)
+        if label.bounding_box:
+            x, y, width, height = label.bounding_box
+            boxes.append((name, (x, y, x + width, y + height)))
+    # Whoever draws boxes draws them all. A list of classes is only what was noticed.
+    return ImageAnswers(with_fractions(row, boxes), names, others=Answer.NO if boxes else None)
+
+
+def _name(label: int | str, classes: list[str], row: Row) -> str:
+    if isinstance(label, str) or not classes:
+        return str(label)
+    if not 0 <= label < len(classes):
+        raise FewtagError(f"{row.origin} uses the class {label}, which is not listed. Add it.")
+    return classes[label]
+
+
+def _files_by_key(folder: Path) -> dict[str, list[str]]:
+    """Return the files that each key may mean. A key is a path in `data/` without its suffix."""
+    manifest = folder / "data.json"
+    if manifest.is_file():
+        file_of_key = read_json(manifest, dict[str, str], "FiftyOne's manifest")
+        return {key: [file] for key, file in file_of_key.items()}
+    files_of_key: dict[str, list[str]] = {}
+    data = folder / "data"
+    if data.is_dir():
+        for image in walk_images(data):
+            key = image.relative_to(data).with_suffix("").as_posix()
+            files_of_key.setdefault(key, []).append(image.relative_to(folder).as_posix())
+    return files_of_key

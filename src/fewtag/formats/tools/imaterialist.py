@@ -26,20 +26,23 @@ class _Document(Struct):
 
 
 def read_table(path: Path) -> LabelTable:
-    """Images are `<id>.jpg`, in a folder named like the file or beside it. No address is fetched.
+    """Return the labels of the images `<id>.jpg`, in a folder named like the file or beside it.
 
-    A label outside the paper's split is called by its id.
+    No address is fetched. A label outside the paper's split is called by its id.
     """
     names = json.loads(files("fewtag.formats.tools").joinpath("imaterialist.json").read_bytes())
-    beside = path.resolve().with_suffix("")
-    folder = beside if beside.is_dir() else beside.parent
+    document = read_json(path, _Document, "an iMaterialist annotation file")
+    namesake = path.resolve().with_suffix("")
+    folder = namesake if namesake.is_dir() else namesake.parent
     split = split_of_published(path)
     listed = []
-    for one in read_json(path, _Document, "an iMaterialist annotation file").annotations:
-        image = one.image_id if one.imageId is None else one.imageId
-        labels = one.label_id if one.labelId is None else one.labelId
-        if image is None or labels is None:
+    for annotation in document.annotations:
+        image_id = annotation.image_id if annotation.imageId is None else annotation.imageId
+        label_ids = annotation.label_id if annotation.labelId is None else annotation.labelId
+        if image_id is None or label_ids is None:
             raise FewtagError(f"{path} has an annotation without an image or labels.")
-        row = Row(folder / f"{image}.jpg", f"{path}, image {image}", f"{image}.jpg", split)
-        listed.append((row, [names.get(str(label), str(label)) for label in labels]))
+        file_name = f"{image_id}.jpg"
+        row = Row(folder / file_name, f"{path}, image {image_id}", file_name, split)
+        labels = [names.get(str(label_id), str(label_id)) for label_id in label_ids]
+        listed.append((row, labels))
     return LabelTable.from_lists(listed)

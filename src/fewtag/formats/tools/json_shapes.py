@@ -6,63 +6,84 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from fewtag._common.errors import listing
+from fewtag._common.errors import FewtagError, listing
 from fewtag.formats.jsonl import is_lines
-from fewtag.formats.tables.grid import is_file_name
+from fewtag.formats.tables.cells import is_file_name
 from fewtag.formats.text import NoLabelsError, read_json
-from fewtag.formats.tools import label_studio
+from fewtag.formats.tools import label_studio_exports
 
 _SAMPLE = 20
-_OUTLINE: Any = dict[str, Raw] | list[Raw] | str | float | bool | None
+# Only the top level is parsed, which is quick however large the file is.
+_TOP_LEVEL: Any = dict[str, Raw] | list[Raw] | str | float | bool | None
 
 
 def format_of_json(path: Path) -> str:
+    """Return the name of the format. The error for an unknown shape says what the file holds."""
     if is_lines(path):
         return "jsonl"
-    document = read_json(path, _OUTLINE, "a label file")
+    document = read_json(path, _TOP_LEVEL, "a label file", check_keys=False)
     if isinstance(document, list):
-        first = [msgspec.json.decode(one) for one in document[:_SAMPLE]]
-        if all(isinstance(one, dict) for one in first):
-            return "label-studio" if label_studio.is_export(first) else "jsonl"
-        seen = f"a list that starts with {str(first[0])[:60]}"
-    elif isinstance(document, dict):
-        if kind := _of_object(document):
-            return kind
-        seen = f"an object with the keys {listing(map(repr, document)) or 'left out'}"
-        if any(key.startswith("_via_") or _has(document[key], "regions") for key in document):
-            seen += ", as VIA writes. Export COCO from VIA"
-    else:
-        seen = "a single value"
-    raise NoLabelsError(
-        f"{path} holds {seen}. fewtag reads COCO, labelme, Label Studio, FiftyOne's labels.json, "
-        'a list of records, and {"a.jpg": ["cat"]}.'
-    )
+        items = [msgspec.json.decode(item) for item in document[:_SAMPLE]]
+        if not all(isinstance(item, dict) for item in items):
+            raise _unknown_shape(path, f"a list that starts with {str(items[0])[:60]}")
+        return "label-studio" if label_studio_exports.are_tasks(items) else "jsonl"
+    if not isinstance(document, dict):
+        raise _unknown_shape(path, "a single value")
+
+    kind = _format_of_object(document)
+    if kind:
+        return kind
+    description = f"an object with the keys {listing(map(repr, document)) or 'left out'}"
+    if _is_from_via(document):
+        description += ", as VIA writes. Export COCO from VIA"
+    raise _unknown_shape(path, description)
 
 
-def _of_object(document: dict[str, Raw]) -> str | None:
-    keys = list(document)[:_SAMPLE]
-    if {"shapes", "imagePath"} <= set(document):
+def _format_of_object(document: dict[str, Raw]) -> str | None:
+    keys = set(document)
+    if {"shapes", "imagePath"} <= keys:
         return "labelme"
-    if "categories" in document and not {"images", "annotations"}.isdisjoint(document):
+    if "categories" in keys and ("images" in keys or "annotations" in keys):
         return "coco"
-    if "annotations" in document and _has(document["annotations"], "labelId", "label_id"):
+    if "annotations" in keys and _mentions(document["annotations"], "labelId", "label_id"):
         return "imaterialist"
-    if {"classes", "labels"} >= set(document) >= {"labels"} and _starts(document["labels"], b"{"):
+    if keys in ({"labels"}, {"classes", "labels"}) and _first_byte(document["labels"]) == b"{":
         return "fiftyone"
-    if any(_has(document[key], "regions") for key in keys):
+    if _is_from_via(document):
         return None
-    if any(map(is_file_name, keys)):
+    first_keys = list(document)[:_SAMPLE]
+    if any(map(is_file_name, first_keys)):
         return "jsonl"
-    lists = [msgspec.json.decode(document[key]) for key in keys if _starts(document[key], b"[")]
-    names = [name for one in lists for name in one[:_SAMPLE]]
-    by_label = names and len(lists) == len(keys) and all(map(is_file_name, names))
-    return "jsonl" if by_label else None
+
+    # What is left is {label: images}.
+    items = []
+    for key in first_keys:
+        if _first_byte(document[key]) != b"[":
+            return None
+        items += msgspec.json.decode(document[key])[:_SAMPLE]
+    return "jsonl" if items and all(map(is_file_name, items)) else None
 
 
-def _starts(value: Raw, mark: bytes) -> bool:
-    return bytes(memoryview(value)[:1]) == mark
+def _is_from_via(document: dict[str, Raw]) -> bool:
+    """Return whether the VGG Image Annotator wrote it."""
+    for key in list(document)[:_SAMPLE]:
+        if key.startswith("_via_") or _mentions(document[key], "regions"):
+            return True
+    return False
 
 
-def _has(value: Raw, *keys: str) -> bool:
-    head = bytes(memoryview(value)[:2000])
-    return any(f'"{key}"'.encode() in head for key in keys)
+def _first_byte(value: Raw) -> bytes:
+    return bytes(memoryview(value)[:1])
+
+
+def _mentions(value: Raw, *keys: str) -> bool:
+    """Return whether one of the keys stands near the start of a value."""
+    start = bytes(memoryview(value)[:2000])
+    return any(f'"{key}"'.encode() in start for key in keys)
+
+
+def _unknown_shape(path: Path, description: str) -> FewtagError:
+    return NoLabelsError(
+        f"{path} holds {description}. fewtag reads COCO, labelme, Label Studio, FiftyOne's "
+        'labels.json, a list of records, and {"a.jpg": ["cat"]}.'
+    )

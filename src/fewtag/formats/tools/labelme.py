@@ -2,18 +2,24 @@
 
 import math
 import os
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 from msgspec import Struct
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
-from fewtag.formats.boxes import around, size_of, with_pixels
+from fewtag.formats.boxes import around, centred, size_of, with_pixels
+from fewtag.formats.references import row_at
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.text import read_json, row_at
+from fewtag.formats.text import read_json
 from fewtag.images.find import is_clutter
 from fewtag.labels.results import Box
-from fewtag.labels.table import Answer, ImageAnswers, LabelTable
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
+
+# labelme's own examples start their lists of labels with these.
+_PLACEHOLDERS = ("__ignore__", "_background_")
+_BYTES_BEFORE_SHAPES = 100_000
 
 
 class _Shape(Struct):
@@ -31,51 +37,67 @@ class _Document(Struct):
 
 
 def annotation_files(folder: Path) -> list[Path]:
-    """The JSON files in `folder` and below it."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not is_clutter(name)]
-        found += [Path(parent, one) for one in names if one.lower().endswith(".json")]
-    return sorted(one for one in found if not is_clutter(one.name) and is_annotation(one))
-
-
-def is_annotation(path: Path) -> bool:
-    """labelme writes `shapes` before the picture's bytes, and after nothing but its flags."""
-    with path.open("rb") as file:
-        head = file.read(100_000)
-    return b'"shapes"' in head and (b'"imagePath"' in head or b'"points"' in head)
+    """Return labelme's files in `folder` and below it."""
+    files = []
+    for parent, folder_names, file_names in os.walk(folder):
+        folder_names[:] = [name for name in folder_names if not is_clutter(name)]
+        for name in file_names:
+            file = Path(parent, name)
+            if file.suffix.lower() == ".json" and not is_clutter(name) and _is_annotation(file):
+                files.append(file)
+    return sorted(files)
 
 
 def read_table(path: Path) -> LabelTable:
-    """`path` is a folder of the files, or one of them. Shapes and flags both count."""
+    """Return the shapes and flags in a folder of labelme's files, or in one of them."""
     files = annotation_files(path) if path.is_dir() else [path]
-    return LabelTable.from_entries(map(_entry, files))
+    return LabelTable.from_entries(map(_image_answers, files))
 
 
-def _entry(file: Path) -> ImageAnswers:
-    document, folder = read_json(file, _Document, "a labelme file"), real(file.parent)
-    # Like the file name inside a VOC file, `imagePath` is stale once a pair has been renamed.
-    written = PureWindowsPath(document.imagePath)
-    twin = file.stem + written.suffix
-    name = twin if (folder / twin).exists() else document.imagePath
-    row = row_at(folder, str(file), name, split_of_folder(folder))
-    row = row.anywhere([*row.endings, written.name, file.stem])
-    if not all(shape.points for shape in document.shapes):
-        raise FewtagError(f"{file} has a shape without points. Delete it.")
-    boxes = [(shape.label, _box(shape)) for shape in document.shapes]
-    row = with_pixels(row, boxes, size_of(document.imageWidth, document.imageHeight))
-    # labelme's own examples start their lists with `__ignore__` and `_background_`.
-    flags = {name: on for name, on in (document.flags or {}).items() if not _is_stand_in(name)}
-    yes = [name for name, _ in boxes if not _is_stand_in(name)] + [x for x in flags if flags[x]]
-    return ImageAnswers(row, yes, [name for name in flags if name not in yes], others=Answer.NO)
+def _is_annotation(path: Path) -> bool:
+    """labelme writes `shapes` before the picture's bytes, and after nothing but its flags."""
+    with path.open("rb") as file:
+        start = file.read(_BYTES_BEFORE_SHAPES)
+    return b'"shapes"' in start and (b'"imagePath"' in start or b'"points"' in start)
+
+
+def _image_answers(file: Path) -> ImageAnswers:
+    document = read_json(file, _Document, "a labelme file")
+    boxes = []
+    for shape in document.shapes:
+        if not shape.points:
+            raise FewtagError(f"{file} has a shape without points. Delete it.")
+        if shape.label not in _PLACEHOLDERS:
+            boxes.append((shape.label, _box(shape)))
+    size = size_of(document.imageWidth, document.imageHeight)
+    row = with_pixels(_row(file, document.imagePath), boxes, size)
+
+    yes = [label for label, _ in boxes]
+    no = []
+    for label, is_set in (document.flags or {}).items():
+        if label in _PLACEHOLDERS or label in yes:
+            continue
+        if is_set:
+            yes.append(label)
+        else:
+            no.append(label)
+    return ImageAnswers(row, yes, no, others=Answer.NO)
+
+
+def _row(file: Path, image_path: str) -> Row:
+    """Like the file name inside a VOC file, `imagePath` is stale once a pair has been renamed."""
+    folder = real(file.parent)
+    written = PureWindowsPath(image_path)
+    namesake = file.stem + written.suffix
+    reference = namesake if (folder / namesake).exists() else image_path
+    row = row_at(folder, str(file), reference, split_of_folder(folder))
+    return row.anywhere([*row.endings, written.name, file.stem])
 
 
 def _box(shape: _Shape) -> Box:
-    if shape.shape_type == "circle":
-        (x, y), radius = shape.points[0], math.dist(shape.points[0], shape.points[-1])
-        return x - radius, y - radius, x + radius, y + radius
-    return around(number for point in shape.points for number in point)
-
-
-def _is_stand_in(name: str) -> bool:
-    return name in ("__ignore__", "_background_")
+    if shape.shape_type != "circle":
+        return around(chain.from_iterable(shape.points))
+    # A circle is its centre, and a point on its edge.
+    x, y = shape.points[0]
+    diameter = 2 * math.dist(shape.points[0], shape.points[-1])
+    return centred(x, y, diameter, diameter)
