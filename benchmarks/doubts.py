@@ -10,11 +10,12 @@ from sets import from_arguments
 
 from fewtag._common.arrays import Floats, Mask
 from fewtag.cli.console import print_table
-from fewtag.evaluation.precision import certain_cut
+from fewtag.evaluation.cuts import Targets, certain_cut
 from fewtag.tagging.decision import DOUBT_FROM
 
 LEVELS = (0.4, 0.3, DOUBT_FROM, 0.1, 0.05)
 PRECISION, CONFIDENCE, SPLITS = 0.95, 0.9, 50
+TARGETS = Targets(PRECISION, confidence=CONFIDENCE)
 Outcome = tuple[float, float] | None
 
 
@@ -30,7 +31,7 @@ def promises(scores: Floats, truth: Mask, random: np.random.Generator) -> list[O
     for _ in range(SPLITS):
         known, unseen = np.array_split(random.permutation(len(scores)), 2)
         for own, right in zip(scores.T, truth.T, strict=True):
-            if (cut := certain_cut(own[known], right[known], PRECISION, CONFIDENCE)) is not None:
+            if (cut := certain_cut(own[known], right[known], TARGETS)) is not None:
                 kept = right[unseen][own[unseen] >= cut]
                 found.append((kept.mean(), kept.sum() / right[unseen].sum()))
             else:

@@ -10,8 +10,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
 from fewtag import Tagger
-from fewtag.evaluation.metrics import evaluate
-from fewtag.evaluation.precision import answers_needed, certain_cut
+from fewtag.evaluation.cuts import Targets, answers_needed, certain_cut
+from fewtag.evaluation.evaluate import evaluate
+
+PRECISE = Targets(precision=0.95, confidence=0.9)
 
 
 def records(path):
@@ -25,15 +27,14 @@ def test_evaluate_agrees_with_scikit_learn(run, shop, tiny, tmp_path, suffix):
     for path in (out, tmp_path / "oracle.jsonl"):
         run("tag", shop.photos, "--examples", examples, "--encoder", tiny, "--out", path)
     every = list(zip(records(tmp_path / "oracle.jsonl"), shop.truth.values(), strict=True))
-    for figures in evaluate(out, shop.truth_file).labels:
+    for label, figures in evaluate(out, shop.truth_file).labels.items():
         # Left out: the picture with none of the labels, and this label's own example.
-        label = figures.label
         pairs = [one for one in every[1:4] if label not in one[1]] + every[4:]
         truth, scores = (
             [label in one[1] for one in pairs],
             [one[0]["scores"][label] for one in pairs],
         )
-        assert len(figures.cases) == 46
+        assert figures.compared == 46
         assert figures.average_precision == pytest.approx(average_precision_score(truth, scores))
         assert figures.f1 == pytest.approx(
             f1_score(truth, [label in one[0]["labels"] for one in pairs])
@@ -53,7 +54,7 @@ def test_a_given_row_that_names_no_answers_is_left_out_whole(tmp_path):
 def test_evaluate_matches_by_ending_and_refuses_ambiguity(run, tmp_path):
     out = write_table(tmp_path / "tags.csv", [("/a/x/1.jpg", "cat"), ("/a/y/1.jpg", "cat")])
     truth = write_table(tmp_path / "truth.csv", [("x/1.jpg", "Cat"), ("y/1.jpg", "")])
-    (cat,) = evaluate(out, truth).labels
+    (cat,) = evaluate(out, truth).labels.values()
     assert (cat.precision, cat.recall, cat.average_precision) == (0.5, 1, None)
     write_table(truth, [("1.jpg", "cat")])
     assert "/a/x/1.jpg, /a/y/1.jpg" in run("evaluate", out, "--truth", truth, code=1).err
@@ -90,7 +91,7 @@ def test_a_group_has_an_accuracy_and_one_cut(run, shop, tiny, tmp_path, suffix):
     )
     run("tag", tmp_path / "sheet", "--tagger", tagger, "--out", out)
     chosen = [one.groups["colour"] for one in Tagger.load(tagger).tag(tmp_path / "sheet")]
-    (group,) = evaluate(out, truth).groups
+    group = evaluate(out, truth).groups["colour"]
     assert group.accuracy == pytest.approx(accuracy_score([one for _, one in rows[3:]], chosen[3:]))
     assert (group.accuracy < 1, group.chance) == (True, pytest.approx(12 / 33))
 
@@ -110,28 +111,31 @@ def test_a_group_has_an_accuracy_and_one_cut(run, shop, tiny, tmp_path, suffix):
     assert not strict.exists()
     assert "reached" in run(*command, 0.6).out
     (cut,) = set(Tagger.load(strict).cuts.values())
-    assert np.mean([case.present for case in group.cases if case.score >= cut]) > 0.9
-    assert sum(case.score >= cut for case in group.cases) > 25
+    strict_results = list(Tagger.load(strict).tag(tmp_path / "sheet"))[3:]
+    kept = [(one, row) for one, row in zip(strict_results, rows[3:], strict=True) if one.labels]
+    assert np.mean([one.labels == [row[1]] for one, row in kept]) > 0.9
+    assert len(kept) > 25
+    assert min(max(one.scores.values()) for one, _ in kept) >= cut
 
 
 def test_the_fewest_answers_are_those_of_the_exact_test():
     fewest = next(n for n in range(1, 99) if binomtest(n, n, 0.95, "greater").pvalue <= 0.1)
     scores, right = np.linspace(0.99, 0.6, fewest), np.ones(fewest, bool)
-    assert certain_cut(scores, right, 0.95, 0.9) == 0.6
-    assert certain_cut(scores[1:], right[1:], 0.95, 0.9) is None
-    assert answers_needed(scores[:20], right[:20], 0.95, 0.9) == pytest.approx(fewest - 20, abs=3)
-    assert answers_needed(scores, np.arange(fewest) % 2 > 0, 0.95, 0.9) is None
-    assert certain_cut(scores[:0], right[:0], 0.95, 0.9) is None
+    assert certain_cut(scores, right, PRECISE) == 0.6
+    assert certain_cut(scores[1:], right[1:], PRECISE) is None
+    assert answers_needed(scores[:20], right[:20], PRECISE) == pytest.approx(fewest - 20, abs=3)
+    assert answers_needed(scores, np.arange(fewest) % 2 > 0, PRECISE) is None
+    assert certain_cut(scores[:0], right[:0], PRECISE) is None
 
 
 def test_tied_scores_stand_or_fall_together():
     scores, right = np.repeat([0.9, 0.7], [60, 20]), np.arange(80) < 70
-    assert certain_cut(scores, right, 0.95, 0.9) == pytest.approx(0.8)
+    assert certain_cut(scores, right, PRECISE) == pytest.approx(0.8)
 
 
 def test_a_cut_is_not_lowered_just_to_use_up_the_errors_allowed():
     scores = np.concatenate([np.linspace(0.9, 1, 200), np.linspace(0, 0.1, 200)])
-    assert certain_cut(scores, scores > 0.5, 0.95, 0.9) == pytest.approx(0.5)
+    assert certain_cut(scores, scores > 0.5, PRECISE) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(("top", "slope"), [(0.945, 0), (1, 0.3), (0.99, 0.1), (0.96, 0.05)])
@@ -140,9 +144,7 @@ def test_a_cut_reaches_its_precision_as_often_as_the_confidence_says(top, slope)
     random, cuts = np.random.default_rng(0), []
     for _ in range(400):
         scores = random.random(1500)
-        cuts.append(
-            certain_cut(scores, random.random(1500) < top - slope * (1 - scores), 0.95, 0.9)
-        )
+        cuts.append(certain_cut(scores, random.random(1500) < top - slope * (1 - scores), PRECISE))
     found = np.array([cut for cut in cuts if cut is not None])
     assert (top - slope * (1 - found) / 2 < 0.95).sum() <= 0.1 * len(cuts)
     assert len(found) > len(cuts) / 2 or top < 0.99, "it must not be safe by finding no cut"

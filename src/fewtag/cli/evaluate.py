@@ -1,8 +1,9 @@
 """`fewtag evaluate`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,12 +13,21 @@ from fewtag.cli import options
 from fewtag.cli.console import cautions, print_table, say
 from fewtag.cli.force import Force
 
+if TYPE_CHECKING:
+    from fewtag._common.outputs import Output
+    from fewtag.evaluation.evaluate import Evaluation
+    from fewtag.tagging.contents import Contents
+
 
 def evaluate(
     results: Annotated[Path, Argument(help="A .csv or .jsonl file from `fewtag tag`.")],
     truth: Annotated[Path, Option(help=options.LABEL_FILE)],
     precision: Annotated[
         float | None, Option(help="Find the cuts at which this share of tags is right, as 0.95.")
+    ] = None,
+    recall: Annotated[
+        float | None,
+        Option(help="Find the cuts at which this share of the true labels is found, as 0.9."),
     ] = None,
     confidence: Annotated[float, Option(help="How sure that must be.")] = 0.9,
     tagger: Annotated[Path | None, Option(help="The tagger that made the results.")] = None,
@@ -28,46 +38,90 @@ def evaluate(
     method: options.Method = None,
     force: Force = False,
 ) -> None:
-    """Compare tags with the truth, in percent, and find cuts that reach a precision."""
-    from fewtag.evaluation import metrics, tables
-    from fewtag.evaluation.precision import certify, check_targets
+    """Compare tags with the truth, in percent, and find cuts for a precision or a recall."""
+    from fewtag.evaluation.evaluate import evaluate as evaluate_results
+    from fewtag.evaluation.evaluation_report import write_evaluation
     from fewtag.evaluation.report import ReportPage
-    from fewtag.formats.reading import Reading
-    from fewtag.tagging.storing import TAGGER, Contents
+    from fewtag.tagging.storing import read_tagger, tagger_output
 
-    if out and (precision is None or tagger is None):
-        raise FewtagError("--out writes a tagger with new cuts. Give --precision and --tagger too.")
-    if precision is not None:
-        check_targets(precision, confidence)
-    reading = Reading.of(options.pairs(read, "--read"))
-    page = report and ReportPage(report, [results, truth, tagger], force)
-    output = out and TAGGER.output(out, force, [results, truth])
-    contents = tagger and Contents.read(tagger, method)
-    members = {name: one.labels for name, one in contents.rules.groups.items()} if contents else {}
-    for name, labels in options.groups(groups, "--group").items():
-        members[name] = options.names([labels or ""])
+    has_target = precision is not None or recall is not None
+    if out and not (has_target and tagger):
+        raise FewtagError(
+            "--out writes a tagger with new cuts. Give --tagger too, and --precision or --recall."
+        )
+    page = ReportPage(report, [results, truth, tagger], force) if report else None
 
-    found = metrics.evaluate(results, truth, reading, members)
-    if contents and {one.label for one in found.labels} != set(contents.scorers.labels):
-        raise FewtagError(f"{results} has other labels than {tagger}. Tag again with that tagger.")
-    shown, cuts = tables.figure_tables(found), {}
-    if precision is not None:
-        certified = certify(found, precision, confidence)
-        shown.append(tables.cut_table(certified, precision, confidence))
-        cuts = {label: one.cut for one in certified if one.cut is not None for label in one.labels}
-    for number, table in enumerate(shown):
-        typer.echo("\n" * bool(number), nl=False)
+    with ExitStack() as stack:
+        output = None
+        if out:
+            output = stack.enter_context(tagger_output(out, force, [results, truth], tagger))
+        contents = read_tagger(tagger, method) if tagger else None
+        evaluation = evaluate_results(
+            results,
+            truth,
+            precision=precision,
+            recall=recall,
+            confidence=confidence,
+            groups=_groups(contents, groups),
+            read=options.pairs(read, "--read"),
+        )
+        if contents and set(evaluation.labels) != set(contents.scorers.labels):
+            raise FewtagError(
+                f"{results} has other labels than {tagger}. Tag again with that tagger."
+            )
+
+        _print(evaluation)
+        if page:
+            write_evaluation(page, evaluation, cautions, _about(results, truth, tagger))
+            say(f"Wrote {report}.")
+        if contents and output and out:
+            _write_with_cuts(contents, evaluation, output, out)
+        elif evaluation.cuts:
+            say(
+                "To keep these cuts, add --tagger with the tagger that made the results, and --out."
+            )
+
+
+def _groups(contents: "Contents | None", typed: list[str] | None) -> dict[str, list[str]]:
+    """Return the labels of the tagger's groups, and of those that the user typed."""
+    groups = {}
+    if contents:
+        groups = {name: group.labels for name, group in contents.rules.groups.items()}
+    for name, labels in options.groups(typed, "--group").items():
+        groups[name] = options.names([labels or ""])
+    return groups
+
+
+def _about(results: Path, truth: Path, tagger: Path | None) -> dict[str, str]:
+    return {
+        "Tags": str(results.absolute()),
+        "Truth": str(truth.absolute()),
+        "Tagger": str(tagger.absolute()) if tagger else "not given (add --tagger to name it here)",
+    }
+
+
+def _print(evaluation: "Evaluation") -> None:
+    from fewtag.evaluation.wording import text_tables
+
+    for number, table in enumerate(text_tables(evaluation)):
+        if number > 0:
+            typer.echo()
         print_table(table.headings, table.rows)
-        typer.echo("".join(f"\n{note}" for note in table.notes), nl=bool(table.notes))
-    if page:
-        page.write_evaluation(found, shown, cautions)
-        say(f"Wrote {report}.")
-    if contents and output:
-        if not cuts:
-            raise FewtagError(f"No cut is shown to reach that precision, so {out} is not written.")
-        TAGGER.save(output, *replace(contents, rules=contents.rules.with_cuts(cuts)).pack())
-        rest = len(found.labels) - len(cuts)
-        others = f" The other {rest:,} keep their cuts, with no such promise." if rest else ""
-        say(f"Wrote {out}, with new cuts for {len(cuts):,} labels.{others}")
-    elif cuts:
-        say("To keep these cuts, add --tagger with the tagger that made the results, and --out.")
+        if table.notes:
+            typer.echo("\n" + "\n".join(table.notes))
+
+
+def _write_with_cuts(
+    contents: "Contents", evaluation: "Evaluation", output: "Output", out: Path
+) -> None:
+    from fewtag.tagging.storing import write_tagger
+
+    cuts = evaluation.cuts
+    if not cuts:
+        raise FewtagError(f"No cut is shown to reach that, so {out} is not written.")
+    write_tagger(replace(contents, rules=contents.rules.with_cuts(cuts)), output)
+    message = f"Wrote {out}, with new cuts for {len(cuts):,} labels."
+    others = len(evaluation.labels) - len(cuts)
+    if others:
+        message += f" The other {others:,} keep their cuts, with no such promise."
+    say(message)

@@ -1,196 +1,128 @@
-"""Comparing results with the truth, label by label."""
+"""The figures of a comparison: for each label, for each group, and for whole pictures."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from fewtag._common.errors import FewtagError, listing
-from fewtag.evaluation.matching import Answers, match
-from fewtag.formats.reading import AUTOMATIC, Reading
-from fewtag.formats.registry import read_labels, read_results
-from fewtag.labels.names import Vocabulary
-from fewtag.labels.results import Result
-from fewtag.labels.table import Answer, LabelTable
-
-
-class Case(NamedTuple):
-    """One image under one label, or under a group with the label that it got."""
-
-    result: Result
-    present: bool
-    tagged: bool
-    score: float | None
-    doubted: bool = False
+from fewtag.evaluation.comparison import Comparison, Decisions
 
 
 @dataclass(frozen=True)
 class LabelFigures:
-    """Shares from 0 to 1. `average_precision` is None without scores or without positives.
+    """Counts of the compared images, and shares from 0 to 1.
 
-    `chance` is the share of positives, which a random order would have as its average precision.
+    The shares are None for a label on which no image could be compared.
     """
 
-    label: str
-    positives: int
-    tagged: int
-    precision: float
-    recall: float
-    f1: float
-    average_precision: float | None
-    chance: float
-    cases: list[Case] = field(default_factory=list, repr=False)
+    compared: int = 0
+    positives: int = 0
+    tagged: int = 0
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    average_precision: float | None = None
+    """Also None without scores or without positives."""
+    chance: float | None = None
+    """The share of positives, which a random order would have as its average precision."""
 
 
 @dataclass(frozen=True)
 class GroupFigures:
-    """`accuracy`: the share of images that got the right label, or rightly none.
+    """How often a group of labels that exclude each other was decided rightly."""
 
-    `chance`: the accuracy of always giving the commonest answer.
-    `cases`: each image with the group's best label, whether or not that was given.
-    """
-
-    group: str
     labels: list[str]
+    compared: int
     accuracy: float
+    """The share of images that got the right label, or rightly none."""
     chance: float
-    cases: list[Case] = field(repr=False)
+    """The accuracy of always giving the commonest answer."""
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """The figures, the number of images compared, and what was left out.
+class InspectionFigures:
+    """Whole pictures as a production line sees them: any tag at all rejects the part."""
 
-    `given` counts pairs of image and label that a person had answered. The others count images.
-    """
-
-    labels: list[LabelFigures]
-    groups: list[GroupFigures]
-    compared: int
-    given: int
-    errors: int
-    without_truth: int
-
-    def mean(self, figure: str) -> float | None:
-        """The mean over the labels that have positives."""
-        values = [getattr(label, figure) for label in self.labels if label.positives]
-        return None if not values or None in values else float(np.mean(values))
+    flawed: int
+    """The pictures that truly have a label."""
+    caught: int
+    """Those of them that got a tag, even the wrong one."""
+    sound: int
+    """The pictures that truly have none."""
+    rejected: int
+    """Those of them that got a tag."""
 
 
-def evaluate(
-    results_file: Path,
-    truth_file: Path,
-    reading: Reading = AUTOMATIC,
-    groups: Mapping[str, Sequence[str]] | None = None,
-) -> Evaluation:
-    """Given answers and unreadable images are left out, as is all that the truth does not know.
+@dataclass(frozen=True)
+class DoubtFigures:
+    """What checking the doubts is worth. A decision is one label on one picture."""
 
-    `groups` adds to those that the results name. A column of the truth can list a group's labels.
-    """
-    read = read_results(results_file)
-    members = {name: list(labels) for name, labels in (groups or {}).items()}
-    for name, chosen in {one: None for _, result in read for one in result.groups.items()}:
-        members.setdefault(name, []).extend([chosen] if chosen else [])
-    truth = read_labels(truth_file, replace(reading, known_groups=tuple(members)))
-    names = Vocabulary(name for _, one in read for name in (*one.scores, *one.labels))
-    if not any(result.scores for _, result in read):
-        names = Vocabulary([*names.names, *truth.labels])
-    readable = [(row, _with_answered(one, names)) for row, one in read if one.source != "error"]
-    matches = match([row for row, _ in readable], truth)
-    known = [(readable[at][1], answers) for at, answers in matches.items()]
-    if not (compared := [pair for pair in known if len(pair[0].answered) < len(names.names)]):
-        raise FewtagError(
-            f"No predicted image of {results_file} is listed in {truth_file}. "
-            "Give the truth for images that were not examples."
-        )
-    if all(truth.vocabulary.find(name) is None for name in names.names):
-        raise FewtagError(
-            f"{truth_file} has none of the labels {listing(names.names)}. Use the same names."
-        )
-    cases = _cases(compared, names, truth)
-    grouped = []
-    for name, labels in members.items():
-        columns = dict.fromkeys(map(names.find, [*labels, *truth.fields.get(name, [])]))
-        own = {names.names[at]: cases[at] for at in columns if at is not None}
-        grouped += _group_figures(name, own)
-    return Evaluation(
-        [_figures(*pair) for pair in zip(names.names, cases, strict=True)],
-        grouped,
-        compared=len(compared),
-        given=sum(len(result.answered) for result, _ in known),
-        errors=len(read) - len(readable),
-        without_truth=len(readable) - len(known),
-    )
+    decisions: int
+    doubted: int
+    mistakes: int
+    doubted_mistakes: int
 
 
-def _with_answered(result: Result, names: Vocabulary) -> Result:
-    """A given row that does not say which labels were answered, is so for all."""
-    wholly = result.source == "given" and not result.answered
-    return replace(result, answered=names.names) if wholly else result
-
-
-def _cases(
-    matched: list[tuple[Result, Answers]], names: Vocabulary, truth: LabelTable
-) -> list[list[Case]]:
-    """For each of `names`."""
-    cases: list[list[Case]] = [[] for _ in names.names]
-    columns, place = [truth.vocabulary.find(name) for name in names.names], cache(names.find)
-    for result, answers in matched:
-        tags, doubts, answered = (
-            set(map(place, labels)) for labels in (result.labels, result.doubts, result.answered)
-        )
-        scores, said = (
-            {place(name): result.scores[name] for name in result.scores},
-            answers.tolist(),
-        )
-        for at, column in enumerate(columns):
-            answer = Answer.NO if column is None else said[column]
-            if answer != Answer.UNKNOWN and at not in answered:
-                present = answer == Answer.YES
-                cases[at].append(Case(result, present, at in tags, scores.get(at), at in doubts))
-    return cases
-
-
-def _figures(label: str, cases: list[Case]) -> LabelFigures:
-    present, tagged = [one.present for one in cases], [one.tagged for one in cases]
-    positives, given = sum(present), sum(tagged)
-    right, scores = sum(one.present and one.tagged for one in cases), [one.score for one in cases]
-    ranked = positives and np.isfinite(np.array(scores, float)).all()
+def label_figures(decisions: Decisions) -> LabelFigures:
+    """Return the figures of one label."""
+    compared = len(decisions.rows)
+    if not compared:
+        return LabelFigures()
+    positives = decisions.positives
+    tagged = int(decisions.tagged.sum())
+    right = int((decisions.tagged & decisions.present).sum())
+    average_precision = None
+    if positives and np.isfinite(decisions.scores).all():
+        average_precision = float(average_precision_score(decisions.present, decisions.scores))
     return LabelFigures(
-        label,
+        compared,
         positives,
-        given,
-        precision=right / max(given, 1),
+        tagged,
+        precision=right / max(tagged, 1),
         recall=right / max(positives, 1),
-        f1=2 * right / max(given + positives, 1),
-        average_precision=float(average_precision_score(present, scores)) if ranked else None,
-        chance=positives / max(len(cases), 1),
-        cases=cases,
+        f1=2 * right / max(tagged + positives, 1),
+        average_precision=average_precision,
+        chance=positives / compared,
     )
 
 
-def _group_figures(group: str, cases: dict[str, list[Case]]) -> list[GroupFigures]:
-    """Over the images whose truth is known: a yes, or a no for all. There may be no such image."""
-    by_image: dict[int, dict[str, Case]] = {}
-    for label, own in cases.items():
-        for case in own:
-            by_image.setdefault(id(case.result), {})[label] = case
-    best, right, truths = [], 0, Counter[str]()
-    for known in by_image.values():
-        shown = [label for label in known if known[label].present]
-        result = next(iter(known.values())).result
-        if shown or len(known) == len(cases):
-            truths[shown[0] if shown else ""] += 1
-            tags = [label for label in result.labels if label in cases]
-            right += bool(set(tags) & set(shown)) or not (tags or shown)
-            label = max(cases, key=lambda one: result.scores.get(one, one in tags))
-            best.append(Case(result, label in shown, bool(tags), result.scores.get(label)))
-    if not best:
-        return []
-    chance = max(truths.values()) / len(best)
-    return [GroupFigures(group, list(cases), right / len(best), chance, best)]
+def group_figures(comparison: Comparison, columns: list[int]) -> GroupFigures | None:
+    """Return the figures of a group, or None if the truth knows it for no image."""
+    rows = comparison.of_group(columns).rows
+    if not len(rows):
+        return None
+    present = comparison.present[np.ix_(rows, columns)]
+    tags = comparison.results.tags[np.ix_(rows, columns)]
+    shows_none = ~present.any(1)
+    is_right = (tags & present).any(1) | (shows_none & ~tags.any(1))
+    commonest = max(present.sum(0).max(), shows_none.sum())
+    labels = [comparison.results.vocabulary.names[column] for column in columns]
+    return GroupFigures(labels, len(rows), float(is_right.mean()), float(commonest / len(rows)))
+
+
+def inspection_figures(comparison: Comparison) -> InspectionFigures | None:
+    """Return the figures of whole pictures, or None if the truth has none without a label."""
+    is_example = comparison.results.answered.any(1)
+    is_flawed = comparison.shows_any_label & ~is_example
+    is_sound = comparison.shows_no_label & ~is_example
+    if not is_sound.any():
+        return None
+    has_tag = comparison.results.tags.any(1)
+    return InspectionFigures(
+        flawed=int(is_flawed.sum()),
+        caught=int((is_flawed & has_tag).sum()),
+        sound=int(is_sound.sum()),
+        rejected=int((is_sound & has_tag).sum()),
+    )
+
+
+def doubt_figures(comparison: Comparison) -> DoubtFigures:
+    """Return how many of the mistakes are among the doubts."""
+    is_doubted = comparison.is_judged & comparison.results.doubts
+    is_mistake = comparison.is_judged & (comparison.results.tags != comparison.present)
+    return DoubtFigures(
+        decisions=int(comparison.is_judged.sum()),
+        doubted=int(is_doubted.sum()),
+        mistakes=int(is_mistake.sum()),
+        doubted_mistakes=int((is_doubted & is_mistake).sum()),
+    )
