@@ -67,6 +67,17 @@ def part_frames(width: int, height: int, shape: PartShape) -> list[Frame]:
     return frames
 
 
+def without_long(pictures: Pictures, shape: PartShape) -> Pictures:
+    """Return the pictures that are read whole.
+
+    Only these show what is usual. A squashed page shows next to nothing, so beside it whatever a
+    part shows would stand out.
+    """
+    sizes = pictures.sizes().tolist()
+    is_whole = np.array([not part_frames(width, height, shape) for width, height in sizes], bool)
+    return pictures if is_whole.all() else pictures[np.flatnonzero(is_whole)]
+
+
 def predict_with_parts(
     predict: Callable[[Pictures], Prediction], pictures: Pictures, shape: PartShape
 ) -> Prediction:
