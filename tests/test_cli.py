@@ -261,3 +261,27 @@ def test_progress_gives_the_time_left(monkeypatch, capsys):
         for done in (0, 5, 100, 400):
             console.show_progress("Tagging", done, 400)
     assert capsys.readouterr().err == "Tagging: 100 of 400, 0:01:00 left\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("fit EXAMPLES --images PHOTOS --out", "t.fewtag"),
+        ("ask PHOTOS --examples EXAMPLES --out", "t.csv"),
+        ("tag PHOTOS --tagger TAGGER --report", "t.html"),
+        ("embed PHOTOS --out", "t.npz"),
+        ("search PHOTOS --text red --sheet", "t.png"),
+    ],
+)
+def test_with_no_readable_picture_a_good_output_stays(run, shop, tiny, tmp_path, command, name):
+    photos, path = tmp_path / "photos", tmp_path / name
+    shutil.copytree(shop.root / "examples", photos)
+    places = {"PHOTOS": photos, "EXAMPLES": shop.examples, "TAGGER": tmp_path / "tagger"}
+    run("fit", shop.examples, "--encoder", tiny, "--out", places["TAGGER"])
+    words = [*(places.get(word, word) for word in command.split()), path, "--encoder", tiny]
+    run(*words)
+    before = path.read_bytes()
+    for number, photo in enumerate(photos.iterdir()):
+        photo.write_text("<html>" * number)
+    assert "could be read" in run(*words, code=1).err
+    assert path.read_bytes() == before

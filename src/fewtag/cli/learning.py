@@ -186,7 +186,9 @@ def say_how_it_went(contents: "Contents") -> None:
         log.warning("%s", caution)
     glaring = [suspect for suspect in contents.suspects() if suspect.glaring]
     for suspect in glaring[:_MOST_SUSPECTS_NAMED]:
-        answer = f"the {suspect.answer} for {suspect.label} on {suspect.image.name}"
+        answer = f"the {suspect.answer} for {suspect.label}"
+        if suspect.is_located:
+            answer += f" on {suspect.image.name}"
         log.warning("%s", printable(f"{suspect.origin}: {answer} looks wrong."))
     if glaring:
         say("`fewtag ask --check` lists all the answers that look wrong.")

@@ -32,7 +32,6 @@ _NO_ESTIMATE = 0.5
 
 def ask_tagger(contents: Contents, sample: FolderSample, count: int) -> list[Question]:
     """Return up to `count` questions about the sample that have no firm answer yet."""
-    _check_readable(sample)
     unanswered = contents.answers_of(sample.digests) < Answer.NO
     pairs = choose_questions(contents.scorers, sample.pictures, unanswered, count)
     if not pairs:
@@ -59,7 +58,6 @@ def fit_and_ask(
     merged = read_and_merge(request, earlier)
     model, encoder = open_model()
     sample = sample_folder(request.images, encoder, request.progress)
-    _check_readable(sample)
     labels = merged.table.labels
     unlearned = unlearnable(merged.table, merged.rules, model, encoder)
 
@@ -151,11 +149,6 @@ def check_count(count: int) -> None:
     """Refuse a number of questions that is none."""
     if count < 1:
         raise FewtagError(f"The count of questions is {count}. Ask for at least one.")
-
-
-def _check_readable(sample: FolderSample) -> None:
-    if not sample.digests:
-        raise FewtagError("No picture could be read, so there is nothing to ask about.")
 
 
 def _ask_part(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewtag._common.errors import FewtagError
 from fewtag._common.progress import Progress
 from fewtag.core.task import FOLDER_SAMPLE
 from fewtag.encoders.cached import CachedEncoder
@@ -12,7 +13,7 @@ from fewtag.encoders.digests import hashed
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Pictures
 from fewtag.images.collection import ImageCollection
-from fewtag.images.pictures import Source
+from fewtag.images.pictures import Source, name_of
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,21 @@ def sample_folder(
     excluded: the digests of pictures to leave out.
     """
     sources: dict[str, Source] = {}
+    reason = None
     for source, digest in hashed(images, encoder.cache, progress):
-        if isinstance(digest, str) and digest not in excluded:
+        if not isinstance(digest, str):
+            reason = reason or f"{name_of(source)}: {digest}"
+        elif digest not in excluded:
             sources.setdefault(digest, source)
         if len(sources) == 2 * FOLDER_SAMPLE:
             sources = _lowest(sources)
     sources = _lowest(sources)
     pictures, errors = encode(list(sources.values()), encoder, "Encoding the folder", progress)
     digests = [digest for digest, source in sources.items() if source not in errors]
+    for source, error in errors.items():
+        reason = reason or f"{name_of(source)}: {error}"
+    if reason and not digests:
+        raise FewtagError(f"No picture could be read, such as {reason}. Check the images.")
     return FolderSample(pictures, [sources[digest] for digest in digests], digests)
 
 

@@ -8,7 +8,7 @@ from fewtag._common.errors import FewtagError, listing
 from fewtag._common.progress import Progress, silent
 from fewtag.core.task import FALSE_REJECTS, Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.views import Pictures
+from fewtag.encoders.views import Encoded, Pictures
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.contents import Contents, EncodedExamples, stored_folder_size
@@ -118,7 +118,10 @@ class Fitter:
         return self._last_names[1]
 
     def _doubt_threshold(self, scorers: Scorers, rules: Rules, earlier: Contents | None) -> float:
-        usual = self._folder[: stored_folder_size(scorers.views)]
+        usual = self._folder
+        if len(usual) < _FEWEST_TO_LIMIT_DOUBTS:
+            usual = Encoded.of(self._background.generic)
+        usual = usual[: stored_folder_size(scorers.views)]
         if len(usual) < _FEWEST_TO_LIMIT_DOUBTS or not offers_all(usual, scorers.views):
             return earlier.doubt_from if earlier else DOUBT_FROM
         return doubt_threshold(scorers.predict(usual), rules, scorers.cuts)

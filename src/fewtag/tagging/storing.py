@@ -1,4 +1,4 @@
-"""Reading and writing a tagger's file. `docs/contributing/file-formats.md` lists its fields."""
+"""Reading and writing a tagger's file. `docs/contributing/taggers.md` lists its fields."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
