@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 DOCS = Path(__file__).parent.parent / "docs"
 _BLOCK = re.compile(r'(<!-- not run -->\s*)?^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
-_TAKE_AN_ENCODER = ("tag", "fit", "search", "embed", "export", "demo")
+_TAKE_AN_ENCODER = ("tag", "fit", "ask", "search", "embed", "export", "demo")
 
 
 def follow(page, folder, run, section=None, encoder=None):
