@@ -129,7 +129,7 @@ def tag(
             say(str(changes))
     say(f"Wrote {out}: {tally}" if out and destination else f"Tagged: {tally}")
     if page:
-        page.write(cautions)
+        page.write(cautions, learning.about(images))
         say(f"Wrote {report}.")
     if strict and tally.unreadable:
         raise FewtagError("--strict allows no unreadable image. A CSV result gives every reason.")

@@ -14,7 +14,6 @@ from fewtag.core.checks import Check
 from fewtag.core.method import Prediction
 from fewtag.encoders.cached import Block, CachedEncoder
 from fewtag.encoders.views import Pictures, View
-from fewtag.formats.tables.headings import SCORE
 from fewtag.images.collection import Images, collect, stream
 from fewtag.images.pictures import name_of
 from fewtag.labels.results import Question, Result
@@ -186,18 +185,11 @@ class Tagger:
             from pandas import DataFrame
         except ImportError as error:
             raise FewtagError("tag_frame needs an extra. Run: pip install pandas") from error
-        labels = self.labels
+        from fewtag.formats.tables.results import result_headings, result_records
+
         groups = list(self.contents.rules.groups)
-        rows = []
-        for result in self.tag(images, progress):
-            row: list[object] = [str(result.image), result.labels, result.source, result.error]
-            row += [result.groups.get(group) for group in groups]
-            row += [result.doubts, result.answered]
-            row += [result.scores.get(label, float("nan")) for label in labels]
-            rows.append(row)
-        headings = ["image", "labels", "source", "error", *groups, "doubts", "answered"]
-        headings += [f"{SCORE}{label}" for label in labels]
-        return DataFrame(rows, columns=headings)
+        records = result_records(self.labels, groups, self.tag(images, progress))
+        return DataFrame(records, columns=result_headings(self.labels, groups))
 
     def ask(self, images: Images, count: int = 40, progress: Progress = silent) -> list[Question]:
         """Return up to `count` questions about `images` whose answers would teach most.
