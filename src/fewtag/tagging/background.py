@@ -58,20 +58,20 @@ def encode(
     sources: list[Source], encoder: CachedEncoder, activity: str, progress: Progress
 ) -> tuple[Pictures, dict[Source, str]]:
     """Return the readable pictures of `sources`, and why each of the others cannot be read."""
-    layout = encoder.main.layout
     # Filled in place: joining the blocks would take twice the memory.
-    whole = np.empty((len(sources), encoder.main.dim), np.float32)
-    regions = np.empty((len(sources), layout.regions, encoder.main.dim), np.int8)
+    features = Features.zeros(len(sources), encoder.main.dim, encoder.main.layout)
+    sizes = np.zeros((len(sources), 2), np.intp)
     readable: list[Source] = []
     errors: dict[Source, str] = {}
     for block in encoder.blocks(sources, activity, progress):
         rows = slice(len(readable), len(readable) + len(block.digests))
-        whole[rows] = block.features.whole
-        regions[rows] = block.features.regions
+        features.whole[rows] = block.features.whole
+        features.regions[rows] = block.features.regions
+        sizes[rows] = block.pictures.sizes()
         readable += block.digests
         errors |= block.errors
-    features = Features(whole, regions, layout)[: len(readable)]
-    return encoder.pictures(readable, features, progress), errors
+    filled = slice(len(readable))
+    return encoder.pictures(readable, features[filled], progress, sizes[filled]), errors
 
 
 def _lowest(sources: dict[str, Source]) -> dict[str, Source]:

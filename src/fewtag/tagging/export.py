@@ -2,26 +2,25 @@
 
 import json
 from collections.abc import Sequence
-from functools import cache
 from importlib.metadata import version
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, compose, helper, numpy_helper
+from onnx import TensorProto, compose, helper
 from PIL import Image
 
-from fewtag._common.arrays import Arrays
 from fewtag._common.errors import FewtagError
+from fewtag.encoders.base import Encoder
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.graphs.builder import Graph
+from fewtag.encoders.graphs.builder import Graph, to_model
 from fewtag.encoders.graphs.encoder import GraphEncoder
-from fewtag.encoders.graphs.runtime import NODES
 from fewtag.encoders.preprocessing import Preprocessing
 from fewtag.encoders.views import View
 from fewtag.regions.graph import log_odds
 from fewtag.regions.model import RegionsModel
 from fewtag.tagging.contents import Contents
+from fewtag.tagging.long_pictures_graph import best_of_parts
+from fewtag.tagging.scorers import Scorers
 
 # ONNX's words for Pillow's filters.
 _FILTERS: dict[int, dict[str, object]] = {
@@ -32,106 +31,130 @@ _MOST_BYTES = 2**31 - 1
 
 
 def to_onnx(contents: Contents, encoder: CachedEncoder) -> bytes:
-    """`encoder` must be open on the CPU. Nothing of the examples is written."""
-    graph, scorers = Graph(int8=False), contents.scorers
-    models = [part.model for part in scorers.parts if isinstance(part.model, RegionsModel)]
-    if len(models) < len(scorers.parts):
+    """Return the ONNX file. `encoder` must be open on the CPU.
+
+    Here and below, a `str` is the name of a value in the graph.
+    """
+    scorers = contents.scorers
+    if not all(isinstance(part.model, RegionsModel) for part in scorers.parts):
         raise FewtagError(
             f"The method {contents.model.design.method} cannot be exported. Fit with the default."
         )
+    # One graph scores a picture. The outer one runs it on a long picture's parts too.
+    scoring = Graph(int8=False)
+    odds_of_one = _log_odds(scoring, scorers, encoder)
+    graph = Graph(int8=False)
+    odds = best_of_parts(graph, scoring, odds_of_one, scorers.picture_shape)
+    scores, tags = _decide(graph, odds, contents)
+    return _serialise(graph, scores, tags, scorers.labels)
+
+
+def _log_odds(graph: Graph, scorers: Scorers, encoder: CachedEncoder) -> str:
+    """Return each label's log odds (labels,), as `Scorers.predict` has them for one picture."""
+    views_by_encoder: dict[str, list[View]] = {}
+    for view in scorers.views:
+        views_by_encoder.setdefault(view.encoder, []).append(view)
     vectors: dict[View, str] = {}
-    for kind in dict.fromkeys(view.encoder for view in scorers.views):
-        views = [view for view in scorers.views if view.encoder == kind]
-        network = encoder.encoder_of(views[0])
-        if not isinstance(network, GraphEncoder) or network.preprocessing.resample not in _FILTERS:
-            raise FewtagError(
-                f"The encoder {network.identity.name} cannot be exported. Fit with the default, "
-                "or with another SigLIP that was not fine-tuned."
-            )
-        vectors |= _encoded(graph, network, views)
-
+    for views in views_by_encoder.values():
+        vectors |= _encode(graph, _exportable(encoder.encoder_of(views[0])), views)
     layouts = {view: encoder.encoder_of(view).layout.within(view.frame) for view in vectors}
-    chosen = [
-        graph.op("Gather", log_odds(graph, model, vectors, layouts), _ints(*part.columns.values()))
-        for model, part in zip(models, scorers.parts, strict=True)
-    ]
-    in_parts = (label for part in scorers.parts for label in part.columns)
-    places = {label: at for at, label in enumerate(in_parts)}
-    odds = graph.op("Concat", *chosen, axis=0)
-    odds = graph.op("Gather", odds, _ints(*(places[label] for label in scorers.labels)))
-    return _finished(graph, *_decided(graph, odds, contents), scorers.labels)
+
+    odds_by_part = []
+    position_of: dict[str, int] = {}
+    for part in scorers.parts:
+        assert isinstance(part.model, RegionsModel)
+        odds = log_odds(graph, part.model, vectors, layouts)
+        odds_by_part.append(graph.op("Gather", odds, _ints(*part.columns.values())))
+        for label in part.columns:
+            position_of[label] = len(position_of)
+    order = [position_of[label] for label in scorers.labels]
+    return graph.op("Gather", graph.op("Concat", *odds_by_part, axis=0), _ints(*order))
 
 
-def _encoded(graph: Graph, network: GraphEncoder, views: Sequence[View]) -> dict[View, str]:
-    """Each view's vectors (1 + regions, dim). The network runs in a loop, so it is stored once."""
-    body = compose.add_prefix_graph(_whole(network.convert("images")).graph, f"{views[0].encoder}/")
-    crops = _crops(graph, views, network.preprocessing)
-    every = graph.op("Scan", graph.op("Concat", *crops, axis=0), body=body, num_scan_inputs=1)
-    return {view: graph.op("Gather", every, np.int64(at)) for at, view in enumerate(views)}
+def _exportable(encoder: Encoder) -> GraphEncoder:
+    if isinstance(encoder, GraphEncoder) and encoder.preprocessing.resample in _FILTERS:
+        return encoder
+    raise FewtagError(
+        f"The encoder {encoder.identity.name} cannot be exported. Fit with the default, "
+        "or with another SigLIP that was not fine-tuned."
+    )
+
+
+def _encode(graph: Graph, encoder: GraphEncoder, views: Sequence[View]) -> dict[View, str]:
+    """Return each view's vectors (1 + regions, dim).
+
+    The network runs in a loop over the views, so that it is stored once.
+    """
+    network = to_model(encoder.convert("images")).graph
+    body = compose.add_prefix_graph(network, f"{views[0].encoder}/")
+    crops = graph.op("Concat", *_crops(graph, views, encoder.preprocessing), axis=0)
+    vectors = graph.op("Scan", crops, body=body, num_scan_inputs=1)
+    return {view: graph.op("Gather", vectors, np.int64(row)) for row, view in enumerate(views)}
 
 
 def _crops(graph: Graph, views: Sequence[View], preprocessing: Preprocessing) -> list[str]:
-    """Each view's pixels (1, 3, side, side) in uint8, from the input (height, width, 3).
+    """Return each view's pixels (1, 3, side, side) in uint8, from the input (height, width, 3).
 
     The picture is resized so that a view has its size, and then cut. Tiles share that work.
     """
-    side, how = preprocessing.side, _FILTERS[preprocessing.resample]
-    picture = graph.op("Unsqueeze", graph.op("Transpose", "image", perm=(2, 0, 1)), _ints(0))
+    side = preprocessing.side
+    resizing = {"antialias": 1, "exclude_outside": 1, **_FILTERS[preprocessing.resample]}
+    channels_first = graph.op("Transpose", "image", perm=(2, 0, 1))
+    picture = graph.op("Unsqueeze", channels_first, _ints(0))
 
-    @cache
-    def resized(height: int, width: int) -> str:
-        shape = _ints(1, 3, height, width)
-        return graph.op("Resize", picture, "", "", shape, antialias=1, exclude_outside=1, **how)
-
+    resized: dict[tuple[int, int], str] = {}
     crops = []
-    for _, (x0, y0, x1, y1) in views:
-        height, width = round(side / (y1 - y0)), round(side / (x1 - x0))
-        start = _ints(min(round(y0 * height), height - side), min(round(x0 * width), width - side))
-        crops.append(graph.op("Slice", resized(height, width), start, start + side, _ints(2, 3)))
+    for view in views:
+        x0, y0, x1, y1 = view.frame
+        height = round(side / (y1 - y0))
+        width = round(side / (x1 - x0))
+        if (height, width) not in resized:
+            shape = _ints(1, 3, height, width)
+            resized[height, width] = graph.op("Resize", picture, "", "", shape, **resizing)
+        top = min(round(y0 * height), height - side)
+        left = min(round(x0 * width), width - side)
+        start = _ints(top, left)
+        crops.append(graph.op("Slice", resized[height, width], start, start + side, _ints(2, 3)))
     return crops
 
 
-def _decided(graph: Graph, odds: str, contents: Contents) -> tuple[str, str]:
-    """Scores and tags, each (labels,), as `Rules.decide` gives them where nobody answered."""
+def _decide(graph: Graph, odds: str, contents: Contents) -> tuple[str, str]:
+    """Return scores and tags, each (labels,), as `decide` gives them where nobody answered."""
     scores = graph.op("Sigmoid", odds)
     leading = graph.op("Identity", np.ones(len(contents.cuts), bool))
     for group in contents.rules.group_columns():
         columns = _ints(*group.columns)
-        own = graph.op("Gather", odds, columns)
-        shares = graph.op("Softmax", own)
+        group_odds = graph.op("Gather", odds, columns)
+        shares = graph.op("Softmax", group_odds)
         if not group.required:
             total = graph.op("ReduceSum", graph.op("Gather", scores, columns))
             shares = graph.op("Mul", shares, graph.op("Min", total, np.float32(1)))
-        best = graph.op("Equal", graph.op("ArgMax", own), _ints(*range(len(columns))))
+        is_best = graph.op("Equal", graph.op("ArgMax", group_odds), _ints(*range(len(columns))))
         scores = graph.op("ScatterElements", scores, columns, shares)
-        leading = graph.op("ScatterElements", leading, columns, best)
-    return scores, graph.op("And", leading, graph.op("GreaterOrEqual", scores, contents.cuts))
+        leading = graph.op("ScatterElements", leading, columns, is_best)
+    passes_cut = graph.op("GreaterOrEqual", scores, contents.cuts)
+    return scores, graph.op("And", leading, passes_cut)
 
 
-def _finished(graph: Graph, scores: str, tags: str, labels: Sequence[str]) -> bytes:
-    model = _whole(graph.finish(np.uint8, (), scores))
-    del model.graph.input[:], model.graph.output[:]
-    describe = helper.make_tensor_value_info
-    model.graph.input.append(describe("image", TensorProto.UINT8, ["height", "width", 3]))
-    outputs = ("scores", scores, TensorProto.FLOAT), ("tags", tags, TensorProto.BOOL)
-    for name, value, kind in outputs:
-        model.graph.node.append(helper.make_node("Identity", [value], [name]))
-        model.graph.output.append(describe(name, kind, [len(labels)]))
-    model.graph.name, model.producer_name = "tagger", "fewtag"
+def _serialise(graph: Graph, scores: str, tags: str, labels: Sequence[str]) -> bytes:
+    """Return the graph as a file, with the names that the docs give its input and outputs."""
+    model = to_model(graph.finish(np.uint8, (), scores))
+    del model.graph.input[:]
+    del model.graph.output[:]
+    value_info = helper.make_tensor_value_info
+    model.graph.input.append(value_info("image", TensorProto.UINT8, ["height", "width", 3]))
+    model.graph.node.append(helper.make_node("Identity", [scores], ["scores"]))
+    model.graph.output.append(value_info("scores", TensorProto.FLOAT, [len(labels)]))
+    model.graph.node.append(helper.make_node("Identity", [tags], ["tags"]))
+    model.graph.output.append(value_info("tags", TensorProto.BOOL, [len(labels)]))
+
+    model.graph.name = "tagger"
+    model.producer_name = "fewtag"
     model.producer_version = version("fewtag")
     helper.set_model_props(model, {"labels": json.dumps(list(labels))})
     if model.ByteSize() > _MOST_BYTES:
         raise FewtagError("The export would be over 2 GB, which ONNX cannot hold in one file.")
     return bytes(model.SerializeToString())
-
-
-def _whole(arrays: Arrays) -> onnx.ModelProto:
-    """With the large constants, which `Graph.finish` keeps apart, inside."""
-    model = onnx.load_from_string(arrays.pop(NODES).tobytes())
-    for constant in model.graph.initializer:
-        if constant.name in arrays:
-            constant.CopyFrom(numpy_helper.from_array(arrays.pop(constant.name), constant.name))
-    return model
 
 
 def _ints(*values: int) -> NDArray[np.int64]:

@@ -1,7 +1,6 @@
 """The one way to fit: from answers and their pictures to the contents of a tagger."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
@@ -13,6 +12,7 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.tagging.contents import Contents, EncodedExamples, stored_folder_size
 from fewtag.tagging.decision import DOUBT_FROM, doubt_threshold
+from fewtag.tagging.long_pictures import PartShape, without_long
 from fewtag.tagging.model import Model
 from fewtag.tagging.naming import is_wording, read_names
 from fewtag.tagging.pictures import offers_all
@@ -40,6 +40,7 @@ class Fitter:
         self.encoder = encoder
         self._folder = folder
         self._progress = progress
+        self._last_prepared: tuple[PartShape, Background, Any] | None = None
         self._last_names: tuple[list[str], Names] | None = None
 
     def fit(
@@ -51,26 +52,37 @@ class Fitter:
         """
         labels = examples.table.labels
         parts = reusable_parts(earlier, examples, rules) if earlier else []
+        # Unchanged labels keep their scores only if long pictures are still cut the same way.
+        shape = earlier.scorers.picture_shape if earlier and parts else self._shape(examples, rules)
         columns = {label: column for column, label in enumerate(labels)}
         for part in parts:
             for label in part.columns:
                 del columns[label]
         if columns:
-            fitted = self.model.method.fit(self._task(examples, rules), self._prepared)
+            background, prepared = self._prepare(shape)
+            task = self._task(examples, rules, background)
+            fitted = self.model.method.fit(task, prepared)
             parts.append(ModelPart(fitted, columns, fitted.checks))
-        scorers = Scorers(parts, labels)
+        scorers = Scorers(parts, labels, shape)
         doubt_from = self._doubt_threshold(scorers, rules, earlier)
         return Contents(self.model, scorers, rules, examples, self._folder, doubt_from)
 
-    @cached_property
-    def _background(self) -> Background:
-        return Background.of(self._folder, self.encoder.main)
+    def _prepare(self, shape: PartShape) -> tuple[Background, Any]:
+        """Return the background, and the method's work on it. The last are kept."""
+        if self._last_prepared is None or self._last_prepared[0] != shape:
+            background = Background.of(without_long(self._folder, shape), self.encoder.main)
+            if not len(background.folder) and not len(background.generic):
+                background = Background.of(self._folder, self.encoder.main)
+            self._last_prepared = (shape, background, self.model.method.prepare(background))
+        return self._last_prepared[1:]
 
-    @cached_property
-    def _prepared(self) -> Any:
-        return self.model.method.prepare(self._background)
+    def _shape(self, examples: EncodedExamples, rules: Rules) -> PartShape:
+        """Return the shape of the pictures that teach the labels. Names describe any photo."""
+        if examples.pictures:
+            return PartShape.of(examples.pictures.sizes())
+        return PartShape() if rules.unusual is None else PartShape.of(self._folder.sizes())
 
-    def _task(self, examples: EncodedExamples, rules: Rules) -> Task:
+    def _task(self, examples: EncodedExamples, rules: Rules, background: Background) -> Task:
         assert examples.pictures is not None
         table = rules.with_implied_answers(examples.table)
         check_learnable(table, rules, self.model, self.encoder)
@@ -84,16 +96,16 @@ class Fitter:
             unusual=None if rules.unusual is None else table.vocabulary.column(rules.unusual),
             false_rejects=rules.false_rejects or FALSE_REJECTS,
         )
-        self._check_enough_pictures(task)
+        self._check_enough_pictures(task, background)
         if reads_names(self.model, self.encoder):
             task = replace(task, names=self._names(rules))
         return task
 
-    def _check_enough_pictures(self, task: Task) -> None:
-        if self._background.is_enough_alone:
+    def _check_enough_pictures(self, task: Task, background: Background) -> None:
+        if background.is_enough_alone:
             return
         fewest = _FEWEST_BESIDE_EXAMPLES if len(task.examples) else _FEWEST_WITHOUT_EXAMPLES
-        if len(self._background.usual(task)) < fewest:
+        if len(background.usual(task)) < fewest:
             raise FewtagError(
                 "There are too few images to tell the labels from. "
                 "Fit with more unlabelled --images, or add examples that lack a label."
@@ -118,10 +130,11 @@ class Fitter:
         return self._last_names[1]
 
     def _doubt_threshold(self, scorers: Scorers, rules: Rules, earlier: Contents | None) -> float:
-        usual = self._folder
+        size = stored_folder_size(scorers.views)
+        usual = without_long(self._folder[:size], scorers.picture_shape)
         if len(usual) < _FEWEST_TO_LIMIT_DOUBTS:
-            usual = Encoded.of(self._background.generic)
-        usual = usual[: stored_folder_size(scorers.views)]
+            background, _ = self._prepare(scorers.picture_shape)
+            usual = Encoded.of(background.generic[:size])
         if len(usual) < _FEWEST_TO_LIMIT_DOUBTS or not offers_all(usual, scorers.views):
             return earlier.doubt_from if earlier else DOUBT_FROM
         return doubt_threshold(scorers.predict(usual), rules, scorers.cuts)

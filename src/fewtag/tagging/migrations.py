@@ -7,6 +7,7 @@ import numpy as np
 from fewtag._common.arrays import Arrays, nest, unnest
 from fewtag.labels.table import Answer
 from fewtag.regions.migrations import upgrade_state
+from fewtag.tagging.long_pictures import PartShape
 
 _DOUBT_FROM_UP_TO_3 = 0.2
 
@@ -18,6 +19,8 @@ def upgrade_tagger(header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, An
         header, arrays = _with_scorers(header, arrays)
     if version <= 3:
         header, arrays = _with_kinds_of_answers(header, arrays)
+        example_sizes = arrays.get("examples.sizes", np.zeros((0, 2), np.intp))
+        header["picture_shape"] = PartShape.of(example_sizes)
         if header["design"]["method"] == "regions":
             arrays = _with_current_states(version, len(header["scorers"]), arrays)
     return header, arrays

@@ -14,6 +14,7 @@ from fewtag.core.checks import Check
 from fewtag.core.method import FittedModel, Prediction
 from fewtag.encoders.cache import cache_key
 from fewtag.encoders.views import Pictures, View
+from fewtag.tagging.long_pictures import PartShape, predict_with_parts
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,14 @@ class ModelPart:
 
 @dataclass(frozen=True)
 class Scorers:
-    """The models that score `labels`. Each label has exactly one of the `parts`."""
+    """The models that score `labels`. Each label has exactly one of the `parts`.
+
+    picture_shape: the shape of picture that they learned from, into which long ones are cut.
+    """
 
     parts: Sequence[ModelPart]
     labels: Sequence[str]
+    picture_shape: PartShape
 
     @cached_property
     def cuts(self) -> Floats:
@@ -75,10 +80,13 @@ class Scorers:
             if fingerprint is None:
                 return None
             parts.append((fingerprint, part.columns))
-        return cache_key(parts, self.labels).hex()
+        return cache_key(parts, self.labels, self.picture_shape).hex()
 
     def predict(self, pictures: Pictures) -> Prediction:
         """Return every label's scores, and the boxes and tags if every model gives them."""
+        return predict_with_parts(self._predict_whole, pictures, self.picture_shape)
+
+    def _predict_whole(self, pictures: Pictures) -> Prediction:
         predictions = [part.model.predict(pictures) for part in self.parts]
         scores = self._joined([prediction.scores for prediction in predictions])
         if not np.isfinite(scores).all():

@@ -21,6 +21,7 @@ from fewtag.labels.names import Vocabulary
 from fewtag.labels.results import Box
 from fewtag.labels.table import LabelTable, Row
 from fewtag.tagging.contents import Contents, EncodedExamples
+from fewtag.tagging.long_pictures import PartShape
 from fewtag.tagging.migrations import upgrade_tagger
 from fewtag.tagging.model import Model
 from fewtag.tagging.pictures import StoredPictures
@@ -45,9 +46,10 @@ def read_tagger(path: Path, method: MethodLike | None = None) -> Contents:
             array_to_digests(arrays["given.digests"]),
             _read_pictures(unnest("examples", arrays), views),
         )
+        parts = _read_parts(model, header, arrays)
         return Contents(
             model,
-            Scorers(_read_parts(model, header, arrays), rules.vocabulary.names),
+            Scorers(parts, rules.vocabulary.names, PartShape(*header["picture_shape"])),
             rules,
             examples,
             _read_pictures(unnest("folder", arrays), views),
@@ -76,6 +78,7 @@ def write_tagger(contents: Contents, output: Output) -> None:
         "doubt_from": contents.doubt_from,
         "date": contents.date,
         "release": contents.release,
+        "picture_shape": contents.scorers.picture_shape,
         "scorers": [],
         "marks": examples.marks(),
         "views": views,
