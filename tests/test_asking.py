@@ -122,10 +122,10 @@ def test_python_answers_stay_asked(shop, tiny, tmp_path, tasks, in_memory):
 
 def test_every_model_of_an_updated_tagger_asks_and_a_dropped_label_does_not(shop, tiny):
     tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny)
-    tagger = tagger.update(labels=["teal"], drop=["green"])
-    assert {question.label for question in tagger.ask(shop.photos, 9)} == {"red", "blue", "teal"}
+    tagger = tagger.update(labels=["teal", "pink"]).update(drop=["pink"])
+    assert {question.label for question in tagger.ask(shop.photos, 9)} == set(tagger.labels)
     every = tagger.ask(shop.photos, 999)
-    assert len(set(every)) == len(every) == 3 * 48
+    assert len(set(every)) == len(every) == 4 * 48
     scores = {result.image: result.scores for result in tagger.tag(shop.photos)}
     for question in every:
         assert question.score == pytest.approx(scores[question.image][question.label], abs=1e-4)

@@ -76,12 +76,12 @@ def test_a_new_answer_corrects_an_old_one_and_only_its_label_changes(old, shop):
 def test_labels_are_dropped_chosen_and_named(run, old, shop, tmp_path):
     more = painted(tmp_path, "more", [["yellow", "violet"], ["yellow"]])
     options = ["--only", "yellow", "--drop", "red", "--labels", "teal"]
-    before = scores(Tagger.load(old), shop.photos, ["green", "blue"])
-    run("fit", more, "--tagger", old, *options, "--out", old)
+    said = run("fit", more, "--tagger", old, *options, "--out", old).err
+    assert "Learned again: green, blue.\nDropped: red." in said
     tagger = Tagger.load(old)
     assert tagger.labels == ["green", "blue", "yellow", "teal"]
-    np.testing.assert_array_equal(scores(tagger, shop.photos, ["green", "blue"]), before)
-    assert len(tagger.update(drop="green,blue").contents.scorers.parts) == 1
+    taggers = tagger, tagger.update(drop="teal")
+    np.testing.assert_array_equal(*(scores(one, shop.photos, ["green", "blue"]) for one in taggers))
     with pytest.raises(FewtagError, match="every label"):
         tagger.update(drop=tagger.labels)
 
@@ -180,3 +180,10 @@ def test_a_dropped_label_takes_its_own_examples_along(shop, tiny, tmp_path, when
     data = (tmp_path / "t").read_bytes()
     assert not any(trace in data for trace in [*traces, b"private"])
     assert next(tagger.tag(shared)).answered == ["red"]
+
+    without = write_table(tmp_path / "without.csv", [(shared, "red")])
+    others = [path for path in shop.truth if path != private]
+    fresh = Tagger.fit([shop.examples, without], others, labels=["teal"], encoder=tiny)
+    np.testing.assert_allclose(
+        *(scores(one, shop.photos, fresh.labels) for one in (tagger, fresh)), atol=1e-4
+    )

@@ -156,7 +156,7 @@ def _ask_part(
 ) -> list[tuple[int, int]]:
     """Return one model's questions. `columns` are its labels' columns in the tagger."""
     model_columns = list(part.columns.values())
-    askable = np.zeros((len(pictures), len(part.checks)), bool)
+    askable = np.zeros((len(pictures), len(part.model.cuts)), bool)
     askable[:, model_columns] = unanswered[:, columns]
     tagger_column = dict(zip(model_columns, columns, strict=True))
     pairs = part.model.ask(pictures, askable, count)

@@ -62,7 +62,7 @@ class Fitter:
             background, prepared = self._prepare(shape)
             task = self._task(examples, rules, background)
             fitted = self.model.method.fit(task, prepared)
-            parts.append(ModelPart(fitted, columns, fitted.checks))
+            parts.append(ModelPart(fitted, columns))
         scorers = Scorers(parts, labels, shape)
         doubt_from = self._doubt_threshold(scorers, rules, earlier)
         return Contents(self.model, scorers, rules, examples, self._folder, doubt_from)

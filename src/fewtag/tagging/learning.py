@@ -103,12 +103,14 @@ def _folder(
     if request.images is not None or earlier is None or earlier.folder is None:
         images = collect([]) if request.images is None else request.images
         return sample_folder(images, encoder, request.progress, excluded=forgotten).pictures
-    if not forgotten:
+    if not forgotten or not earlier.folder:
         return earlier.folder
     # A tagger has no digests of its folder, so the forgotten pictures are found by their looks.
     forgotten_vectors = unit(_examples_among(earlier, forgotten).features().whole)
     similarities = unit(earlier.folder.features().whole) @ forgotten_vectors.T
-    return earlier.folder[np.flatnonzero((similarities < _SAME_PICTURE_FROM).all(1))]
+    nearest_rows = similarities.argmax(0)
+    same_rows = nearest_rows[similarities.max(0) >= _SAME_PICTURE_FROM]
+    return earlier.folder[np.setdiff1d(np.arange(len(earlier.folder)), same_rows)]
 
 
 def _examples_among(earlier: Contents, digests: Collection[str]) -> Pictures:

@@ -22,12 +22,10 @@ class ModelPart:
     """One fitted model of a tagger.
 
     columns: the labels that it answers for, each with its column in the model.
-    checks: one for each of the model's columns. Their suspects are rows of the tagger's examples.
     """
 
     model: FittedModel
     columns: dict[str, int]
-    checks: Sequence[Check]
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Scorers:
         checks = {}
         for part in self.parts:
             for label, column in part.columns.items():
-                checks[label] = part.checks[column]
+                checks[label] = part.model.checks[column]
         return {label: checks[label] for label in self.labels}
 
     @property

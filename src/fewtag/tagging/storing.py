@@ -84,7 +84,7 @@ def write_tagger(contents: Contents, output: Output) -> None:
         "views": views,
     }
     for number, part in enumerate(contents.scorers.parts):
-        checks = [asdict(check) for check in part.checks]
+        checks = [asdict(check) for check in part.model.checks]
         header["scorers"].append({"columns": part.columns, "checks": checks})
         arrays |= nest(f"scorers.{number}", part.model.state())
     arrays["given.digests"] = digests_to_array(examples.digests)
@@ -143,7 +143,7 @@ def _read_parts(model: Model, header: Mapping[str, Any], arrays: Arrays) -> list
     for number, part in enumerate(header["scorers"]):
         checks = [Check.from_json(fields) for fields in part["checks"]]
         fitted = model.method.restore(unnest(f"scorers.{number}", arrays), checks)
-        parts.append(ModelPart(fitted, part["columns"], checks))
+        parts.append(ModelPart(fitted, part["columns"]))
     return parts
 
 

@@ -1,13 +1,11 @@
 """Finding the labels that an update leaves as they were, so that they keep their scores."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewtag._common.errors import FewtagError
-from fewtag.core.checks import Check
 from fewtag.labels.results import Box
 from fewtag.labels.table import Answer, LabelTable
 from fewtag.tagging.contents import Contents, EncodedExamples
@@ -25,20 +23,16 @@ def check_updatable(earlier: Contents) -> None:
 
 
 def reusable_parts(earlier: Contents, examples: EncodedExamples, rules: Rules) -> list[ModelPart]:
-    """Return the earlier tagger's models, each for those of its labels that are unchanged."""
-    unchanged = unchanged_labels(earlier, examples, rules)
-    row_of = {digest: row for row, digest in enumerate(examples.digests)}
-    new_rows = {}
-    for old_row, digest in enumerate(earlier.examples.digests):
-        if digest in row_of:
-            new_rows[old_row] = row_of[digest]
+    """Return the earlier tagger's models, each for those of its labels that are unchanged.
 
+    Its examples come first in `examples`, in their order, so its suspects keep their rows.
+    """
+    unchanged = unchanged_labels(earlier, examples, rules)
     parts = []
     for part in earlier.scorers.parts:
         columns = {label: column for label, column in part.columns.items() if label in unchanged}
         if columns:
-            checks = [_renumbered(check, new_rows) for check in part.checks]
-            parts.append(ModelPart(part.model, columns, checks))
+            parts.append(ModelPart(part.model, columns))
     return parts
 
 
@@ -47,7 +41,7 @@ def unchanged_labels(earlier: Contents, examples: EncodedExamples, rules: Rules)
 
     A group is fitted as one, because its labels' scores are compared.
     """
-    if _settings(earlier.rules) != _settings(rules):
+    if _settings(earlier.rules) != _settings(rules) or _forgets(earlier.examples, examples):
         return set()
     old = earlier.examples
     row_of = {digest: row for row, digest in enumerate({*old.digests, *examples.digests})}
@@ -79,6 +73,17 @@ def unchanged_labels(earlier: Contents, examples: EncodedExamples, rules: Rules)
     return unchanged
 
 
+def _forgets(old: EncodedExamples, new: EncodedExamples) -> bool:
+    """Return whether a picture, or a label with examples, is gone.
+
+    Every label was learned with those, so only a new fit leaves no trace of them.
+    """
+    taught = compress(old.table.labels, old.table.present.sum(0) > 0)
+    keeps_labels = set(taught) <= set(new.table.labels)
+    keeps_pictures = list(new.digests[: len(old.digests)]) == list(old.digests)
+    return not (keeps_labels and keeps_pictures)
+
+
 def _settings(rules: Rules) -> tuple[object, ...]:
     """Return the choices that bear on every label."""
     return rules.detail, rules.unusual, rules.false_rejects
@@ -94,11 +99,3 @@ def _boxes(examples: EncodedExamples) -> set[tuple[str, str, Box]]:
         for label, box in row.boxes:
             boxes.add((label, digest, box))
     return boxes
-
-
-def _renumbered(check: Check, new_rows: Mapping[int, int]) -> Check:
-    suspects = []
-    for suspect in check.suspects:
-        if suspect.example in new_rows:
-            suspects.append(suspect._replace(example=new_rows[suspect.example]))
-    return replace(check, suspects=tuple(suspects))
