@@ -15,35 +15,41 @@ T = TypeVar("T")
 
 
 def unit(vectors: Floats) -> Floats:
-    """(..., dim), each of length 1. Zeros stay zeros."""
+    """Return `vectors` (..., dim), each scaled to length 1. Zeros stay zeros."""
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-12)[..., None]
 
 
 def sigmoid(logits: Floats) -> Floats:
+    """Return 1 / (1 + exp(-logits)), computed so that it cannot overflow."""
     return np.exp(-np.logaddexp(0, -logits))
 
 
 def logit(chances: Floats, margin: float = 1e-6) -> Floats:
-    """`margin` keeps the chances off 0 and 1."""
+    """Return the log odds of `chances`, which are first kept `margin` away from 0 and 1."""
     chances = np.clip(chances, margin, 1 - margin)
     return np.log(chances) - np.log1p(-chances)
 
 
 def softmax(logits: Floats, axis: int) -> Floats:
-    powers = np.exp(logits - logits.max(axis, keepdims=True, initial=-np.inf))
+    """Return the softmax of `logits` along `axis`, which may be empty."""
+    largest = logits.max(axis, keepdims=True, initial=-np.inf)
+    powers = np.exp(logits - largest)
     return powers / powers.sum(axis, keepdims=True)
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Floats:
-    """Over the first axis; 0 where there is no weight."""
-    return (values * weights).sum(0) / np.maximum(weights.sum(0), 1e-9)
+    """Return the weighted mean over the first axis, and 0 where there is no weight."""
+    total_weight = np.maximum(weights.sum(0), 1e-9)
+    return (values * weights).sum(0) / total_weight
 
 
 def nest(prefix: str, arrays: Mapping[str, T]) -> dict[str, T]:
+    """Return `arrays` with each key renamed to `prefix.key`."""
     return {f"{prefix}.{key}": value for key, value in arrays.items()}
 
 
 def unnest(prefix: str, arrays: Mapping[str, T]) -> dict[str, T]:
+    """Return the arrays that `nest` put under `prefix`, by their plain keys."""
     start = f"{prefix}."
     return {key.removeprefix(start): arrays[key] for key in arrays if key.startswith(start)}

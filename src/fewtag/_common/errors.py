@@ -12,12 +12,15 @@ class ImageError(FewtagError):
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:
-    """Join items for a message, cutting a long list short."""
+    """Return the items joined for a message, with a long list cut short."""
     words = [str(item) for item in items]
-    rest = f" and {len(words) - most} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    text = ", ".join(words[:most])
+    if len(words) > most:
+        text += f" and {len(words) - most} more"
+    return text
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, short enough to quote in one of ours."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]
+    """Return the start of a library's error, short enough to quote in one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200] if lines else type(error).__name__

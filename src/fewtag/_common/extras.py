@@ -17,4 +17,5 @@ def require(extra: str, purpose: str, module: str | None = None) -> ModuleType:
 
 
 def how_to_install(extra: str) -> str:
+    """Return the sentence that tells a user how to get an extra."""
     return f'In fewtag\'s folder, run: pip install ".[{extra}]"'

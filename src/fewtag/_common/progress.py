@@ -10,10 +10,11 @@ T = TypeVar("T")
 
 
 def silent(activity: str, done: int, total: int) -> None:
-    """The default `Progress`."""
+    """Report nothing. This is the default `Progress`."""
 
 
 def track(items: Sequence[T], activity: str, progress: Progress) -> Iterator[T]:
+    """Yield the items, and tell `progress` how many are done."""
     for done, item in enumerate(items):
         progress(activity, done, len(items))
         yield item

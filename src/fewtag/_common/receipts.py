@@ -16,20 +16,22 @@ _ATTRIBUTE = "user.fewtag.sha256"
 
 
 def record(path: Path, digest: str) -> None:
+    """Note that fewtag wrote `path` with this digest, wherever that can be noted."""
     if sys.platform == "linux":
         with suppress(OSError):
             os.setxattr(path, _ATTRIBUTE, digest.encode())
+    receipt = state_file("written", path)
     with suppress(OSError):
-        (receipt := state_file("written", path)).parent.mkdir(parents=True, exist_ok=True)
+        receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.write_bytes(digest.encode())
 
 
 def recorded(path: Path) -> set[str]:
-    """The digests that fewtag noted when it last wrote `path`. Empty if it never did."""
-    found = []
+    """Return the digests that fewtag noted when it last wrote `path`, if it ever did."""
+    digests = []
     if sys.platform == "linux":
         with suppress(OSError):
-            found.append(os.getxattr(path, _ATTRIBUTE))
+            digests.append(os.getxattr(path, _ATTRIBUTE))
     with suppress(OSError):
-        found.append(state_file("written", path).read_bytes())
-    return {one.decode("ascii", "replace") for one in found}
+        digests.append(state_file("written", path).read_bytes())
+    return {digest.decode("ascii", "replace") for digest in digests}

@@ -18,6 +18,15 @@ from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import replacing
 from fewtag._common.outputs import Output
 
+_SIGNS_OF_DAMAGE = (
+    SafetensorError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
 
 @dataclass(frozen=True)
 class Format:
@@ -32,63 +41,66 @@ class Format:
     checked_from: int | None = None
 
     def output(self, path: Path, force: bool = False, inputs: Iterable[Path | None] = ()) -> Output:
-        """A place for such a file. Unless forced, it replaces only another of its kind."""
+        """Return a place for such a file. Unless forced, it replaces only another of its kind."""
         return Output(path, force, inputs, is_own=self.holds)
 
     def holds(self, path: Path) -> bool:
-        """Whether it is a sound file of this kind, which this release can read."""
+        """Return whether `path` is a sound file of this kind, which this release can read."""
         with suppress(FewtagError), self.open(path):
             return True
         return False
 
     def save(self, place: Path | Output, header: Mapping[str, Any], arrays: Arrays) -> None:
-        """A file that a user names is given as its `output`."""
-        text = json.dumps({"format": self.kind, "version": self.version, **header})
+        """Write a header and arrays as one file. Give a file that a user names as its `output`."""
+        header_text = json.dumps({"format": self.kind, "version": self.version, **header})
         arrays = {key: np.asarray(value, order="C") for key, value in arrays.items()}
-        with place.writing() if isinstance(place, Output) else replacing(place) as scratch:
-            scratch.write_bytes(save(arrays, {"fewtag": text, "sha256": checksum(text, arrays)}))
+        metadata = {"fewtag": header_text, "sha256": checksum(header_text, arrays)}
+        writing = place.writing() if isinstance(place, Output) else replacing(place)
+        with writing as scratch:
+            scratch.write_bytes(save(arrays, metadata))
 
     @contextmanager
     def open(self, path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
         """Yield the header and arrays. A block that trips over them reports a damaged file."""
-        cure = f"Make one with `{self.made_by}`."
         if not path.is_file():
-            raise FewtagError(f"There is no {self.kind} at {path}. {cure}")
+            raise FewtagError(f"There is no {self.kind} at {path}. {self._cure}")
         try:
             with safe_open(path, "np") as file:
-                header = _header(file)
-                if header.get("format") != self.kind:
-                    actual = f" but a {header['format']}" if "format" in header else ""
-                    raise FewtagError(f"{path} is not a fewtag {self.kind}{actual}. {cure}")
-                if header["version"] > self.version:
-                    raise FewtagError(
-                        f"{path} has format version {header['version']}, and this release reads "
-                        f"up to {self.version}. Upgrade fewtag."
-                    )
+                metadata = file.metadata() or {}
+                header = json.loads(metadata.get("fewtag", "{}"))
+                self._check_header(path, header)
                 arrays = {key: file.get_tensor(key) for key in file.offset_keys()}
-                stated = file.metadata().get("sha256")
-                due = self.checked_from is not None and header["version"] >= self.checked_from
-                if (due or stated) and stated != checksum(file.metadata()["fewtag"], arrays):
-                    raise ValueError("its checksum does not match")
+            self._check_checksum(metadata, header["version"], arrays)
             yield header, arrays
-        except (
-            SafetensorError,
-            AttributeError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except _SIGNS_OF_DAMAGE as error:
+            reason = first_line(error)
             raise FewtagError(
-                f"{path} is damaged or is not a fewtag {self.kind} ({first_line(error)}). {cure}"
+                f"{path} is damaged or is not a fewtag {self.kind} ({reason}). {self._cure}"
             ) from error
 
+    @property
+    def _cure(self) -> str:
+        return f"Make one with `{self.made_by}`."
 
-def _header(file: Any) -> dict[str, Any]:
-    return json.loads((file.metadata() or {}).get("fewtag", "{}"))
+    def _check_header(self, path: Path, header: dict[str, Any]) -> None:
+        if header.get("format") != self.kind:
+            actual = f" but a {header['format']}" if "format" in header else ""
+            raise FewtagError(f"{path} is not a fewtag {self.kind}{actual}. {self._cure}")
+        if header["version"] > self.version:
+            raise FewtagError(
+                f"{path} has format version {header['version']}, and this release reads "
+                f"up to {self.version}. Upgrade fewtag."
+            )
+
+    def _check_checksum(self, metadata: dict[str, str], version: int, arrays: Arrays) -> None:
+        stated = metadata.get("sha256")
+        is_required = self.checked_from is not None and version >= self.checked_from
+        if (is_required or stated) and stated != checksum(metadata["fewtag"], arrays):
+            raise ValueError("its checksum does not match")
 
 
 def checksum(header: str, arrays: Arrays) -> str:
+    """Return the SHA-256, in hex, of a header and of each array's name, type, shape and bytes."""
     digest = hashlib.sha256(header.encode())
     for key, array in sorted(arrays.items()):
         digest.update(f"{key} {array.dtype.name} {array.shape}".encode())
@@ -97,9 +109,11 @@ def checksum(header: str, arrays: Arrays) -> str:
 
 
 def digests_to_array(digests: Sequence[str]) -> NDArray[np.uint8]:
-    """(images, 32), from SHA-256 digests in hex."""
-    return np.frombuffer(bytes.fromhex("".join(digests)), np.uint8).reshape(-1, 32)
+    """Return SHA-256 digests in hex as an array of bytes, (images, 32)."""
+    data = bytes.fromhex("".join(digests))
+    return np.frombuffer(data, np.uint8).reshape(-1, 32)
 
 
 def array_to_digests(array: NDArray[np.uint8]) -> list[str]:
+    """Return the digests in hex that an array of bytes, (images, 32), holds."""
     return [row.tobytes().hex() for row in array]

@@ -9,8 +9,13 @@ T = TypeVar("T")
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield the items in lists of `size`. The last may be shorter."""
     remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
+    while True:
+        batch = list(islice(remaining, size))
+        if not batch:
+            return
+        yield batch
 
 
 def one_ahead(items: Iterable[T]) -> Iterator[T]:

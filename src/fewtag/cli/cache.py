@@ -14,6 +14,6 @@ def cache(
     store = Cache()
     if clear:
         store.clear()
-    entries, size = store.usage()
-    limit = store.max_bytes / 1e9
-    typer.echo(f"{store.path}: {entries:,} entries, {size / 1e6:,.1f} MB of at most {limit:g} GB")
+    entry_count, byte_count = store.usage()
+    usage = f"{byte_count / 1e6:,.1f} MB of at most {store.max_bytes / 1e9:g} GB"
+    typer.echo(f"{store.path}: {entry_count:,} entries, {usage}")
