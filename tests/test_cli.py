@@ -227,7 +227,7 @@ def test_a_full_disk_leaves_the_old_tagger(run, shop, tiny, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"File too large: {path}" in said
     assert path.read_bytes() == before
-    assert not list(tmp_path.glob(".*.partial"))
+    assert not list(tmp_path.glob("*.partial"))
 
 
 def test_embed_feeds_the_estimator_and_search_agrees_with_it(run, shop, tiny, tmp_path):

@@ -115,3 +115,52 @@ def test_a_table_outranks_wrapped_folders_unless_it_is_a_result_or_notes(read):
     more = {"tags.csv": "image,labels,score:eel\na.jpg,eel,1\n", "classes.txt": "cat\ndog\n"}
     assert contents(read("train/cat/a.jpg valid/dog/b.jpg", more)) == PETS
     assert read("", {"labels.csv": "image,labels\na.jpg,tabby\n"}).labels == ["tabby"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Data/Images/cat/a.jpg Data/Images/dog/b.jpg Data/Masks/dog/b.png",
+        "images/cat/a.jpg images/dog/b.jpg GT/cat/a.png",
+        "JPEGImages/cat/a.jpg JPEGImages/dog/b.jpg SegmentationClass/a.png",
+        "cat/images/a.jpg cat/masks/a.png dog/images/b.jpg dog/masks/b.jpg",
+        "cat/a.jpg dog/b.jpg Masks/dog/b.png",
+        "train/images/cat/a.jpg train/labels/cat/a.png val/images/dog/b.jpg",
+        "train_images/cat/a.jpg train_images/dog/b.jpg train_masks/cat/a.png",
+        "train/cat/a.jpg train/dog/b.jpg ground_truth/dog/b_mask.png",
+        "cat/a.jpg cat/a_mask.png cat/a_mask_1.png dog/b.jpg dog/b_label.bmp",
+    ],
+)
+def test_masks_are_never_examples(read, names, caplog):
+    assert contents(read(names)) == PETS
+    assert "Not used, being masks" in caplog.text
+
+
+def save_photo(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.effect_noise((16, 16), 60).save(path)
+
+
+@pytest.mark.parametrize("name", ["masks/a.png", "cat/a.png", "cat/gt/a.png"])
+def test_a_mask_that_its_place_does_not_give_away_is_known_by_its_look(read, tmp_path, name):
+    mask = Image.new("L", (16, 16))
+    mask.paste(255, (4, 4, 9, 9))
+    (tmp_path / "ds" / name).parent.mkdir(parents=True)
+    mask.save(tmp_path / "ds" / name)
+    assert contents(read("cat/a.jpg dog/b.jpg")) == PETS
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "masks/1.png hats/1.png",
+        "with_mask/1.png without_mask/1.png",
+        "train/mask/1.png train/no_mask/1.png test/mask/2.png",
+        "ground_truth/cat/1.png ground_truth/dog/1.png",
+        "cat/1.jpg cat/1.png dog/2.jpg dog/2_mask.jpg",
+    ],
+)
+def test_pictures_of_masks_are_examples(tmp_path, names):
+    for name in names.split():
+        save_photo(tmp_path / "ds" / name)
+    assert len(read_labels(tmp_path / "ds").rows) == len(names.split())

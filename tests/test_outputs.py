@@ -1,7 +1,9 @@
 """No command destroys bytes that fewtag did not write, and a failed write costs nothing."""
 
+import errno
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from pictures import full_disk, put, snapshot, write_table
@@ -111,3 +113,63 @@ def test_a_full_disk_is_an_error_and_the_old_file_is_intact(run, work, name, roo
     assert f"too large: {name}" in said
     assert snapshot(work) == before
     run("convert", table, "--out", name)
+
+
+EVERY_KIND = [f"--out {name}" for name in NAMES] + ["--to links --out o", "--to xmp", "--to txt"]
+
+
+@pytest.mark.parametrize("writing", EVERY_KIND)
+def test_a_run_that_could_read_no_picture_fails_and_keeps_the_old_result(
+    run, shop, tiny, work, writing
+):
+    (work / "photos").mkdir()
+    photos = [shutil.copy(shop.photos / name, work / "photos") for name in ("001.png", "002.png")]
+    command = ("tag", "photos", "--examples", shop.examples, "--encoder", tiny, *writing.split())
+    run(*command)
+    put(work, dict.fromkeys(photos, "<html>"))
+    before = snapshot(work)
+    assert "No picture could be read" in run(*command, code=1).err
+    assert snapshot(work) == before
+
+
+@pytest.mark.parametrize("name", [*NAMES, "o.config.xml"])
+def test_a_result_that_is_open_in_excel_is_kept_and_so_is_the_new_one(run, work, monkeypatch, name):
+    out = name.replace("config.xml", "json")
+    run("convert", "t.csv", "--out", out)
+    before = snapshot(work)
+    replace = os.replace
+
+    def as_on_windows(source, target):
+        if Path(target).name == name:
+            raise PermissionError(errno.EACCES, "Access is denied", str(source))
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    write_table(work / "t.csv", [("a.jpg", "owl")])
+    said = run("convert", "t.csv", "--out", out, code=1).err
+    spare = work / Path(name).with_stem(f"{Path(name).stem}-2")
+    assert "open in another program" in said
+    assert spare.name in said
+    assert "owl" in spare.read_text()
+    assert (work / name).read_bytes() == before[name]
+    assert not list(work.glob("*.partial"))
+
+
+@pytest.mark.parametrize("writing", EVERY_KIND)
+def test_nothing_is_renamed_from_a_dot_name_which_samba_would_keep_hidden(
+    run, work, monkeypatch, writing
+):
+    sources = []
+
+    def watched(rename):
+        def call(source, target):
+            sources.append(Path(source).name)
+            rename(source, target)
+
+        return call
+
+    monkeypatch.setattr(os, "replace", watched(os.replace))
+    monkeypatch.setattr(os, "rename", watched(os.rename))
+    run("convert", "t.csv", *writing.split())
+    assert sources
+    assert not [name for name in sources if name.startswith(".")]

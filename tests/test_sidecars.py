@@ -8,7 +8,10 @@ import pytest
 from pictures import contents, put, snapshot, write_dng, write_table, xmp_packet
 from PIL import Image
 
+from fewtag._common.errors import FewtagError
 from fewtag.formats.registry import read_labels
+from fewtag.formats.sidecars.finder import Finder
+from fewtag.formats.sidecars.txt import TextSidecar
 
 THEIRS = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -121,7 +124,7 @@ DARKTABLE = xmp_packet(
 
 def write(run, album, kind, **tags):
     """Convert a table with these tags for these pictures."""
-    rows = [(next(album.glob(f"{stem}.[jJ]*")), cell) for stem, cell in tags.items()]
+    rows = [(album / f"{stem}.jpg", cell) for stem, cell in tags.items()]
     table = write_table(album.parent / "t.csv", rows)
     return run("convert", table, "--to", kind, "--read", "separator=;").err
 
@@ -262,3 +265,72 @@ def test_answers_copied_into_sidecars_do_not_outrank_where_they_came_from(run, a
     run("convert", album, "--to", kind)
     write_table(album / "labels.csv", [("a.jpg", "dog")])
     assert contents(read_labels(album)) == {"a.jpg": {"dog"}}
+
+
+@pytest.mark.parametrize("kind", ["txt", "xmp"])
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("long_hair", "long hair"), ("Long hair", "long_hair")]
+)
+def test_an_underscore_and_a_space_spell_one_tag(run, album, kind, theirs, ours):
+    path = (
+        put(album, {f"a.{kind}": theirs if kind == "txt" else xmp_packet([theirs])}) / f"a.{kind}"
+    )
+    before = path.read_bytes()
+    write(run, album, kind, a=ours, b=ours)
+    assert path.read_bytes() == before
+    assert contents(read_labels(album)) == {"a.jpg": {theirs}, "b.jpg": {theirs}}
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["café", "猫"], "utf-8"),
+        (["Żółw"], "utf-8"),
+        (["кошка", "собака"], "cp1251"),
+        (["Käfer", "Blüte"], "cp1252"),
+    ],
+)
+def test_iptc_keywords_without_a_marker_keep_their_letters(run, album, exiftool, words, encoding):
+    charset = "UTF8" if encoding == "utf-8" else encoding
+    keywords = [f"-IPTC:Keywords={word}" for word in words]
+    exiftool("-charset", f"iptc={charset}", *keywords, album / "a.jpg")
+    assert words[0].encode(encoding) in (album / "a.jpg").read_bytes()
+    assert contents(read_labels(album)) == {"a.jpg": set(words)}
+    write(run, album, "xmp", a="dog")
+    assert lists_of(exiftool, album / "a.jpg.xmp")[0] == [*words, "dog"]
+
+
+@pytest.mark.parametrize(
+    ("data", "tags"),
+    [
+        ("кошка, собака".encode("cp1251"), {"кошка", "собака"}),
+        ("猫の写真, 動物".encode("cp932"), {"猫の写真", "動物"}),
+        ("\ufeffcat, 猫".encode("utf-16-be"), {"cat", "猫"}),
+        ("狗\uff0c猫".encode(), {"狗", "猫"}),
+    ],
+)
+def test_txt_reads_other_scripts(run, album, data, tags):
+    put(album, {"a.txt": data})
+    write(run, album, "txt", a="dog")
+    assert (album / "a.txt").read_bytes().startswith(data)
+    assert contents(read_labels(album)) == {"a.jpg": {*tags, "dog"}}
+
+
+def test_txt_names_its_code_page_and_takes_another(run, album):
+    put(album, {"a.txt": "Käfer".encode("cp1252")})
+    assert "--read encoding=" in run("convert", album).err
+    assert "Kдfer" in run("convert", album, "--read", "encoding=cp1251").out
+
+
+def test_plain_ascii_goes_on_as_utf8(run, album):
+    put(album, {"a.txt": "cat"})
+    write(run, album, "txt", a="café")
+    assert (album / "a.txt").read_bytes() == "cat, café".encode()
+
+
+def test_two_spellings_of_a_name_are_one_picture_on_a_disk_that_ignores_case(album):
+    (album / "a.JPG").hardlink_to(album / "a.jpg")
+    assert Finder(TextSidecar).place(album / "a.JPG") == album / "a.txt"
+    shutil.copy(album / "b.jpg", album / "b.JPG")
+    with pytest.raises(FewtagError, match="could belong"):
+        Finder(TextSidecar).place(album / "b.JPG")

@@ -26,8 +26,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
-    """An empty hidden file that is gone afterwards. An error in writing it names `path`."""
-    scratch = scratch_name(path)
+    """Yield an empty file that is gone afterwards. An error in writing it names `path`."""
+    # Samba marks a file as hidden if its name starts with a dot, and a rename keeps the mark.
+    scratch = real(path).with_name(f"fewtag-{uuid.uuid4().hex}.partial")
     scratch.parent.mkdir(parents=True, exist_ok=True)
     try:
         scratch.touch()
@@ -36,17 +37,14 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        if error.errno and str(error.filename or scratch) == str(scratch):
+        names_another_file = error.filename and str(error.filename) != str(scratch)
+        if error.errno and not names_another_file:
             error.filename = str(path)
         raise
 
 
-def scratch_name(path: Path) -> Path:
-    return real(path).with_name(f".{uuid.uuid4().hex}.partial")
-
-
 def move_into_place(scratch: Path, path: Path) -> None:
-    """All of the new bytes or none, with the old file's permissions. A link stays a link."""
+    """Replace `path` by `scratch` in one step. Permissions are kept, and a link stays a link."""
     with scratch.open("rb+") as file:
         os.fsync(file.fileno())
     if path.exists():
@@ -55,10 +53,16 @@ def move_into_place(scratch: Path, path: Path) -> None:
 
 
 def real(path: Path) -> Path:
-    """`path.resolve()`, which before Python 3.13 raises on a link to itself."""
+    """Return `path.resolve()`, which before Python 3.13 raises on a link to itself."""
     return Path(os.path.realpath(path))
 
 
+def state_folder() -> Path:
+    """Return where fewtag keeps notes on the user's files. Unlike the cache, it is not cleared."""
+    return user_state_path("fewtag")
+
+
 def state_file(topic: str, about: Path) -> Path:
-    """A file of fewtag's about one of the user's. Unlike the cache, its folder is never cleared."""
-    return user_state_path("fewtag") / topic / hashlib.sha256(os.fsencode(real(about))).hexdigest()
+    """Return the place for a note on the user's file or folder `about`."""
+    name = hashlib.sha256(os.fsencode(real(about))).hexdigest()
+    return state_folder() / topic / name

@@ -1,6 +1,7 @@
 """`fewtag convert` and `fewtag undo`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,24 +33,23 @@ def convert(
     from fewtag.formats.locate import folder_of, locate_images
     from fewtag.formats.reading import Reading
     from fewtag.formats.registry import read_labels, scored_results
-    from fewtag.images.collection import collect
 
     reading = Reading.of(options.pairs(read, "--read"))
-    wanted = out or to or dry_run
-    destination = (
-        Destination.choose(out, to, dry_run, label_files(source, reading), force)
-        if wanted
-        else None
-    )
+    destination = None
+    if out or to or dry_run:
+        destination = Destination.choose(out, to, dry_run, label_files(source, reading), force)
     table = read_labels(source, reading)
-    others = (file for place in images or [] for file in collect(place).files())
-    table = locate_images(table, folder_of(source), others, reading.missing or "keep")
+    table = locate_images(table, folder_of(source), _files_in(images), reading.missing or "keep")
     table = measured(table)
     if destination is None:
         _show(table)
         return
-    results = scored_results(source, table)
-    changes = destination.write(*results) if results else destination.write_table(table)
+    scored = scored_results(source, table, reading.encoding)
+    if scored:
+        labels, results = scored
+        changes = destination.write(labels, results)
+    else:
+        changes = destination.write_table(table)
     say(str(changes) if changes else f"Wrote {out}.")
 
 
@@ -58,23 +58,37 @@ def undo(
     dry_run: options.DryRun = False,
 ) -> None:
     """Remove the tags that fewtag added to sidecars, and no others."""
-    from fewtag.formats.sidecars import writer
+    from fewtag.formats.sidecars.undo import undo as undo_below
 
-    say(str(writer.undo(images, dry_run)))
+    say(str(undo_below(images, dry_run)))
+
+
+def _files_in(places: list[Path] | None) -> Iterator[Path]:
+    """Yield the picture files of each place. A place is not walked until they are needed."""
+    from fewtag.images.collection import collect
+
+    for place in places or []:
+        yield from collect(place).files()
 
 
 def _show(table: "LabelTable") -> None:
+    """Print how many answers of each kind every label has, and its boxes if there are any."""
     from fewtag.labels.names import label_key
     from fewtag.labels.table import Answer
 
-    yes, unknown = (table.answers == one for one in (Answer.YES, Answer.UNKNOWN))
-    columns = {
-        "label": table.labels,
-        "yes": yes.sum(0),
-        "no": (~yes & ~unknown).sum(0),
-        "unknown": unknown.sum(0),
-    }
-    if boxes := Counter(label_key(name) for row in table.rows for name, _ in row.boxes):
-        columns["boxes"] = [boxes[label_key(label)] for label in table.labels]
-    rows = zip(*columns.values(), strict=True)
-    print_table(list(columns), ([str(cell) for cell in row] for row in rows))
+    box_counts: Counter[str] = Counter()
+    for row in table.rows:
+        box_counts.update(label_key(label) for label, _ in row.boxes)
+    headings = ["label", "yes", "no", "unknown"]
+    if box_counts:
+        headings.append("boxes")
+
+    lines = []
+    for label, answers in zip(table.labels, table.answers.T, strict=True):
+        yes_count = (answers == Answer.YES).sum()
+        unknown_count = (answers == Answer.UNKNOWN).sum()
+        counts = [yes_count, len(answers) - yes_count - unknown_count, unknown_count]
+        if box_counts:
+            counts.append(box_counts[label_key(label)])
+        lines.append([label, *map(str, counts)])
+    print_table(headings, lines)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from itertools import compress
 from pathlib import Path
@@ -11,12 +11,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from fewtag._common.errors import FewtagError
-from fewtag._common.outputs import LinkFolder, Output
+from fewtag._common.outputs import Output
+from fewtag.formats.links import LinkFolder
 from fewtag.labels.results import Result
 from fewtag.labels.table import Answer, LabelTable
 
 if TYPE_CHECKING:
-    from fewtag.formats.sidecars.writer import Changes
+    from fewtag.formats.sidecars.changes import Changes
 
 log = logging.getLogger(__name__)
 SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "label-studio": ".json", "cvat": ".xml"}
@@ -32,12 +33,16 @@ _MODULES = {
 
 @dataclass(frozen=True)
 class Destination:
-    """`out` is None for sidecars, which go beside the images."""
+    """Where tags go: to a file, to a folder of links, or else to sidecars beside the pictures.
+
+    `config` is the second file that Label Studio needs.
+    """
 
     kind: str
-    out: Path | None
+    file: Output | None = None
+    config: Output | None = None
+    links: LinkFolder | None = None
     dry_run: bool = False
-    _outputs: Sequence[Output | LinkFolder] = ()
 
     @classmethod
     def choose(
@@ -48,17 +53,12 @@ class Destination:
         inputs: Iterable[Path | None] = (),
         force: bool = False,
     ) -> "Destination":
-        """Refuses, before any long work, what cannot or must not be written."""
-        by_suffix = {suffix: kind for kind, suffix in SUFFIXES.items()}
-        kind = to.lower() if to else by_suffix.get(out.suffix.lower()) if out else None
-        if to and kind not in KINDS:
-            raise FewtagError(
-                f"There is no format {to!r} to write. Choose from {', '.join(KINDS)}."
-            )
+        """Return what `--out` and `--to` name. What cannot be written is refused right away."""
+        kind = _kind_of(out, to)
         if kind in ("xmp", "txt"):
             if out:
                 raise FewtagError("Sidecars go beside the pictures. Leave --out out.")
-            return cls(kind, None, dry_run)
+            return cls(kind, dry_run=dry_run)
         if out is None:
             raise FewtagError("Say where the tags go: --out FILE, or --to xmp or txt for sidecars.")
         if kind is None:
@@ -68,66 +68,113 @@ class Destination:
         if dry_run:
             raise FewtagError("--dry-run goes with --to xmp or --to txt.")
         if kind == "links":
-            return cls(kind, out, False, [LinkFolder(out, force, inputs)])
+            return cls(kind, links=LinkFolder(out, force, inputs))
         if out.suffix.lower() != SUFFIXES[kind]:
             raise FewtagError(f"A {kind} file ends in {SUFFIXES[kind]}. Give --out such a name.")
         inputs = list(inputs)
-        paths = (out, _writer(kind).config_path(out)) if kind == "label-studio" else (out,)
-        return cls(kind, out, False, [Output(path, force, inputs) for path in paths])
+        file = Output(out, force, inputs)
+        if kind == "label-studio":
+            return cls(kind, file, config=Output(_writer(kind).config_path(out), force, inputs))
+        return cls(kind, file)
 
     def write(self, labels: Sequence[str], results: Iterable[Result]) -> "Changes | None":
-        """Returns the changes to sidecars, if that is what it wrote."""
-        if self.out is None:
-            from fewtag.formats.sidecars.writer import add_tags
-
-            return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
-        with self._writing() as scratch:
-            if self.kind == "links":
-                from fewtag.formats.folders import write_links
-
-                write_links(scratch, labels, results)
-            else:
+        """Write a run's results, and return the changes to sidecars if that is what it wrote."""
+        results = failing_if_none_read(results)
+        if self.file:
+            with self._writing(self.file) as scratch:
                 _writer(self.kind).write_results(scratch, labels, results)
-        return None
+            return None
+        results = map(_with_answers_named, results)
+        if self.links:
+            self.links.write(labels, results)
+            return None
+        from fewtag.formats.sidecars.writer import add_tags
+
+        return add_tags("xmp" if self.kind == "xmp" else "txt", labels, results, self.dry_run)
 
     def write_table(self, table: LabelTable) -> "Changes | None":
-        known = table.answers != Answer.UNKNOWN
-        if self.kind not in ("csv", "jsonl") and not known.all():
+        """Write a person's labels, and return what `write` does."""
+        has_unknown = (table.answers == Answer.UNKNOWN).any(axis=1)
+        if self.kind not in ("csv", "jsonl") and has_unknown.any():
             log.warning(
                 "%s cannot say 'unknown', which %d images need. CSV and JSON Lines can.",
                 self.kind,
-                (~known.all(1)).sum(),
+                has_unknown.sum(),
             )
-        if self.kind in _MODULES:
-            with self._writing() as scratch:
+        if self.file:
+            with self._writing(self.file) as scratch:
                 _writer(self.kind).write_table(scratch, table)
             return None
         if any(row.boxes for row in table.rows):
             log.warning("%s cannot hold boxes, so they are left out.", self.kind)
-        results = (
-            Result(
-                row.image,
-                list(compress(table.labels, yes)),
-                source="given",
-                answered=list(compress(table.labels, answered)),
-            )
-            for row, yes, answered in zip(table.rows, table.present, known, strict=True)
-            if answered.any()
-        )
-        return self.write(table.labels, results)
+        return self.write(table.labels, _as_results(table))
 
     @contextmanager
-    def _writing(self) -> Iterator[Path]:
-        with self._outputs[0].writing() as scratch:
-            if self.kind != "label-studio":
+    def _writing(self, file: Output) -> Iterator[Path]:
+        """Yield the scratch file for the writer, and put all that it wrote into place."""
+        with file.writing() as scratch:
+            if not self.config:
                 yield scratch
                 return
+            config_scratch = _writer(self.kind).config_path(scratch)
             try:
                 yield scratch
-                with self._outputs[1].writing() as config:
-                    _writer(self.kind).config_path(scratch).replace(config)
+                config_bytes = config_scratch.read_bytes()
             finally:
-                _writer(self.kind).config_path(scratch).unlink(missing_ok=True)
+                config_scratch.unlink(missing_ok=True)
+        # Second, so that trouble with it cannot cost the result.
+        self.config.write_bytes(config_bytes)
+
+
+def failing_if_none_read(results: Iterable[Result]) -> Iterator[Result]:
+    """Yield the results, and raise at their end if no picture could be read.
+
+    A writer that consumes them then fails before it has replaced anything.
+    """
+    first_failure = None
+    any_read = False
+    for result in results:
+        if not result.error:
+            any_read = True
+        elif first_failure is None:
+            first_failure = f"{result.image}: {result.error}"
+        yield result
+    if first_failure and not any_read:
+        raise FewtagError(f"No picture could be read, so nothing was written. {first_failure}.")
+
+
+def _with_answers_named(result: Result) -> Result:
+    """Return the result with all that a person said, in any way, under `answered`."""
+    answered = result.answered
+    if result.source == "given" and not answered:
+        answered = result.labels  # A label that it leaves out is no firm no.
+    return replace(result, answered=answered + result.corrected)
+
+
+def _as_results(table: LabelTable) -> Iterator[Result]:
+    """Yield a result for each row that says anything.
+
+    A label that a row merely leaves out scores 0, but is not answered: it is no firm no.
+    """
+    for row, answers in zip(table.rows, table.answers, strict=True):
+        present = list(compress(table.labels, answers == Answer.YES))
+        answered = list(compress(table.labels, answers >= Answer.NO))
+        scores = dict.fromkeys(compress(table.labels, answers != Answer.UNKNOWN), 0.0)
+        scores.update(dict.fromkeys(present, 1.0))
+        if scores:
+            yield Result(row.image, present, scores, source="given", answered=answered)
+
+
+def _kind_of(out: Path | None, to: str | None) -> str | None:
+    if to:
+        if to.lower() not in KINDS:
+            choices = ", ".join(KINDS)
+            raise FewtagError(f"There is no format {to!r} to write. Choose from {choices}.")
+        return to.lower()
+    for kind, suffix in SUFFIXES.items():
+        if out and out.suffix.lower() == suffix:
+            return kind
+    return None
 
 
 def _writer(kind: str) -> ModuleType:

@@ -14,8 +14,9 @@ from fewtag.formats.layouts import (
     several_files_error,
 )
 from fewtag.formats.reading import Reading
-from fewtag.formats.sidecars.base import Finder
-from fewtag.formats.sidecars.reader import KINDS, has_tags
+from fewtag.formats.sidecars.finder import Finder
+from fewtag.formats.sidecars.reader import has_tags
+from fewtag.formats.sidecars.record import KINDS
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.tables.files import read_sheet
 from fewtag.formats.text import NoLabelsError, read_text

@@ -44,7 +44,7 @@ def _read_sheet(path: Path, reading: Reading) -> LabelTable:
 
 
 def _read_sidecars(kind: str, root: Path, reading: Reading) -> LabelTable:
-    return sidecars.read_table(root, kind, keep_guesses=reading.guesses == "keep")
+    return sidecars.read_table(root, kind, reading.guesses == "keep", reading.encoding)
 
 
 _READERS = {

@@ -1,164 +1,220 @@
-"""The hidden file in each folder that says which part of each sidecar is fewtag's.
+"""The hidden file in each folder that holds the record of each sidecar, one on a line.
 
-A sidecar and its line change as one. The new bytes go to a scratch file, the line that names it
+A sidecar and its record change as one. The new bytes go to a scratch file, the line that names it
 is appended, and the scratch file is renamed. A line counts only if its scratch file is gone.
 """
 
-import json
 import logging
 import os
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import move_into_place, real
 from fewtag._common.locks import folder_lock
-from fewtag.formats.sidecars.base import Traces
+from fewtag.formats.sidecars import moves
+from fewtag.formats.sidecars.base import read_sidecar
+from fewtag.formats.sidecars.migration import OldLine, migrated
+from fewtag.formats.sidecars.record import DAMAGE, VERSION, Record, parse_fields, picture_digest
 
 log = logging.getLogger(__name__)
 JOURNAL = ".fewtag-added.jsonl"
-VERSION = 2
-_SCRATCH = ".fewtag-{}.partial"
-# Version 1 appended to a line that a full disk had cut short.
+# No dot in front, or a sidecar on Samba would stay hidden after its rename.
+_SCRATCH = "fewtag-sidecar-{}.partial"
+# A line that a full disk cut short may run into the next.
 _LINE_START = re.compile(rb'\n|(?=\{"version")')
-Kind = Literal["txt", "xmp"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Addition:
-    """One line: all that fewtag has in one sidecar. docs/sidecars.md explains the fields."""
-
-    version: int = VERSION
-    kind: Kind
-    sidecar: str
-    image: str
-    tags: list[str]
-    created: bool
-    guessed: list[str] = field(default_factory=list)
-    answers: list[str] = field(default_factory=list)
-    rejected: list[str] = field(default_factory=list)
-    traces: Traces | None = None
-    sha256: str = ""
-    before: str = ""
-    scratch: str = ""
+_TAIL_BYTES = 100
+_MOST_LINES_PER_RECORD = 3
 
 
 class Journal:
-    """One folder's journal. Use it only inside `locked`."""
+    """One folder's journal. Use it only inside `locked`.
+
+    It keeps the latest record for each pair of a sidecar's name and a picture's content, since
+    after a rename, one name stands for another picture.
+    """
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.path = folder / JOURNAL
-        self._forget()
+        self._reset()
 
     @contextmanager
-    def locked(self) -> Iterator[dict[str, Addition]]:
-        """Keep other runs out, and yield each sidecar's latest line by its name."""
-        with folder_lock(self.path.parent):
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out of the folder, and read what they have written."""
+        with folder_lock(self.folder):
             self._catch_up()
-            yield self._latest
+            yield
 
-    def commit(self, line: Addition, old: bytes | None, new: bytes | None) -> None:
-        """Change the sidecar from `old` to `new`, where None is no file, and note `line`."""
-        path = self.path.with_name(line.sidecar)
-        line = replace(line, scratch=uuid.uuid4().hex)
-        scratch = self._scratch(line)
-        self._catch_up()
-        with self.path.open("ab", buffering=0) as journal:
-            size = journal.tell()
-            try:
-                if new is not None and new != old:
-                    scratch.write_bytes(new)
-                elif new is None and old is not None:
-                    path.unlink()
-                text = memoryview(b"\n" * (size > 0 and self._last[-1:] != b"\n") + _encoded(line))
-                while text:
-                    text = text[journal.write(text) :]
-                os.fsync(journal.fileno())
-                if new is not None and new != old:
-                    if (path.read_bytes() if path.exists() else None) != old:
-                        raise FewtagError(f"{path} was saved by another program just now.")
-                    move_into_place(scratch, path)
-            except BaseException as error:
-                if scratch.exists() or isinstance(error, OSError):
-                    journal.truncate(size)  # First, since without the scratch file it would count.
-                    scratch.unlink(missing_ok=True)
-                    if not size:
-                        self.path.unlink()
-                if isinstance(error, OSError):
-                    error.filename = str(path)
-                raise
-        if self._lines > 3 * len(self._latest):
-            self._catch_up()
-            self.keep_only(list(self._latest.values()))
+    def is_empty(self) -> bool:
+        """Return whether it has no record."""
+        return not self._records
 
-    def keep_only(self, lines: list[Addition]) -> None:
-        """Write the journal anew, and clear away what killed runs left."""
+    def records(self) -> list[Record]:
+        """Return all records, the oldest first."""
+        return list(self._records.values())
+
+    def records_named(self, sidecar_name: str) -> list[Record]:
+        """Return the records that were written for a sidecar of this name, the newest first."""
+        keys = reversed(self._keys_by_name.get(sidecar_name, []))
+        return [self._records[key] for key in dict.fromkeys(keys)]
+
+    def records_of(self, picture: str) -> list[Record]:
+        """Return the records of the pictures with this digest, the newest first."""
+        keys = reversed(self._keys_by_picture.get(picture, []))
+        return [self._records[key] for key in dict.fromkeys(keys)]
+
+    def note(self, record: Record) -> None:
+        """Add the record of a sidecar that stays as it is."""
+        with self._appending(record) as scratch:
+            self._append(record, scratch)
+        self._finish(record)
+
+    def commit(self, record: Record, old: bytes | None, new: bytes | None) -> None:
+        """Change the sidecar from `old` to `new`, where None is no file, and add its record."""
+        path = self.folder / record.sidecar
+        with self._appending(record) as scratch:
+            if new is None:
+                path.unlink(missing_ok=True)
+                self._append(record, scratch)
+            else:
+                scratch.write_bytes(new)
+                record = record.with_state_of(scratch)
+                self._append(record, scratch)
+                if read_sidecar(path) != old:
+                    raise FewtagError(f"{path} was saved by another program just now.")
+                move_into_place(scratch, path)
+        self._finish(record)
+
+    def rewrite(self, records: list[Record]) -> None:
+        """Write the journal anew with these records, and clear away what killed runs left."""
+        lines = []
+        for record in records:
+            picture = record.picture or picture_digest(self.folder / record.image)
+            lines.append(replace(record, picture=picture).to_json() + b"\n")
         if lines:
-            scratch = self.path.with_name(_SCRATCH.format(uuid.uuid4().hex))
-            scratch.write_bytes(b"".join(map(_encoded, lines)))
+            scratch = self.folder / _SCRATCH.format(uuid.uuid4().hex)
+            scratch.write_bytes(b"".join(lines))
             move_into_place(scratch, self.path)
         else:
             self.path.unlink(missing_ok=True)
-        for stray in self.path.parent.glob(_SCRATCH.format("*")):
-            stray.unlink()
-        self._forget()
+        for pattern in (_SCRATCH.format("*"), ".fewtag-*.partial"):
+            for stray in self.folder.glob(pattern):
+                if stray.is_file():
+                    stray.unlink()
+        self._reset()
+        self._catch_up()
 
-    def _forget(self) -> None:
-        self._latest: dict[str, Addition] = {}
-        self._lines, self._size, self._last = 0, 0, b""
+    @contextmanager
+    def _appending(self, record: Record) -> Iterator[Path]:
+        """Yield a scratch path for the record's sidecar. If the block fails, its line goes."""
+        if self._has_old_lines:
+            self.rewrite(self.records())
+        path = self.folder / record.sidecar
+        scratch = real(path).with_name(_SCRATCH.format(uuid.uuid4().hex))
+        try:
+            yield scratch
+        except BaseException as error:
+            if scratch.exists() or isinstance(error, OSError):
+                self._drop_new_line()  # First, since without the scratch file it would count.
+                scratch.unlink(missing_ok=True)
+            if isinstance(error, OSError):
+                error.filename = str(path)
+            raise
+
+    def _append(self, record: Record, scratch: Path) -> None:
+        line = replace(record, scratch=scratch.name).to_json() + b"\n"
+        if self._size and not self._tail.endswith(b"\n"):
+            line = b"\n" + line
+        with self.path.open("ab") as file:
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _drop_new_line(self) -> None:
+        # The journal is closed by now. Windows could not remove it otherwise.
+        if not self._size:
+            self.path.unlink(missing_ok=True)
+        elif self.path.stat().st_size > self._size:
+            os.truncate(self.path, self._size)
+
+    def _finish(self, record: Record) -> None:
+        moves.remember(record)
+        self._catch_up()
+        if self._line_count > _MOST_LINES_PER_RECORD * len(self._records):
+            self.rewrite(self.records())
+
+    def _reset(self) -> None:
+        self._records: dict[tuple[str, str], Record] = {}
+        self._keys_by_name: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._keys_by_picture: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._has_old_lines = False
+        self._line_count = 0
+        self._size = 0
+        self._tail = b""
 
     def _catch_up(self) -> None:
-        """Read what was appended since. Lines are unique, so a rewritten journal shows."""
+        """Read what was appended since the last time."""
         if not os.path.lexists(self.path):
-            self._forget()
+            self._reset()
             return
         if self.path.is_symlink() or not self.path.is_file():
             raise FewtagError(f"{self.path} is not a plain file. Move it away.")
         with self.path.open("rb") as file:
-            file.seek(self._size - len(self._last))
-            if file.read(len(self._last)) != self._last:
-                self._forget()
+            # Each line ends in a unique name, so a journal that was written anew shows here.
+            file.seek(self._size - len(self._tail))
+            if file.read(len(self._tail)) != self._tail:
+                self._reset()
                 file.seek(0)
             data = file.read()
-        for text in filter(bytes.strip, _LINE_START.split(data)):
-            self._take(text)
-        self._size, self._last = self._size + len(data), (self._last + data)[-100:]
 
-    def _take(self, text: bytes) -> None:
+        old_lines = []
+        for text in _LINE_START.split(data):
+            line = self._parsed(text) if text.strip() else None
+            if isinstance(line, OldLine):
+                old_lines.append(line)
+            elif line and not self._was_interrupted(line):
+                self._add(line)
+        if old_lines:
+            self._has_old_lines = True
+            for record in migrated(self.path, old_lines):
+                self._add(record)
+        self._size += len(data)
+        self._tail = (self._tail + data)[-_TAIL_BYTES:]
+
+    def _parsed(self, text: bytes) -> Record | OldLine | None:
         try:
-            fields = json.loads(text)
-            if fields["version"] > VERSION:
-                raise FewtagError(f"{self.path} was written by a later release. Upgrade fewtag.")
-            line = msgspec.convert(fields, Addition)
+            fields = parse_fields(text, self.path)
+            line: Record | OldLine
+            if fields["version"] == VERSION:
+                line = msgspec.convert(fields, Record)
+            else:
+                line = msgspec.convert(fields, OldLine)
+            # `with_name` refuses a path, so a journal cannot reach into other folders.
             if self.path.with_name(line.sidecar).suffix.lower() != f".{line.kind}":
                 raise ValueError("it names no sidecar")
-            is_void = bool(line.scratch) and os.path.lexists(self._scratch(line))
-        except (KeyError, RecursionError, TypeError, ValueError):
+            if "\0" in line.sidecar + line.image:
+                raise ValueError("it names no file")
+        except DAMAGE:
             log.warning("Skipped a line of %s that is cut short or damaged.", self.path)
-            return
-        self._lines += 1
-        if line.version == 1:
-            line = _upgraded(line, self._latest.get(line.sidecar))
-        if not is_void:
-            self._latest[line.sidecar] = line
+            return None
+        return line
 
-    def _scratch(self, line: Addition) -> Path:
-        return real(self.path.with_name(line.sidecar)).with_name(_SCRATCH.format(line.scratch))
+    def _was_interrupted(self, record: Record) -> bool:
+        scratch = real(self.folder / record.sidecar).parent / record.scratch
+        return bool(record.scratch) and os.path.lexists(scratch)
 
-
-def _upgraded(line: Addition, earlier: Addition | None) -> Addition:
-    """In version 1 the lines of a sidecar add up, and guesses are not told from answers."""
-    tags = list(dict.fromkeys([*(earlier.tags if earlier else []), *line.tags]))
-    created = line.created or bool(earlier and earlier.created)
-    return replace(line, version=VERSION, tags=tags, guessed=tags, created=created)
-
-
-def _encoded(line: Addition) -> bytes:
-    return json.dumps(vars(line)).encode() + b"\n"
+    def _add(self, record: Record) -> None:
+        key = (record.sidecar, record.picture)
+        self._records.pop(key, None)  # So that it goes to the end.
+        self._records[key] = record
+        self._keys_by_name[record.sidecar].append(key)
+        self._keys_by_picture[record.picture].append(key)
+        self._line_count += 1

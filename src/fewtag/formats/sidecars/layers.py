@@ -1,111 +1,155 @@
 """A sidecar as two layers: what people and their tools wrote, and fewtag's tags on top."""
 
 import base64
-import hashlib
 import zlib
-from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
+from dataclasses import replace
+from functools import cached_property
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.sidecars.base import MAX_SIDECAR_BYTES, Sidecar, read_sidecar
+from fewtag.formats.sidecars.base import (
+    MAX_SIDECAR_BYTES,
+    Sidecar,
+    Traces,
+    among,
+    distinct,
+    without,
+)
 from fewtag.formats.sidecars.embedded import embedded_keywords
-from fewtag.formats.sidecars.journal import Addition, Kind
-from fewtag.formats.sidecars.packet import keyword_key
-from fewtag.formats.sidecars.txt import TextSidecar
+from fewtag.formats.sidecars.ownership import SidecarFile
+from fewtag.formats.sidecars.packet import not_covered
+from fewtag.formats.sidecars.record import KINDS, Layer, Record, sidecar_digest
 from fewtag.formats.sidecars.xmp import XmpSidecar
 
-KINDS: dict[str, type[Sidecar]] = {"txt": TextSidecar, "xmp": XmpSidecar}
 
+class LayeredSidecar:
+    """One sidecar, taken apart with its record.
 
-class Layers:
-    """One sidecar as it is now, taken apart with its journal line. `images` share it.
-
-    `theirs` is the file without fewtag's tags, or None if that leaves no file. `ours` are those
-    tags, `answers` the ones among them that a person gave, and `rejected` those a person deleted.
+    `theirs` is the file without fewtag's tags, or None if that leaves no file. `layer` is fewtag's
+    part as it stands after a person's edits. `warn` and `encoding` are for reading keywords.
     """
 
-    def __init__(
-        self,
-        kind: Kind,
-        path: Path,
-        images: Sequence[Path],
-        line: Addition | None,
-        warn: bool = False,
-    ) -> None:
-        self._kind, self._path, self._images = kind, path, images
-        self._guessed = line.guessed if line else []
-        self.embedded = cache(lambda: self._embedded(warn))
-        self.current = self.theirs = read_sidecar(path)
-        self.ours: list[str] = []
-        self.rejected = (
-            line.rejected if line and (self.current is not None or not line.tags) else []
-        )
-        self.is_edited = False
-        if line and line.tags and self.current is not None:
-            self._peel(line, self.current)
-        self.answers = [tag for tag in self.ours if line and tag in line.answers]
+    def __init__(self, file: SidecarFile, warn: bool = False, encoding: str | None = None) -> None:
+        self.file = file
+        self._warn = warn
+        self._encoding = encoding
+        self.record = file.claim.record if file.claim else None
+        self.theirs = file.data
+        self.layer = Layer()
+        if file.claim is None:
+            return
+        record = file.claim.record
+        if file.data is None:
+            # Deleting the whole file is starting over, and no correction.
+            if not record.sha256:
+                self.layer = Layer(deleted=record.layer.deleted)
+        elif not file.claim.is_certain:
+            self._give_up_tags(record)
+        elif record.sha256 == sidecar_digest(file.data):
+            self.layer = record.layer
+            if record.layer.tags or record.is_carried:
+                self.theirs = None if record.created else self._unpack(record.before, file.data)
+        else:
+            self._lift_from_edited(record)
 
     def their_sidecar(self) -> Sidecar:
-        return self._parsed(self.theirs)
+        """Return the people's layer, parsed anew."""
+        return self._parse(self.theirs)
 
-    def with_tags(
-        self, tags: list[str], answers: list[str], rejected: list[str]
-    ) -> tuple[Addition, bytes | None]:
-        """The line and the file with `tags` as fewtag's layer. `theirs` must lack them."""
-        data, traces, before = self.theirs, None, ""
-        if tags:
-            traces = (sidecar := self.their_sidecar()).add(tags)
-            packer = zlib.compressobj(zdict=(data := sidecar.to_bytes()))
-            before = base64.b64encode(packer.compress(self.theirs or b"") + packer.flush()).decode()
-        guesses = [tag for tag in tags if tag not in answers]
-        line = Addition(
-            kind=self._kind,
-            sidecar=self._path.name,
-            image=self._images[0].name,
-            tags=tags,
-            created=self.theirs is None,
-            guessed=list(dict.fromkeys([*self._guessed, *guesses])),
-            answers=answers,
-            rejected=rejected,
-            traces=traces,
-            sha256=hashlib.sha256(data or b"").hexdigest(),
-            before=before,
-        )
-        return line, data
+    @cached_property
+    def embedded(self) -> list[str]:
+        """Return the keywords inside the pictures, but for copies of fewtag's guesses."""
+        guessed = self.record.guessed if self.record else []
+        return not_covered(self.all_embedded(), guessed)
 
-    def _peel(self, line: Addition, current: bytes) -> None:
-        if hashlib.sha256(current).hexdigest() == line.sha256:
-            self.theirs, self.ours = (
-                None if line.created else self._before(line, current),
-                line.tags,
-            )
-            return
-        self.is_edited, sidecar = True, self._parsed(current)
+    def all_embedded(self) -> list[str]:
+        """Return every keyword inside the pictures."""
+        keywords = []
+        for image in self.file.shot:
+            keywords += embedded_keywords(image, self._warn, self._encoding)
+        return distinct(keywords)
+
+    def with_layer(self, layer: Layer) -> tuple[Record, bytes | None]:
+        """Return the record and the file with `layer` on top. `theirs` must lack its tags."""
+        if layer.is_empty():
+            return self._describe(self._new_record(layer, {}), self.theirs), self.theirs
+        sidecar = self.their_sidecar()
+        traces = sidecar.add(layer.tags) if layer.tags else {}
+        record = self._new_record(layer, traces)
+        if isinstance(sidecar, XmpSidecar):
+            sidecar.record_text = record.to_carry()
+            record = replace(record, is_carried=True)
+        data = sidecar.to_bytes() if layer.tags or record.is_carried else self.theirs
+        return self._describe(record, data), data
+
+    def refreshed(self, record: Record) -> Record:
+        """Return `record` for the file as it is now, which may have been edited or moved."""
+        record = replace(record, image=self.file.image.name, picture=self.file.picture)
+        record = replace(record, created=self.theirs is None)
+        record = self._describe(record, self.file.data)
+        return record if self.file.data is None else record.with_state_of(self.file.path)
+
+    def _lift_from_edited(self, record: Record) -> None:
+        sidecar = self._parse(self.file.data)
         whole = sidecar.to_bytes()
-        self.ours = sidecar.remove(line.tags, line.traces)
+        tags = sidecar.remove(record.layer.tags, record.traces)
+        if isinstance(sidecar, XmpSidecar):
+            sidecar.record_text = ""
         if sidecar.to_bytes() != whole:
-            self.theirs = None if line.created and sidecar.says_nothing() else sidecar.to_bytes()
-        # Version 1 may have noted tags that it never wrote.
-        if line.traces is not None:
-            self.rejected = [*self.rejected, *(tag for tag in line.tags if tag not in self.ours)]
+            is_all_ours = record.created and sidecar.says_nothing()
+            self.theirs = None if is_all_ours else sidecar.to_bytes()
+        gone = sidecar.lacking(record.layer.unproven)
+        # Without traces, it is not sure that the tags were ever written.
+        if record.traces is not None:
+            gone += without(record.layer.tags, tags)
+        self.layer = Layer(
+            tags=tags,
+            answers=among(record.layer.answers, tags),
+            deleted=distinct(record.layer.deleted + gone),
+            unproven=without(record.layer.unproven, gone),
+        )
 
-    def _before(self, line: Addition, current: bytes) -> bytes:
+    def _give_up_tags(self, record: Record) -> None:
+        """Leave every tag to the person, and remember which ones began as guesses."""
+        old = record.layer
+        gone = self.their_sidecar().lacking(old.tags + old.unproven)
+        guesses = without(old.tags, old.answers) + old.unproven
+        self.layer = Layer(deleted=distinct(old.deleted + gone), unproven=without(guesses, gone))
+
+    def _new_record(self, layer: Layer, traces: Traces) -> Record:
+        guessed_before = self.record.guessed if self.record else []
+        return Record(
+            kind=self.file.kind,
+            image=self.file.image.name,
+            picture=self.file.picture,
+            layer=layer,
+            guessed=distinct(guessed_before + without(layer.tags, layer.answers)),
+            created=self.theirs is None,
+            traces=traces,
+        )
+
+    def _describe(self, record: Record, data: bytes | None) -> Record:
+        """Return `record` with the signs by which a file of `data` is known again."""
+        # The two files are nearly the same, so one is a few bytes when packed against the other.
+        packer = zlib.compressobj(zdict=data or b"")
+        packed = packer.compress(self.theirs or b"") + packer.flush()
+        return replace(
+            record,
+            sidecar=self.file.path.name,
+            sha256=sidecar_digest(data),
+            before=base64.b64encode(packed).decode(),
+            folder_inode=self.file.journal.folder.stat().st_ino,
+            picture_state=self.file.picture_state,
+        )
+
+    def _unpack(self, before: str, current: bytes) -> bytes:
         unpacker = zlib.decompressobj(zdict=current)
         try:
-            data = unpacker.decompress(base64.b64decode(line.before), MAX_SIDECAR_BYTES + 1)
+            data = unpacker.decompress(base64.b64decode(before), MAX_SIDECAR_BYTES + 1)
         except (ValueError, zlib.error):
             data = b""
         if not unpacker.eof:
-            raise FewtagError(f"the journal's line for {self._path} is damaged.")
+            raise FewtagError(f"the journal's line for {self.file.path} is damaged.")
         return data
 
-    def _parsed(self, data: bytes | None) -> Sidecar:
-        return KINDS[self._kind](data, self._path, self.embedded)
-
-    def _embedded(self, warn: bool) -> list[str]:
-        """Without fewtag's guesses, which a person may have copied into the picture since."""
-        keys = [keyword_key(tag) for tag in self._guessed]
-        guessed = {*keys, *(key[-1:] for key in keys)}
-        found = (tag for image in self._images for tag in embedded_keywords(image, warn))
-        return [tag for tag in dict.fromkeys(found) if keyword_key(tag) not in guessed]
+    def _parse(self, data: bytes | None) -> Sidecar:
+        return KINDS[self.file.kind](data, self.file.path, lambda: self.embedded, self._encoding)

@@ -1,44 +1,75 @@
 """A folder of images with their tags, as a table. An image with no tags anywhere is unknown.
 
-fewtag's own guesses are left out, or it would learn from its mistakes.
+fewtag's own guesses are left out, or it would learn from its mistakes. One that a person deleted
+is a firm no.
 """
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from fewtag._common.errors import FewtagError
-from fewtag.formats.sidecars.base import Finder
+from fewtag._common.errors import FewtagError, listing
+from fewtag.formats.sidecars.base import distinct, tag_key, without
 from fewtag.formats.sidecars.embedded import embedded_keywords
-from fewtag.formats.sidecars.journal import Journal, Kind
-from fewtag.formats.sidecars.layers import KINDS as KINDS
-from fewtag.formats.sidecars.layers import Layers
+from fewtag.formats.sidecars.finder import Finder
+from fewtag.formats.sidecars.journal import Journal
+from fewtag.formats.sidecars.layers import LayeredSidecar
+from fewtag.formats.sidecars.ownership import sidecar_files
+from fewtag.formats.sidecars.record import KINDS, Kind
+from fewtag.formats.sidecars.txt import TextSidecar
 from fewtag.images.find import distinct_images
-from fewtag.labels.names import Vocabulary, label_key
-from fewtag.labels.table import LabelTable, Row
+from fewtag.labels.names import Vocabulary
+from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 
 log = logging.getLogger(__name__)
-_MOST_NAMED = 10
+_MOST_FAULTS_NAMED = 10
 
 
-def read_table(root: Path, kind: str, keep_guesses: bool = False) -> LabelTable:
-    """`kind` is txt, xmp or embedded."""
-    reader = _Reader(kind, keep_guesses, warn=True)
-    found = list(reader.tagged(root))
+@dataclass
+class _PictureTags:
+    """What people have said of one picture.
+
+    `copied` are those among `yes` that fewtag wrote, having read them elsewhere.
+    """
+
+    yes: list[str] = field(default_factory=list)
+    copied: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    has_empty_file: bool = False
+
+
+def read_table(
+    root: Path, kind: str, keep_guesses: bool = False, encoding: str | None = None
+) -> LabelTable:
+    """Return the tags of the pictures below `root`. `kind` is txt, xmp or embedded."""
+    reader = _Reader(kind, keep_guesses, warn=True, encoding=encoding)
+    spellings: dict[str, str] = {}
+    entries = []
+    untagged_count = 0
+    for image, tags in reader.pictures(root):
+        yes = [spellings.setdefault(tag_key(tag), tag) for tag in tags.yes]
+        no = [spellings.setdefault(tag_key(tag), tag) for tag in tags.deleted]
+        if yes:
+            others = Answer.UNLISTED
+        elif no:
+            others = Answer.UNKNOWN
+        elif tags.has_empty_file:
+            others = Answer.NO
+        else:
+            untagged_count += 1
+            continue
+        row = Row(image.absolute(), str(image), str(image.relative_to(root)))
+        entries.append(ImageAnswers(row, yes, no, others=others))
     reader.report(root)
-    listed = [
-        (Row(image.absolute(), str(image), str(image.relative_to(root))), tags)
-        for image, tags in found
-        if tags is not None
-    ]
-    if not listed:
+    if not entries:
         raise FewtagError(f"No picture in {root} has tags that a person gave it. Tag a few.")
-    if untagged := len(found) - len(listed):
-        log.info("Left out %d images of %s that have no tags from a person.", untagged, root)
-    return LabelTable.from_lists(listed)
+    if untagged_count:
+        log.info("Left out %d images of %s that have no tags from a person.", untagged_count, root)
+    return LabelTable.from_entries(entries)
 
 
 def has_tags(
@@ -48,92 +79,132 @@ def has_tags(
     keep_guesses: bool = False,
     copied_answers: bool = True,
 ) -> bool:
-    """Whether any image has some, or any `among` the first ones.
+    """Return whether any image has a person's tags, or any `among` the first ones.
 
-    `copied_answers` are those that fewtag wrote, having read them elsewhere. The ones that it
-    read from the names of the folders never count.
+    With `copied_answers`, deleted guesses count too, and so do the answers that fewtag wrote,
+    unless it read them from the names of the folders.
     """
     reader = _Reader(kind, keep_guesses, warn=False)
-
-    def counts(image: Path, tags: list[str]) -> bool:
-        if set(tags) - set(reader.answers.get(image, ())):
+    for image, tags in islice(reader.pictures(root), among):
+        if without(tags.yes, tags.copied):
             return True
-        folders = set(map(label_key, image.relative_to(root).parent.parts))
-        return copied_answers and folders.isdisjoint(map(label_key, tags))
-
-    if any(tags and counts(image, tags) for image, tags in islice(reader.tagged(root), among)):
-        return True
+        folder_names = image.relative_to(root).parent.parts
+        is_from_folders = without(tags.copied, folder_names) != tags.copied
+        if copied_answers and (tags.deleted or (tags.copied and not is_from_folders)):
+            return True
     if kind in KINDS and copied_answers:
         reader.report(root)
     return False
 
 
-@dataclass
 class _Reader:
-    kind: str
-    keep_guesses: bool
-    warn: bool
-    faults: dict[str, None] = field(default_factory=dict)
-    answers: dict[Path, list[str]] = field(default_factory=dict)
-    guesses: dict[Path, int] = field(default_factory=dict)
+    """Reads one kind of tags, and keeps what there is to report."""
 
-    def __post_init__(self) -> None:
-        self._sidecar_kind: Kind = "txt" if self.kind == "txt" else "xmp"
+    def __init__(self, kind: str, keep_guesses: bool, warn: bool, encoding: str | None = None):
+        self._kind = kind
+        self._keep_guesses = keep_guesses
+        self._warn = warn
+        self._encoding = encoding
+        # Keywords inside a photo may be copies of the guesses in its XMP sidecar.
+        self._sidecar_kind: Kind = "txt" if kind == "txt" else "xmp"
         self._finder = Finder(KINDS[self._sidecar_kind])
-        self._journal = lru_cache(maxsize=8)(Journal)
+        self._journal_of = lru_cache(maxsize=8)(Journal)
+        self._faults: list[str] = []
+        self._code_pages: set[str] = set()
+        self._guess_counts: dict[Path, int] = {}
 
-    def tagged(self, root: Path) -> Iterator[tuple[Path, list[str] | None]]:
-        """Each image with its tags, or with None if nobody has said."""
+    def pictures(self, root: Path) -> Iterator[tuple[Path, _PictureTags]]:
+        """Yield each picture with its tags. A raw file and its JPEG each get those of both."""
         for image in distinct_images(root):
+            tags = _PictureTags()
             try:
-                said = [self._tags(one) for one in self._finder.shot(image)]
+                for member in self._finder.shot(image):
+                    self._collect(member, tags)
             except (FewtagError, OSError) as error:
-                self.faults[str(error)], said = None, []
-            tags = dict.fromkeys(tag for one in said for tag in one or [])
-            usable = [tag for tag in tags if self._is_label(tag, image)]
-            # Photo tools write a sidecar for any edit, so only an empty .txt file says "none".
-            says_none = self.kind == "txt" and not tags and [] in said
-            yield image, usable if usable or says_none else None
+                self._faults.append(str(error))
+                tags = _PictureTags()
+            if tags.yes:
+                tags.has_empty_file = False
+            tags.yes = [tag for tag in distinct(tags.yes) if self._is_label(tag, image)]
+            tags.deleted = _not_refiled(distinct(tags.deleted), tags.yes)
+            yield image, tags
 
     def report(self, root: Path) -> None:
-        for fault in islice(self.faults, _MOST_NAMED):
+        """Log what could not be read, and how many guesses were left out."""
+        faults = list(dict.fromkeys(self._faults))
+        for fault in faults[:_MOST_FAULTS_NAMED]:
             log.warning("Not read: %s", fault)
-        if len(self.faults) > _MOST_NAMED:
-            log.warning("Not read: %d more.", len(self.faults) - _MOST_NAMED)
-        if count := sum(self.guesses.values()):
+        if len(faults) > _MOST_FAULTS_NAMED:
+            log.warning("Not read: %d more.", len(faults) - _MOST_FAULTS_NAMED)
+        if self._code_pages and not self._encoding:
+            log.warning(
+                "Read sidecars in %s as %s. If letters look wrong, add --read encoding=NAME.",
+                root,
+                listing(sorted(self._code_pages)),
+            )
+        guess_count = sum(self._guess_counts.values())
+        if guess_count:
             log.info(
                 "Left out %d tags in %s that fewtag guessed. --read guesses=keep takes them too.",
-                count,
+                guess_count,
                 root,
             )
 
-    def _tags(self, image: Path) -> list[str] | None:
-        shot = self._finder.shot(image)
-        try:
-            path = self._finder.place(image)
-        except FewtagError:
-            if self.kind == "embedded":
-                return embedded_keywords(image, self.warn)
-            if self._finder.existing(image):
-                raise
-            return None
-        with self._journal(image.parent).locked() as lines:
-            line = None if self.keep_guesses else lines.get(path.name)
-            layers = Layers(self._sidecar_kind, path, shot, line, self.warn)
-        if self.kind == "embedded":
-            return layers.embedded()
-        self.answers[image] = layers.answers
-        self.guesses[path] = len(layers.ours) - len(layers.answers)
-        if self.kind == "txt" and layers.theirs is None and not layers.answers:
-            return None
+    def _collect(self, image: Path, tags: _PictureTags) -> None:
+        """Add to `tags` what is said of one file."""
+        if self._kind == "embedded":
+            tags.yes += self._embedded(image)
+            return
+        sidecars = self._sidecars(image)
+        if not sidecars:
+            return
+        for sidecar in sidecars:
+            tags.deleted += sidecar.layer.deleted
+        sidecar = sidecars[0]
+        layer = sidecar.layer
+        theirs = sidecar.their_sidecar()
+        their_tags = theirs.tags()
+        if isinstance(theirs, TextSidecar) and not theirs.encoding.startswith("utf"):
+            self._code_pages.add(theirs.encoding)
+        if self._keep_guesses:
+            tags.yes += their_tags + layer.tags
+        else:
+            tags.yes += without(their_tags, layer.unproven) + layer.answers
+            tags.copied += layer.answers
+            guesses = without(layer.tags, layer.answers) + layer.unproven
+            self._guess_counts[sidecar.file.path] = len(guesses)
         # Lightroom keeps a JPEG's keywords inside it, whatever its raw file's sidecar says.
-        inside = layers.embedded() if self.kind == "xmp" and len(shot) > 1 else []
-        return [*layers.their_sidecar().tags(), *layers.answers, *inside]
+        if self._kind == "xmp" and len(sidecar.file.shot) > 1:
+            tags.yes += sidecar.embedded
+        # Photo tools write a sidecar for any edit, so only an empty .txt file says "none".
+        if self._kind == "txt" and sidecar.theirs is not None and not their_tags:
+            tags.has_empty_file = True
+
+    def _embedded(self, image: Path) -> list[str]:
+        sidecars = []
+        if not self._keep_guesses:
+            with suppress(FewtagError):
+                sidecars = self._sidecars(image)
+        if sidecars:
+            return sidecars[0].embedded
+        return embedded_keywords(image, self._warn, self._encoding)
+
+    def _sidecars(self, image: Path) -> list[LayeredSidecar]:
+        journal = self._journal_of(image.parent)
+        with journal.locked():
+            files = sidecar_files(self._sidecar_kind, image, self._finder, journal)
+            return [LayeredSidecar(file, self._warn, self._encoding) for file in files]
 
     def _is_label(self, tag: str, image: Path) -> bool:
         try:
             Vocabulary([tag])
         except FewtagError as error:
-            self.faults[f"a tag of {image}. {error}"] = None
+            self._faults.append(f"a tag of {image}. {error}")
             return False
         return True
+
+
+def _not_refiled(deleted: list[str], present: list[str]) -> list[str]:
+    """Return the deleted tags that a person has not put back, under the same parent or another."""
+    present_leaves = [tag.rpartition("|")[2] for tag in present]
+    return [tag for tag in deleted if without([tag.rpartition("|")[2]], present_leaves)]

@@ -1,88 +1,119 @@
 """`.txt` sidecars: tags joined by commas, semicolons or line breaks. Indented lines are notes."""
 
+import codecs
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fewtag._common.errors import FewtagError
-from fewtag.formats.sidecars.base import Sidecar, Traces
-from fewtag.labels.names import label_key
+from fewtag.formats.sidecars.base import Sidecar, Traces, tag_key, without
+from fewtag.formats.text import encoding_of
+from fewtag.labels.names import COMMAS, SEMICOLONS
 
-_BOX = re.compile(r"\s*\d+( +[\d.e-]+){4,}\s*$", re.MULTILINE)
-_TAG = re.compile(r"[^,;\s]([^,;]*[^,;\s])?")
-_SEPARATORS = (",", ";")
+_YOLO_BOX = re.compile(r"\s*\d+( +[\d.e-]+){4,}\s*$", re.MULTILINE)
+_SEPARATORS = COMMAS + SEMICOLONS
+_TAG = re.compile(rf"[^{_SEPARATORS}\s]([^{_SEPARATORS}]*[^{_SEPARATORS}\s])?")
 
 
 class TextSidecar(Sidecar):
-    suffix, forbidden, prefers_full_name = ".txt", ",", False
+    """A text file, which keeps its encoding, its line ends and its spacing."""
 
-    def __init__(self, data: bytes | None, path: Path, embedded: Callable[[], list[str]]) -> None:
-        from bs4 import UnicodeDammit
+    suffix = ".txt"
+    forbidden = _SEPARATORS
+    prefers_full_name = False
 
-        data, self._path = b"\n" if data is None else data, path
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
-        text = (decoded.unicode_markup or "") if decoded.markup else ""
-        self._encoding = decoded.original_encoding or "utf-8"
-        self._byte_order_mark = data[: len(data) - len(decoded.markup)]
+    def __init__(
+        self,
+        data: bytes | None,
+        path: Path,
+        embedded: Callable[[], list[str]],
+        encoding: str | None,
+    ) -> None:
+        if data is None:
+            data = b"\n"
+        self._path = path
+        # Plain ASCII goes on as UTF-8, in which any tag can be added.
+        self.encoding = "utf-8" if data.isascii() else encoding or encoding_of(data)
+        if data.startswith(codecs.BOM_UTF16_BE):
+            self.encoding = "utf-16-be"  # Python's `utf-16` would write the other byte order.
+        text = data.decode(self.encoding, errors="replace")
+        self._byte_order_mark = "\ufeff" if text.startswith("\ufeff") else ""
+        text = text.removeprefix(self._byte_order_mark)
         self._lines = text.splitlines(keepends=True) or [""]
         if "\0" in text or self.to_bytes() != data:
             raise FewtagError(f"{path} is not text in a known encoding. Save it again as UTF-8.")
-        if _BOX.match(text):
+        if _YOLO_BOX.match(text):
             raise FewtagError(f"{path} holds YOLO boxes, not tags. Those need a data.yaml.")
 
     def tags(self) -> list[str]:
-        return [tag[0] for at in self._tag_lines() for tag in _TAG.finditer(self._lines[at])]
+        tags = []
+        for number in self._tag_line_numbers():
+            tags += [match[0] for match in _TAG.finditer(self._lines[number])]
+        return tags
 
     def lacking(self, tags: Sequence[str]) -> list[str]:
-        present = set(map(label_key, self.tags()))
-        return [tag for tag in tags if label_key(tag) not in present]
+        return without(tags, self.tags())
 
     def add(self, tags: Sequence[str]) -> Traces:
-        """On the first line, which is the one that trainers read."""
-        at = self._tag_lines()[0]
-        line = self._lines[at]
+        """Add the tags to the first line, which is the one that trainers read."""
+        line = self._lines[0]
         separator = "; " if ";" in line and "," not in line else ", "
-        end = max((tag.end() for tag in _TAG.finditer(line)), default=0)
-        added = separator * bool(end) + separator.join(tags)
-        self._lines[at] = line[:end] + added + line[end:]
+        end = max((match.end() for match in _TAG.finditer(line)), default=0)
+        added = separator.join(tags)
+        if end > 0:
+            added = separator + added
+        self._lines[0] = line[:end] + added + line[end:]
         return {}
 
     def remove(self, tags: Sequence[str], traces: Traces | None) -> list[str]:
-        # Version 1 added to the last line, even to a note.
-        lines = self._tag_lines() if traces is not None else range(len(self._lines))[::-1]
-        return [tag for tag in tags if any(self._cut(at, tag) for at in lines)]
+        numbers = self._tag_line_numbers()
+        if traces is None:
+            # They may stand on any line, even in a note.
+            numbers = list(reversed(range(len(self._lines))))
+        removed = []
+        for tag in tags:
+            for number in numbers:
+                if self._remove_from_line(number, tag):
+                    removed.append(tag)
+                    break
+        return removed
 
     def to_bytes(self) -> bytes:
+        text = self._byte_order_mark + "".join(self._lines)
         try:
-            return self._byte_order_mark + "".join(self._lines).encode(self._encoding)
+            return text.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise FewtagError(f"{self._path} cannot hold its tags. Save it as UTF-8.") from error
 
     def says_nothing(self) -> bool:
         return not any(map(_TAG.search, self._lines))
 
-    def _tag_lines(self) -> list[int]:
-        """The first line, and each later one that is not indented or continues a list."""
-        found = [0]
-        for at, line in enumerate(self._lines[1:], 1):
-            continues = found[-1] == at - 1 and self._lines[at - 1].rstrip().endswith(_SEPARATORS)
-            if line.strip() and (continues or not line[0].isspace()):
-                found.append(at)
-        return found
+    def _tag_line_numbers(self) -> list[int]:
+        """Return the first line, and each later one that is not indented or continues a list."""
+        numbers = [0]
+        for number, line in enumerate(self._lines[1:], start=1):
+            follows_separator = self._lines[number - 1].rstrip().endswith(tuple(_SEPARATORS))
+            continues_list = numbers[-1] == number - 1 and follows_separator
+            if line.strip() and (continues_list or not line[0].isspace()):
+                numbers.append(number)
+        return numbers
 
-    def _cut(self, at: int, tag: str) -> bool:
-        """Remove one `tag` from a line, with the separator that joins it to a neighbour."""
-        line = self._lines[at]
-        found = list(_TAG.finditer(line))
-        keys = [label_key(one[0]) for one in found]
-        if label_key(tag) not in keys:
+    def _remove_from_line(self, number: int, tag: str) -> bool:
+        """Remove `tag` once, with the separator to a neighbour, and return whether it was there."""
+        line = self._lines[number]
+        matches = list(_TAG.finditer(line))
+        keys = [tag_key(match[0]) for match in matches]
+        if tag_key(tag) not in keys:
             return False
-        start, end = found[place := keys.index(label_key(tag))].span()
-        if place:
-            start = found[place - 1].end()
-        elif len(found) > 1:
-            end = found[1].start()
-        elif not any(following[0].isspace() for following in self._lines[at + 1 :] if following):
-            start, end = 0, len(line)
-        self._lines[at] = line[:start] + line[end:]
+        position = keys.index(tag_key(tag))
+        start, end = matches[position].span()
+        if position > 0:
+            start = matches[position - 1].end()
+        elif len(matches) > 1:
+            end = matches[1].start()
+        elif not any(later[:1].isspace() for later in self._lines[number + 1 :]):
+            # The empty line goes too, unless a note could then become the first line.
+            start = 0
+            end = len(line)
+        self._lines[number] = line[:start] + line[end:]
         return True
