@@ -6,12 +6,17 @@ It is Chromium, unless FEWTAG_TEST_BROWSER names a Firefox, such as firefox-esr.
 import os
 
 import pytest
+from pictures import contents
 from playwright.sync_api import expect, sync_playwright
-from serving import PATIENCE, settled
+from serving import PATIENCE, opened, serving, settled, written_by
 
+from fewtag.formats.registry import read_labels
+from fewtag.labels.table import Answer
 from fewtag.review import snapshot
 
 SHORT_PAGE = 21
+RED = "#label=1"
+YES, NO = ["001.png", "004.png", "005.png"], ["000.png", "002.png"]
 FIREFOX = os.environ.get("FEWTAG_TEST_BROWSER")
 expect.set_options(timeout=1000 * PATIENCE)
 _SAVED = """async () => {
@@ -83,6 +88,46 @@ def visit(window, monkeypatch):
     assert not faults
 
 
+@pytest.fixture
+def taught(folder):
+    """The folder, with three yeses and two noes for red."""
+    with opened(folder.review()) as tab:
+        tab.teach("red", YES, NO)
+    return folder
+
+
+@pytest.fixture
+def page(taught, visit):
+    """At red's ranking. `page.other` is another tab."""
+    with serving(taught.review()) as (server, other):
+        page = visit(server.address, other.session, RED)
+        page.other, page.address = other, server.address
+        yield page
+
+
+def said(answers, label="red"):
+    """The firm answers that the file holds, by picture name."""
+    table = read_labels(answers)
+    pairs = zip(table.rows, table.answers[:, table.labels.index(label)], strict=True)
+    return {row.image.name: bool(one == Answer.YES) for row, one in pairs if one >= Answer.NO}
+
+
+def new_answers(folder):
+    return {name: one for name, one in said(folder.answers).items() if name not in YES + NO}
+
+
+def tagged_in(message):
+    exported = contents(read_labels(written_by(message)))
+    return {name for name, tags in exported.items() if "red" in tags}
+
+
+def places(folder, label="red"):
+    rows = read_labels(folder.answers).rows
+    return {
+        row.image.name: [box for of, box in row.boxes if of == label] for row in rows if row.boxes
+    }
+
+
 class Browsed:
     """A page, with what a person does to it. The rest is Playwright's."""
 
@@ -121,6 +166,10 @@ class Browsed:
     def click(self, name, role="button"):
         # By the keyboard, since two quick clicks on one spot count as a double click.
         self.get_by_role(role, name=name).first.press("Enter")
+        return self.idle()
+
+    def go_to_label(self, label):
+        self.locator(f"[data-label='{label}'].place").press("Enter")
         return self.idle()
 
     def open_focused(self):

@@ -14,7 +14,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import SHORT_PAGE, visit, window  # noqa: F401
+from browsing import (  # noqa: F401
+    NO,
+    RED,
+    SHORT_PAGE,
+    YES,
+    new_answers,
+    page,
+    places,
+    said,
+    tagged_in,
+    taught,
+    visit,
+    window,
+)
 from pictures import contents, paint, write_table
 from PIL import Image
 from playwright.sync_api import expect
@@ -23,45 +36,8 @@ from serving import PATIENCE, _painted, folder, opened, serving, written_by  # n
 from fewtag import Tagger
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.formats.registry import read_labels
-from fewtag.labels.table import Answer
 from fewtag.review import server as web
 from fewtag.tagging.scorers import Scorers
-
-RED = "#label=1"
-YES, NO = ["001.png", "004.png", "005.png"], ["000.png", "002.png"]
-
-
-@pytest.fixture
-def taught(folder):
-    """The folder, with three yeses and two noes for red."""
-    with opened(folder.review()) as tab:
-        tab.teach("red", YES, NO)
-    return folder
-
-
-@pytest.fixture
-def page(taught, visit):
-    """At red's ranking. `page.other` is another tab."""
-    with serving(taught.review()) as (server, other):
-        page = visit(server.address, other.session, RED)
-        page.other, page.address = other, server.address
-        yield page
-
-
-def said(answers, label="red"):
-    """The firm answers that the file holds, by picture name."""
-    table = read_labels(answers)
-    pairs = zip(table.rows, table.answers[:, table.labels.index(label)], strict=True)
-    return {row.image.name: bool(one == Answer.YES) for row, one in pairs if one >= Answer.NO}
-
-
-def new_answers(folder):
-    return {name: one for name, one in said(folder.answers).items() if name not in YES + NO}
-
-
-def tagged_in(message):
-    exported = contents(read_labels(written_by(message)))
-    return {name for name, tags in exported.items() if "red" in tags}
 
 
 def turn_the_ranking_over(page, folder):
@@ -382,13 +358,6 @@ def test_long_names_are_whole_text_stays_text_and_unreadable_files_are_named(fol
         is_whole = "all => all.every((one) => one.scrollWidth <= one.clientWidth)"
         assert page.locator("html, .asks, .place span").evaluate_all(is_whole)
         assert page.locator("img[src=x]").count() == 0
-
-
-def places(folder, label="red"):
-    rows = read_labels(folder.answers).rows
-    return {
-        row.image.name: [box for of, box in row.boxes if of == label] for row in rows if row.boxes
-    }
 
 
 def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(page, taught):

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 from pictures import contents
-from serving import _painted, folder, opened  # noqa: F401
+from serving import _painted, folder, opened, rate  # noqa: F401
 
 from fewtag import FewtagError, Tagger
 from fewtag.formats.answers.edits import AuditEdit, Change, LabelEdit
 from fewtag.formats.answers.log import AnswerLog
 from fewtag.formats.registry import read_labels
+from fewtag.images.content import content_digest
 from fewtag.labels.table import Answer
 from fewtag.review.history import History
 
@@ -58,6 +59,55 @@ def test_stored_answers_of_version_2_open_whole_with_their_history(tmp_path):
     assert history.step("redo", "new")[0] == "Redid the yes for “cat” on 005.png."
     assert [history.step("undo", "new")[0] for _ in range(3)][-1] == "Undid removing “gone”."
     assert len(history.store.answers(3)) == 1
+
+
+def test_a_review_of_version_2_goes_on_by_pixels_with_its_undo_and_its_audit(folder):
+    names = ["001.png", "004.png", "005.png", "002.png"]
+    first, second, third, other = (content_digest(folder.photos / name) for name in names)
+
+    def yes(digest, name):
+        answer = {"set": "answer", "label": 1, "picture": digest, "answer": "yes"}
+        place = {"set": "place", "of": digest, "path": f"photos/{name}"}
+        return {"edits": [answer, place], "did": f"the yes on {name}"}
+
+    audit = {"set": "audit", "label": 1, "sizes": [1, 1, 0], "drawn": [[third], [other], []]}
+    changes = [
+        {"edits": [{"set": "place", "of": "folder", "path": "photos"}]},
+        {"edits": [{"set": "label", "label": 1, "written": "red"}], "did": "adding"},
+        yes(first, names[0]),
+        yes(second, names[1]),
+        {"edits": [audit], "did": "starting an audit"},
+        yes(third, names[2]),
+    ]
+    lines = [{"fewtag": "answers", "version": 2}]
+    lines += [{"number": number, **change} for number, change in enumerate(changes, 1)]
+    old = "".join(json.dumps(line) + "\n" for line in lines)
+    folder.answers.write_text(old)
+    shutil.move(folder.photos / "004.png", "away.png")
+    with opened(folder.review()) as tab:
+        assert [card["name"] for card in tab.cards(1, "audit")] == ["002.png"]
+    assert Path(f"{folder.answers}.version-2").read_text() == old
+
+    shutil.move("away.png", folder.photos / "back.png")
+    rate(folder.photos / "001.png", 5)
+    with opened(folder.review()) as tab:
+        red = tab.labels()["red"]
+        assert (red["yes"], red["missing"], red["audit"]["confirmed"]) == (3, 0, 2)
+        assert read_labels(folder.answers).asked[:, 0].tolist() == [False, False, True]
+        assert [tab("undo")["message"] for _ in range(3)][-1] == "Undid the yes on 004.png."
+        assert [card["name"] for card in tab.cards(1, "yes")] == ["001.png"]
+
+
+def test_stored_answers_of_version_3_open_whole():
+    table = read_labels(STORED / "answers-3.jsonl")
+    assert table.labels == ["K1", "flaw"]
+    assert {row.image.name: (row.asked, row.unlabelled) for row in table.rows} == {
+        "000.png": (set(), True),
+        "001.png": (set(), False),
+        "002.png": ({"K1"}, False),
+    }
+    assert contents(table) == {"000.png": set(), "001.png": {"K1"}, "002.png": set()}
+    assert (table.cuts, list(table.cut_shares)) == ({"K1": 0.25}, ["K1"])
 
 
 def test_a_review_of_version_1_goes_on_and_its_missing_pictures_may_come_back(folder):

@@ -248,8 +248,7 @@ def act_in_browser(act, tab, page, model, digests, chance):
     elif act == "scroll":
         page.evaluate(_SCROLL, chance.randrange(900))
     elif act == "label":
-        page.locator(f"[data-label='{chance.choice([1, 2])}'].place").press("Enter")
-        page.idle()
+        page.go_to_label(chance.choice([1, 2]))
     elif act == "reload":
         page.reload()
         page.idle()

@@ -34,6 +34,7 @@ def review(
     browser: Annotated[bool, Option(help="Open the page.")] = True,
     read: options.Read = None,
     encoder: options.Encoder = None,
+    fast: options.Fast = False,
     device: options.Device = "auto",
 ) -> None:
     """Make and correct a tagger in the browser."""
@@ -55,6 +56,7 @@ def review(
         detail=detail,
         reading=Reading.of(options.pairs(read, "--read")),
         encoder=encoder,
+        fast=fast,
         device=device,
     )
     server = Server(port)

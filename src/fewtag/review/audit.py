@@ -93,20 +93,26 @@ def estimate(
     # Jeffreys' posterior for the stratum's rate (simulations, strata).
     positives = sizes * yeses / np.maximum(answered, 1)
     rates = random.beta(yeses + 0.5, answered - yeses + 0.5, (_SIMULATIONS, len(sizes)))
-    simulated_positives = yeses + random.binomial(sizes - answered, rates)
+    simulated = yeses + random.binomial(sizes - answered, rates)
+    # A stratum in which no yes was met may well have none, though the prior says otherwise, and
+    # likewise for noes (the modified Jeffreys interval of Brown, Cai and DasGupta, 2001).
+    fewest = np.where(yeses == 0, 0, simulated)
+    most = np.where(yeses == answered, sizes, simulated)
 
-    tagged = audit.confirmed + audit.sizes[0]
     hits = audit.confirmed + positives[0]
-    simulated_hits = audit.confirmed + simulated_positives[:, 0]
+    fewest_hits = audit.confirmed + fewest[:, 0]
+    most_hits = audit.confirmed + most[:, 0]
+    tagged = audit.confirmed + audit.sizes[0]
     precision = None
     if tagged and not lacking[0]:
-        precision = _interval(hits / tagged, simulated_hits / tagged)
+        precision = _interval(hits / tagged, fewest_hits / tagged, most_hits / tagged)
 
-    showing = audit.confirmed + positives.sum()
-    simulated_showing = audit.confirmed + simulated_positives.sum(1)
+    misses = positives[1:].sum()
     recall = None
-    if showing and not lacking.any():
-        recall = _interval(hits / showing, simulated_hits / simulated_showing)
+    if hits + misses and not lacking.any():
+        lowest = fewest_hits / np.maximum(fewest_hits + most[:, 1:].sum(1), 1)
+        highest = most_hits / np.maximum(most_hits + fewest[:, 1:].sum(1), 1)
+        recall = _interval(hits / (hits + misses), lowest, highest)
     return AuditEstimate(int(answered.sum()), int(lacking.sum()), tagged, precision, recall)
 
 
@@ -123,6 +129,8 @@ def _answers_in_order(
     return sample
 
 
-def _interval(value: float, simulated: Floats) -> Interval:
-    low, high = np.quantile(simulated, [0.025, 0.975])
+def _interval(value: float, lowest: Floats, highest: Floats) -> Interval:
+    """Return the interval from the simulations (simulations,) for each of its ends."""
+    low = np.quantile(lowest, 0.025)
+    high = np.quantile(highest, 0.975)
     return Interval(float(value), float(min(low, value)), float(max(high, value)))

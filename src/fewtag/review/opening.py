@@ -83,10 +83,14 @@ class Review:
         noted_path = history.store.place(TAGGER)
         path = self.tagger or (noted_path if noted_path and noted_path.exists() else None)
         if path is None:
-            model, encoder = open_model(None, None, self.encoder, self.device)
+            model, encoder = open_model(None, None, self.encoder, self.device, fast=self.fast)
             return FitSetup(model, encoder, None, self.detail)
 
         tagger = Tagger.load(path, encoder=self.encoder, device=self.device)
+        if self.fast and not tagger.fast:
+            raise FewtagError(
+                f"{path} was fitted without --fast. Leave it out, or fit again with it."
+            )
         saved = tagger.contents
         check_updatable(saved)
         importing.import_tagger(history, saved)
