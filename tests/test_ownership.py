@@ -266,8 +266,9 @@ def test_guesses_that_darktable_imported_stay_guesses(raws, nested, twin, run_be
 
 
 def test_a_second_sidecar_from_a_tool_that_imports_nothing_keeps_its_tags(raws):
-    guess("xmp", {raws / "P1.DNG": ["cat"]})
+    guess("xmp", {raws / "P1.DNG": ["cat", "dog"]})
     write_anew(raws / "P1.DNG.xmp", ["cat"])
+    assert said(raws, "xmp") == said(raws, "xmp", Answer.NO) == {}
     undo(raws, dry_run=False)
     assert visible(raws / "P1.DNG.xmp") == {"cat"}
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from fewtag._common.errors import FewtagError
 from fewtag.formats.sidecars import moves
-from fewtag.formats.sidecars.base import read_sidecar
+from fewtag.formats.sidecars.base import among, read_sidecar
 from fewtag.formats.sidecars.finder import Finder, is_raw
 from fewtag.formats.sidecars.journal import Journal
 from fewtag.formats.sidecars.record import (
@@ -122,14 +122,20 @@ class SidecarFile:
         """A tool made `P1.NEF.xmp` after fewtag wrote `P1.xmp`. darktable imports its keywords."""
         if self.kind != "xmp" or self.path.stem.casefold() == self.image.stem.casefold():
             return None
-        source_path = self.image.with_suffix(".xmp")
-        source = SidecarFile(self.kind, source_path, self.shot, self.journal).claim
-        if source is None or not source_path.exists():
+        source = SidecarFile(self.kind, self.image.with_suffix(".xmp"), self.shot, self.journal)
+        if source.data is None or source.claim is None or not source.claim.is_certain:
             return None
-        shared_levels = (source.record.traces or {}).get(SHARED_LEVELS, [])
+        record = source.claim.record
+        # Of the traces, only this one is about the keywords and not about that file's lists.
+        shared_levels = (record.traces or {}).get(SHARED_LEVELS, [])
         traces = {SHARED_LEVELS: shared_levels}
-        record = replace(source.record, created=False, traces=traces, is_carried=False, sha256="")
-        return Claim(record, source.is_certain and b"darktable" in (self.data or b""))
+        record = replace(record, created=False, traces=traces, is_carried=False, sha256="")
+        if b"darktable" in (self.data or b""):
+            return Claim(record, is_certain=True)
+        # Another tool may never have seen the guesses, so one that it lacks was not deleted.
+        present = XmpSidecar(self.data, self.path, list, None).tags()
+        layer = replace(record.layer, tags=among(record.layer.tags, present), unproven=[])
+        return Claim(replace(record, layer=layer), is_certain=False)
 
     def _claim_renamed(self) -> Claim | None:
         """The picture had a sidecar under another name, and this one may be it, edited since."""
