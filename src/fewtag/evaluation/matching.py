@@ -26,8 +26,9 @@ def true_answers(images: Sequence[str], truth: LabelTable) -> tuple[Mask, NDArra
     answers = np.zeros((len(images), len(truth.labels)), np.uint8)
     # In a folder per label, a picture's labels are spread over its copies.
     if truth.format != "folders":
-        truth = truth.merged(_resolved([str(row.image) for row in truth.rows]))
-        truth_numbers = _match_by_path(images, truth)
+        truth_paths = _resolved([str(row.image) for row in truth.rows])
+        truth = truth.merged(truth_paths)
+        truth_numbers = _match_by_path(_resolved(images), list(dict.fromkeys(truth_paths)), truth)
         is_listed[list(truth_numbers)] = True
         answers[list(truth_numbers)] = truth.answers[list(truth_numbers.values())]
         unmatched = np.setdiff1d(np.arange(len(truth.rows)), list(truth_numbers.values()))
@@ -43,18 +44,20 @@ def true_answers(images: Sequence[str], truth: LabelTable) -> tuple[Mask, NDArra
 
 def _resolved(paths: Sequence[str]) -> list[str]:
     """Return absolute paths without links to folders. Each folder is resolved only once."""
-    real_folder = functools.cache(os.path.realpath)
+
+    @functools.cache
+    def prefix_of(folder: str) -> str:
+        return os.path.realpath(folder).removesuffix(os.sep) + os.sep
+
     resolved = []
     for path in paths:
         folder, name = os.path.split(path)
-        resolved.append(os.path.join(real_folder(folder), name))  # noqa: PTH118 (it is faster)
+        resolved.append(prefix_of(folder) + name)
     return resolved
 
 
-def _match_by_path(images: Sequence[str], truth: LabelTable) -> dict[int, int]:
+def _match_by_path(paths: list[str], truth_paths: list[str], truth: LabelTable) -> dict[int, int]:
     """Return the truth's row for each image with the same path, or the one that ends alike."""
-    paths = _resolved(images)
-    truth_paths = _resolved([str(row.image) for row in truth.rows])
     truth_number_of_path = {path: number for number, path in enumerate(truth_paths)}
 
     result_paths = set(paths)

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -171,7 +172,9 @@ def _read_lines(path: Path) -> _NumberedRecords:
 
 
 def _result_line_in(text: str, origin: str) -> _ResultLine:
-    # msgspec's own parser would refuse the escapes of a file name that is not UTF-8.
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text, type=_ResultLine)
+    # That quick parser refuses some sound lines, such as one with a file name that is not UTF-8.
     try:
         record = json.loads(text)
         if isinstance(record, dict) and "scores" not in record:

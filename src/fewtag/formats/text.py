@@ -23,8 +23,9 @@ MAX_TEXT_BYTES = 1_000_000_000
 _MOST_BYTES_CHECKED_FOR_KEYS = 50_000_000
 _WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
 _UNICODE = ("ascii", "utf-8", "utf-16-le", "utf-16-be", *_WITH_BYTE_ORDER_MARK)
+# The Baltic and the Vietnamese one must be asked for: short Spanish or French passes for them.
 _CODE_PAGES = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
 )
 # Below this, the text fits no language that chardet knows in any of the code pages.

@@ -137,6 +137,9 @@ class LabelTable:
     """The groups and the moved cuts, which only a review's answers state."""
     cut_shares: dict[str, float] = field(default_factory=dict)
     """For each moved cut, the share of the folder that it lets pass."""
+    unusual: str | None = None
+    false_rejects: float | None = None
+    """What a review was started with as `--unusual` and `--false-rejects`."""
 
     @classmethod
     def from_lists(
@@ -221,7 +224,13 @@ class LabelTable:
             part[:, columns] = table.answers
             parts.append(part)
         whole = cls(rows, vocabulary, np.vstack(parts), fields=fields, groups=groups)
-        return replace(whole, cuts=cuts, cut_shares=cut_shares).tidied()
+        whole = replace(whole, cuts=cuts, cut_shares=cut_shares)
+        for table in tables:
+            if table.unusual is not None:
+                whole = replace(whole, unusual=table.unusual)
+            if table.false_rejects is not None:
+                whole = replace(whole, false_rejects=table.false_rejects)
+        return whole.tidied()
 
     @property
     def labels(self) -> list[str]:
@@ -353,7 +362,9 @@ class LabelTable:
             members = spelled(group.labels)
             if len(members) > 1:
                 groups[name] = LabelGroup(members, group.required)
+        unusual = spelled([self.unusual]) if self.unusual else []
         table = replace(self, rows=rows, fields=fields, groups=groups)
+        table = replace(table, unusual=unusual[0] if unusual else None)
         return replace(table, cuts=respelled(self.cuts), cut_shares=respelled(self.cut_shares))
 
     def _tidied_row(self, number: int, column_of: Callable[[str], int | None]) -> Row:

@@ -337,5 +337,5 @@ def _with_marks(
     is_unlabelled = (answers == Answer.NO).all(1) if answers.shape[1] > 1 else is_blank
     rows = []
     for row, unlabelled in zip(table.rows, is_unlabelled.tolist(), strict=True):
-        rows.append(replace(row, unlabelled=unlabelled))
+        rows.append(row if row.unlabelled == unlabelled else replace(row, unlabelled=unlabelled))
     return LabelTable(rows, vocabulary, answers)
