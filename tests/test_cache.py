@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from fewtag import Tagger
 from fewtag.encoders import backends
@@ -184,3 +185,32 @@ def test_a_cache_that_cannot_be_made_costs_one_warning(scores, tmp_path, monkeyp
     monkeypatch.setenv("FEWTAG_CACHE", str(tmp_path / "file/cache"))
     assert scores() == wanted
     assert caplog.text.count("FEWTAG_CACHE") == 1
+
+
+@pytest.mark.parametrize("lock", ["EXCLUSIVE", "IMMEDIATE"])
+def test_a_held_cache_is_waited_for_once(lock, scores, monkeypatch, caplog):
+    wanted, connect, timeouts = scores(), sqlite3.connect, []
+
+    def impatient(path, timeout):
+        timeouts.append((timeout, "locked" in caplog.text))
+        return connect(path, timeout=0)
+
+    monkeypatch.setattr(sqlite3, "connect", impatient)
+    with closing(connect(Cache().path, isolation_level=None)) as other_program:
+        other_program.execute(f"BEGIN {lock}")
+        assert scores() == wanted
+    assert caplog.text.count("locked") == 1
+    assert {timeout for timeout, has_failed in timeouts if has_failed} == {0}
+
+    Cache().put({b"key": VALUE})
+    assert Cache().get([b"key"]) == {b"key": VALUE}
+    assert timeouts[-1][0] > 0
+
+
+def test_a_stopped_conversion_in_another_process_is_waited_for_once(monkeypatch):
+    monkeypatch.setattr("fewtag.encoders.cache._SECONDS_FOR_MAKING", 0.01)
+    cache = Cache()
+    with FileLock(cache.path.with_name("graph.lock")):
+        assert cache.once(b"first", lambda: VALUE, "graph") == VALUE
+        monkeypatch.setattr("fewtag.encoders.cache._SECONDS_FOR_MAKING", "no number")
+        assert cache.once(b"second", lambda: VALUE, "graph") == VALUE

@@ -7,6 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
+from pictures import put
 from PIL import Image, ImageCms, PngImagePlugin
 
 from fewtag._common.errors import FewtagError, ImageError
@@ -15,6 +16,8 @@ from fewtag.images import headers
 from fewtag.images.collection import collect, stream
 from fewtag.images.content import content_digest, open_image_file
 from fewtag.images.decode import decode, upright_size
+from fewtag.images.pictures import as_source
+from fewtag.images.sheet import contact_sheet
 from fewtag.images.thumbnail import thumbnail
 
 
@@ -80,6 +83,28 @@ def test_palette_with_and_without_transparency():
     image.putpalette([0, 0, 0, 10, 200, 30])
     assert colour_of(saved(image)) == (10, 200, 30)
     assert colour_of(saved(image, transparency=1)) == (255, 255, 255)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "GIF", "TIFF", "PIL"])
+@pytest.mark.parametrize("ink", ["white", "#f0f0e8", "black", "red"])
+def test_an_icon_of_any_colour_shows_on_its_ground(ink, kind):
+    icon = Image.new("RGBA", (32, 32), (255, 255, 255, 0))
+    icon.paste(ink, (8, 8, 24, 24))
+    file = io.BytesIO(as_source(icon, 0).data) if kind == "PIL" else saved(icon, kind)
+    shown = decode(file, 32).convert("L")
+    assert abs(shown.getpixel((0, 0)) - shown.getpixel((16, 16))) > 100
+    assert (shown.getpixel((0, 0)) == 255) == (ink in ("black", "red"))
+
+
+def test_faint_white_and_white_beside_colour_show_too():
+    faint = Image.new("LA", (32, 32), (255, 0))
+    faint.paste((255, 80), (8, 8, 24, 24))
+    logo = Image.new("RGBA", (32, 32))
+    logo.paste("white", (8, 8, 24, 24))
+    logo.paste("red", (0, 16, 8, 32))
+    for picture in (faint, logo):
+        shown = decode(saved(picture), 32).convert("L")
+        assert shown.getpixel((16, 16)) - shown.getpixel((0, 0)) > 40
 
 
 def test_animation_gives_its_first_frame():
@@ -169,6 +194,31 @@ def test_clutter_and_loops_are_skipped(tmp_path):
     assert found == ["x/1.jpg", "y/1.jpg", "z/2.jpg"]
 
 
+@pytest.mark.parametrize(
+    "bundle", ["Photos Library.photoslibrary", "Old.APLIBRARY", "Catalog Previews.lrdata"]
+)
+def test_a_photo_library_is_counted_and_not_entered(bundle, tmp_path):
+    inside = ["originals/0/a.jpg", "resources/derivatives/a_thumb.jpg"]
+    put(tmp_path, dict.fromkeys(["mine.jpg", *(f"{bundle}/{name}" for name in inside)], b"x"))
+    assert [path.name for path in collect(tmp_path)] == ["mine.jpg"]
+    assert bundle in collect(tmp_path).skipped()
+    assert [path.name for path in collect(tmp_path / bundle)] == ["a.jpg"]
+
+
+def test_fewtags_own_copies_and_unfinished_files_are_skipped(tmp_path):
+    names = ["a.jpg", "sorted/.fewtag-links.json", "sorted/cat/a.jpg", "fewtag-1.partial"]
+    put(tmp_path, dict.fromkeys(names, saved(noise()).read()))
+    assert list(collect(tmp_path)) == [tmp_path / "a.jpg"]
+    assert collect(tmp_path).skipped() == ""
+    assert list(collect(tmp_path / "sorted")) == [tmp_path / "sorted/cat/a.jpg"]
+
+
+def test_a_very_thin_picture_can_be_shown(tmp_path):
+    Image.new("RGB", (2, 3000), "red").save(tmp_path / "thin.png")
+    assert Image.open(io.BytesIO(thumbnail(tmp_path / "thin.png", 100))).size == (1, 100)
+    assert contact_sheet([[(tmp_path / "thin.png", "")]]).getpixel((103, 100)) == (255, 0, 0)
+
+
 def test_a_missing_or_empty_folder_is_an_error(tmp_path):
     with pytest.raises(FewtagError, match="No images"):
         collect(tmp_path)
@@ -195,12 +245,30 @@ def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(options, lost):
 def test_a_jpeg_that_lacks_pixels_is_damaged_wherever_it_is_cut(options):
     data = saved(noise(32, 48), "JPEG", **options).getvalue()
     first_scan = data.index(b"\xff\xda")
-    # A progressive file that ends between two scans is a whole picture of lower quality.
-    between = (b"\xff\xc4", b"\xff\xda")
     for end in range(first_scan, len(data) - 8):
-        if not any(marker in data[end - 2 : end + 3] for marker in between):
-            with pytest.raises(ImageError):
-                decode(io.BytesIO(data[:end]), 32)
+        with pytest.raises(ImageError):
+            decode(io.BytesIO(data[:end]), 32)
+
+
+@pytest.mark.parametrize("options", JPEGS)
+@pytest.mark.parametrize("ending", ["a marker", "zeros"])
+def test_a_cut_jpeg_is_damaged_whatever_was_put_after_the_cut(options, ending):
+    data = saved(noise(128, 128), "JPEG", **options).getvalue()
+    for share in (0.08, 0.11, 0.2):
+        kept = data[: int(share * len(data))]
+        damaged = kept + b"\xff\xd9" if ending == "a marker" else kept.ljust(len(data), b"\0")
+        with pytest.raises(ImageError):
+            decode(io.BytesIO(damaged), 32)
+
+
+@pytest.mark.parametrize("options", JPEGS)
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_whole_jpeg_may_end_in_grey_and_have_a_trailer(options, mode):
+    picture = noise(67, 93)
+    picture.paste((128, 128, 128), (0, 30, 93, 67))
+    whole = saved(picture.convert(mode), "JPEG", **options)
+    for trailer in (bytes(500), b"\xff\xd8\xff\xdamovie"):
+        assert decode(io.BytesIO(whole.getvalue() + trailer), 64) == decode(whole, 64)
 
 
 def exif_block(*entries):

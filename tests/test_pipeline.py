@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from pictures import paint
 from PIL import Image
 
@@ -17,7 +18,7 @@ from fewtag import FewtagError, Tagger
 from fewtag._common.errors import ImageError
 from fewtag.encoders import crops, digests
 from fewtag.encoders.backends import fastest
-from fewtag.encoders.cache import Cache
+from fewtag.encoders.cache import Cache, cache_key
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.encoders.views import WHOLE, View
@@ -142,3 +143,58 @@ def test_results_stream_from_an_endless_input(shop, tiny):
 
     assert next(tagger.tag(endless())).scores
     assert len(taken) <= 128
+
+
+def test_a_closer_look_hashes_no_file_again(tiny, shop, monkeypatch):
+    pictures = pictures_of(cached(tiny), sorted(shop.truth)[:5])
+    monkeypatch.setattr(digests, "content_digest", None)
+    assert len(pictures[1:4].features(LEFT)) == 3
+    assert pictures.sizes().tolist() == [[32, 32]] * 5
+
+
+def store_as_the_last_release(encoder, path, features):
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    key = cache_key(encoder.main.cache_tag, digest, [0.0, 0.0, 1.0, 1.0])
+    encoder.cache.put({key: features.to_bytes()})
+
+
+def test_older_features_serve_only_pictures_that_are_still_decoded_alike(tiny, shop, tmp_path):
+    encoder = cached(tiny)
+    old = pictures_of(encoder, [shop.photos / "001.png"]).features()
+    for ink in ("white", "black"):
+        icon = Image.new("RGBA", (32, 32))
+        icon.paste(ink, (8, 8, 24, 24))
+        icon.save(tmp_path / f"{ink}.png")
+    Image.open(shop.photos / "002.png").save(tmp_path / "cut.jpg", progressive=True)
+    data = (tmp_path / "cut.jpg").read_bytes()
+    (tmp_path / "cut.jpg").write_bytes(data[: data.rindex(b"\xff\xc4")])
+    paths = [tmp_path / name for name in ("black.png", "white.png", "cut.jpg")]
+    for path in paths:
+        store_as_the_last_release(encoder, path, old)
+    fresh = pictures_of(cached(tiny, Cache(tmp_path / "other")), paths[1:2]).features()
+    for _ in range(2):
+        (block,) = encoder.blocks(paths)
+        assert block.features[:1].to_bytes() == old.to_bytes()
+        assert block.features[1:].to_bytes() == fresh.to_bytes()
+        assert "truncated" in block.errors[paths[2]]
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".gif", ".webp", ".png"])
+def test_later_pages_and_frames_are_counted_once_in_every_run(suffix, tiny, shop, tmp_path, caplog):
+    first, *later = (Image.new("RGB", (32, 32), colour) for colour in ("red", "green", "blue"))
+    first.save(tmp_path / f"scan{suffix}", save_all=True, append_images=later)
+    first.save(tmp_path / f"single{suffix}")
+    for _ in range(2):
+        caplog.clear()
+        results = list(Tagger.fit(shop.examples, tmp_path, encoder=tiny).tag(tmp_path))
+        assert [result.error for result in results] == [None, None]
+        assert caplog.text.count(f"scan{suffix}, 2 in all") == 1
+        assert "single" not in caplog.text
+
+
+def test_a_tiffs_reduced_copies_are_no_pages(tiny, tmp_path, caplog):
+    with tifffile.TiffWriter(tmp_path / "map.tif") as file:
+        file.write(np.zeros((32, 32), np.uint8))
+        file.write(np.zeros((16, 16), np.uint8), subfiletype=1)
+    assert len(pictures_of(cached(tiny), [tmp_path / "map.tif"])) == 1
+    assert "Left out" not in caplog.text

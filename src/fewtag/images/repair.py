@@ -45,20 +45,26 @@ def mended(file: BinaryIO) -> BinaryIO | None:
 
 
 def check_jpeg_is_whole(image: Image.Image, file: BinaryIO) -> None:
-    """Refuse a JPEG that was cut short and then given an end marker, as recovery tools do."""
-    last_pixel = image.getpixel((image.width - 1, image.height - 1))
-    ends_in_fill = last_pixel in _FILL_COLOURS
-    if not ends_in_fill and not image.info.get("progressive"):
+    """Refuse a JPEG that Pillow decodes although it was cut short.
+
+    Such a file was filled up with zeros, or a recovery tool gave it an end marker.
+    """
+    ends_in_fill = image.getpixel((image.width - 1, image.height - 1)) in _FILL_COLOURS
+    file.seek(-len(_PADDING), io.SEEK_END)
+    is_padded = file.read() == _PADDING
+    if not (ends_in_fill or is_padded or image.info.get("progressive")):
         return
     file.seek(0)
     data = file.read()
-    # An encoder may leave out the finest bits on purpose, so only a first scan is asked for.
-    brightness_bits = _missing_bits(data)[:1]
-    is_cut = bool(np.isinf(brightness_bits).any())
-    if ends_in_fill and not is_cut:
-        *_, last_segment = jpeg_segments(data)
-        has_end = last_segment.marker == END_OF_IMAGE
-        is_cut = has_end and _waits_for_data(data[: last_segment.start])
+    *_, last_segment = jpeg_segments(data)
+    if last_segment.marker != END_OF_IMAGE:
+        is_cut = _with_end_marker(data) is None
+    else:
+        missing_bits = _missing_bits(data)
+        # An encoder may leave out the finest bits on purpose, but not whole bands of brightness.
+        is_cut = bool(np.isinf(missing_bits[:1]).any())
+        if not is_cut and (ends_in_fill or missing_bits.any()):
+            is_cut = _waits_for_data(data[: last_segment.start])
     if is_cut:
         raise ImageError("the picture is damaged: the file is truncated")
 
