@@ -15,17 +15,20 @@ class Weights:
     """A file is opened anew for each tensor: a mapped page counts as memory until it is closed."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._files, kinds = folder, dict[str, Path](), set[str]()
+        self._folder = folder
+        self._files: dict[str, Path] = {}
+        types = set()
         try:
             for path in weight_files(folder):
                 with safe_open(path, "np") as file:
-                    self._files |= dict.fromkeys(keys := file.keys(), path)
-                    kinds |= {file.get_slice(key).get_dtype() for key in keys}
+                    for key in file.keys():  # noqa: SIM118 (it is no dict)
+                        self._files[key] = path
+                        types.add(file.get_slice(key).get_dtype())
         except SafetensorError as error:
             raise FewtagError(
                 f"Cannot load the encoder in {folder} ({first_line(error)}). Fetch it again."
             ) from error
-        if "BF16" in kinds:
+        if "BF16" in types:
             import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16, and takes half a second.)
 
     def __getitem__(self, key: str) -> Floats:
@@ -33,7 +36,7 @@ class Weights:
             return file.get_tensor(key).astype(np.float32, copy=False)
 
     def rows(self, key: str, rows: Sequence[int]) -> Floats:
-        """(rows, width), read without the rest of a table that may take a gigabyte."""
+        """Return (rows, width), read without the rest of a table that may take a gigabyte."""
         with safe_open(self._file(key), "np") as file:
             table = file.get_slice(key)
             return np.concatenate([table[row : row + 1] for row in rows], dtype=np.float32)

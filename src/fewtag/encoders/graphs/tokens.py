@@ -17,23 +17,24 @@ class _Merge(msgspec.Struct, array_like=True, gc=False):
 
 
 def condensed_tokenizer(folder: Path) -> Arrays:
-    """What `tokenise` takes. Most of the file is merges, and these become (merges, 3) ids."""
+    """Return what `tokenise` takes. Most of the file is merges, which become (merges, 3) ids."""
     data = (folder / "tokenizer.json").read_bytes()
-    whole, model = _parts(data)
+    fields, model = _parse_fields(data)
     # Only Gemma's kind of byte-pair model is pruned: its normaliser does no more than mark spaces.
     if "merges" not in model or model.get("byte_fallback") != msgspec.Raw(b"true"):
         return {"json": np.frombuffer(data, np.uint8)}
     ids = msgspec.json.decode(model["vocab"])
     merges = msgspec.json.decode(model.pop("merges"), type=list[_Merge | str])
-    pairs = (one.split(" ") if isinstance(one, str) else (one.left, one.right) for one in merges)
-    return {
-        "json": np.frombuffer(msgspec.json.encode(whole | {"model": model}), np.uint8),
-        "merges": np.fromiter(((ids[a], ids[b], ids[a + b]) for a, b in pairs), (np.int32, 3)),
-    }
+    merge_ids = np.empty((len(merges), 3), np.int32)
+    for row, merge in enumerate(merges):
+        left, right = merge.split(" ") if isinstance(merge, str) else (merge.left, merge.right)
+        merge_ids[row] = (ids[left], ids[right], ids[left + right])
+    without_merges = msgspec.json.encode(fields | {"model": model})
+    return {"json": np.frombuffer(without_merges, np.uint8), "merges": merge_ids}
 
 
 def tokenise(texts: list[str], condensed: Arrays, folder: Path, length: int) -> list[list[int]]:
-    """The ids that transformers gives for SigLIP: of lower case, and padded to `length`."""
+    """Return the ids that transformers gives for SigLIP: of lower case, and padded to `length`."""
     from tokenizers import Tokenizer
 
     texts = [text.lower() for text in texts]
@@ -45,26 +46,37 @@ def tokenise(texts: list[str], condensed: Arrays, folder: Path, length: int) -> 
 
 
 def _pruned(condensed: Arrays, texts: list[str]) -> bytes:
-    """The tokenizer with only the tokens and merges that can occur in `texts`."""
+    """Return the tokenizer's file with only the tokens and merges that can occur in `texts`."""
     if "merges" not in condensed:
         return condensed["json"].tobytes()
-    whole, model = _parts(condensed["json"].tobytes())
-    pieces = {one["content"] for one in msgspec.json.decode(whole["added_tokens"])}
-    pieces |= {f"<0x{byte:02X}>" for byte in range(256)}
+    fields, model = _parse_fields(condensed["json"].tobytes())
     ids = msgspec.json.decode(model["vocab"])
-    longest = max(map(len, ids))
-    for text in (f"▁{text}".replace(" ", "▁") for text in texts):
-        pieces |= {
-            text[at : at + size] for at in range(len(text)) for size in range(1, longest + 1)
-        }
-    kept = {piece: ids[piece] for piece in pieces if piece in ids}
-    piece_of, merges = {number: piece for piece, number in kept.items()}, condensed["merges"]
-    possible = merges[np.isin(merges, list(piece_of)).all(1)].tolist()
-    needed = [(piece_of[left], piece_of[right]) for left, right, _ in possible]
-    return msgspec.json.encode(whole | {"model": model | {"vocab": kept, "merges": needed}})
+    pieces = _substrings(texts, longest=max(map(len, ids)))
+    pieces |= {token["content"] for token in msgspec.json.decode(fields["added_tokens"])}
+    pieces |= {f"<0x{byte:02X}>" for byte in range(256)}
+    vocabulary = {piece: ids[piece] for piece in pieces if piece in ids}
+
+    piece_of_id = {number: piece for piece, number in vocabulary.items()}
+    is_possible = np.isin(condensed["merges"], list(piece_of_id)).all(1)
+    merges = []
+    for left, right, _ in condensed["merges"][is_possible].tolist():
+        merges.append((piece_of_id[left], piece_of_id[right]))
+    pruned_model = model | {"vocab": vocabulary, "merges": merges}
+    return msgspec.json.encode(fields | {"model": pruned_model})
 
 
-def _parts(tokenizer: bytes) -> tuple[dict[str, msgspec.Raw], dict[str, msgspec.Raw]]:
-    """Its fields and those of its model, still as JSON."""
-    whole = msgspec.json.decode(tokenizer, type=dict[str, msgspec.Raw])
-    return whole, msgspec.json.decode(whole["model"], type=dict[str, msgspec.Raw])
+def _substrings(texts: list[str], longest: int) -> set[str]:
+    """Return every run of up to `longest` characters, with spaces as the tokenizer marks them."""
+    substrings = set()
+    for text in texts:
+        marked = f" {text}".replace(" ", "▁")
+        for start in range(len(marked)):
+            for size in range(1, longest + 1):
+                substrings.add(marked[start : start + size])
+    return substrings
+
+
+def _parse_fields(tokenizer: bytes) -> tuple[dict[str, msgspec.Raw], dict[str, msgspec.Raw]]:
+    """Return its fields and those of its model, each still as JSON."""
+    fields = msgspec.json.decode(tokenizer, type=dict[str, msgspec.Raw])
+    return fields, msgspec.json.decode(fields["model"], type=dict[str, msgspec.Raw])

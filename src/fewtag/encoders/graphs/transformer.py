@@ -6,9 +6,10 @@ are folded into the weights: they cost nothing to run, and need no calibration i
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 
 from fewtag._common.arrays import Floats
 from fewtag.encoders.graphs.builder import Graph, Linear
@@ -18,8 +19,17 @@ from fewtag.encoders.preprocessing import Preprocessing
 _ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
 
 
+class AttentionLayers(NamedTuple):
+    """The four linear layers of one attention."""
+
+    query: Linear
+    key: Linear
+    value: Linear
+    output: Linear
+
+
 class Transformer:
-    """Its values are (tokens, width), and rotated if the graph is in 8 bits.
+    """Writes layers into `graph`. Its values are (tokens, width), and rotated if in 8 bits.
 
     `head_by_head` suits many tokens, for which all heads' logits overflow the processor's cache.
     """
@@ -27,111 +37,149 @@ class Transformer:
     def __init__(
         self, weights: Weights, config: Mapping[str, Any], int8: bool, head_by_head: bool = False
     ) -> None:
+        self.graph = Graph(int8)
+        self.weights = weights
+        self.config = config
+        self.width = config["hidden_size"]
+        self.heads = config["num_attention_heads"]
         self._head_by_head = head_by_head
-        self.graph, self.weights, self.config = Graph(int8), weights, config
-        self.width, self.heads = config["hidden_size"], config["num_attention_heads"]
         random = np.random.default_rng(0)
         self._rotation = _rotation(self.width, random) if int8 else None
         self._head_rotation = _rotation(self.width // self.heads, random) if int8 else None
 
     def layer(self, name: str) -> Linear:
+        """Return the model's linear layer, or its convolution over patches, called `name`."""
         weight = self.weights[f"{name}.weight"]
         return Linear(weight.reshape(len(weight), -1).T, self.weights[f"{name}.bias"])
 
+    def identity(self) -> Linear:
+        """Return a layer that does nothing, into which a rotation or a norm can be folded."""
+        return Linear.of(np.eye(self.width, dtype=np.float32))
+
     def rotated(self, vectors: Floats) -> Floats:
-        """(..., width), as the residual stream holds them."""
-        return _turned(vectors, self._rotation)
+        """Return `vectors` (..., width) as the residual stream holds them."""
+        return _rotate(vectors, self._rotation)
 
     def writing(self, layer: Linear) -> Linear:
-        """`layer`, for one whose outputs go into the residual stream."""
-        return Linear(self.rotated(layer.weight), self.rotated(layer.bias))
+        """Return `layer` with outputs that can go into the residual stream."""
+        return _rotate_outputs(layer, self._rotation)
 
     def reading(self, layer: Linear) -> Linear:
-        """`layer`, for one whose inputs come from the residual stream."""
-        return Linear(self.rotated(layer.weight.T).T, layer.bias)
+        """Return `layer` with inputs that come from the residual stream."""
+        return _rotate_inputs(layer, self._rotation)
 
     def after_norm(self, norm: str, layer: Linear) -> Linear:
-        """What completes the layer norm called `norm` after `standardise`, then does `layer`."""
+        """Return what completes the layer norm `norm` after `standardise`, then does `layer`."""
         return self.reading(self._with_norm(norm, layer))
 
     def standardise(self, x: str) -> str:
-        ones, epsilon = np.ones(self.width), self.config["layer_norm_eps"]
-        return self.graph.op("LayerNormalization", x, ones, epsilon=epsilon)
+        """Return the layer norm of `x`, without its gain and shift."""
+        epsilon = self.config["layer_norm_eps"]
+        return self.graph.op("LayerNormalization", x, np.ones(self.width), epsilon=epsilon)
 
     def embed_patches(self, layer: Linear, preprocessing: Preprocessing) -> str:
-        """From the graph's input, pixels (3, side, side) in uint8, to (patches, width)."""
-        graph, patch = self.graph, self.config["patch_size"]
+        """Return (patches, width) from the graph's input, pixels (3, side, side) in uint8."""
+        graph = self.graph
+        patch = self.config["patch_size"]
         grid = preprocessing.side // patch
-        x = graph.op("Slice", "x", *np.array([[0, 0], [grid * patch] * 2, [1, 2]], np.int64))
+        # Pixels beyond the last whole patch are dropped, as the model's convolution drops them.
+        stops = np.array([3, grid * patch, grid * patch], np.int64)
+        x = graph.op("Slice", "x", np.zeros(3, np.int64), stops)
         x = graph.rearrange(x, (3, grid, patch, grid, patch), (1, 3, 0, 2, 4))
-        x = graph.op("Cast", graph.op("Flatten", x, axis=2), to=1)
-        mean, std = np.array([preprocessing.mean, preprocessing.std], "f4").repeat(patch**2, 1)
+        x = graph.op("Cast", graph.op("Flatten", x, axis=2), to=TensorProto.FLOAT)
+        mean = np.array(preprocessing.mean, np.float32).repeat(patch**2)
+        std = np.array(preprocessing.std, np.float32).repeat(patch**2)
         x = graph.op("Sub", x, 255 * mean)
-        return graph.exact(x, self.writing(Linear(layer.weight / (255 * std[:, None]), layer.bias)))
+        normalising = Linear(layer.weight / (255 * std[:, None]), layer.bias)
+        return graph.exact(x, self.writing(normalising))
 
-    def attention(self, x: str, norm: str, layers: list[Linear], first: bool) -> str:
-        """`x` plus its self-attention. `layers`: the query, key, value and output layers."""
-        graph, turn = self.graph, self._head_rotation
-        query, key, value, out = layers
-        query = query.times((self.width // self.heads) ** -0.5)
-        value = Linear(_turned(value.weight, turn), _turned(value.bias, turn))
-        out = Linear(_turned(out.weight.T, turn).T, out.bias)
-        projections = [self.after_norm(norm, layer) for layer in (query, key, value)]
-        projected = graph.linears_after_norm(self.standardise(x), projections)
+    def attention(self, x: str, norm: str, layers: AttentionLayers, is_first: bool) -> str:
+        """Return `x` plus its self-attention. `is_first` says that this is the first block."""
+        graph = self.graph
+        query = layers.query.times((self.width // self.heads) ** -0.5)
+        value = _rotate_outputs(layers.value, self._head_rotation)
+        output = self.writing(_rotate_inputs(layers.output, self._head_rotation))
+        projections = [self.after_norm(norm, layer) for layer in (query, layers.key, value)]
+        queries, keys, values = graph.linears_after_norm(self.standardise(x), projections)
         if self._head_by_head:
-            heads = zip(*(graph.split(one, self.heads) for one in projected), strict=True)
-            mixed = graph.op("Concat", *(self._one_head(*parts) for parts in heads), axis=1)
+            mixed = self._attend_head_by_head(queries, keys, values)
         else:
-            queries, keys, values = projected
             logits = graph.op("MatMul", self._by_head(queries), self._by_head(keys, (1, 2, 0)))
             mixed = self.mix(logits, values)
-        # Noise added here, the first block's MLP would magnify.
-        linear = graph.exact if first else graph.linear
-        return graph.op("Add", x, linear(mixed, self.writing(out)))
+        # The first block's MLP would magnify any noise that is added here.
+        attended = graph.exact(mixed, output) if is_first else graph.linear(mixed, output)
+        return graph.op("Add", x, attended)
 
-    def mlp(self, x: str, norm: str, widen: Linear, narrow: Linear, first: bool = False) -> str:
-        """`x` plus its MLP. `first`: whether this is the first block."""
-        graph, normed = self.graph, self.standardise(x)
-        if first and graph.int8:
-            # The first block all but ignores the stream's largest channels, and reads its
-            # faintest. So it pays for a rotation of its own, of channels sized by their weights.
-            layer = self._with_norm(norm, widen)
-            sizes = np.linalg.norm(layer.weight, axis=1).clip(1e-12)
-            normed = graph.exact(normed, self.reading(self.writing(Linear.of(np.diag(sizes)))))
-            levelled = Linear(layer.weight / sizes[:, None], layer.bias)
-            hidden = graph.linear(normed, self.reading(levelled))
+    def mlp(self, x: str, norm: str, widen: Linear, narrow: Linear, is_first: bool = False) -> str:
+        """Return `x` plus its MLP. `is_first` says that this is the first block."""
+        graph = self.graph
+        standardised = self.standardise(x)
+        if is_first and graph.int8:
+            hidden = self._widen_carefully(standardised, self._with_norm(norm, widen))
         else:
-            (hidden,) = graph.linears_after_norm(normed, [self.after_norm(norm, widen)])
+            (hidden,) = graph.linears_after_norm(standardised, [self.after_norm(norm, widen)])
         hidden = graph.op(_ACTIVATIONS[self.config["hidden_act"]], hidden)
         # On a flat picture, most of the first block's values here would round to zero.
-        return graph.op("Add", x, graph.linear_after_gelu(hidden, self.writing(narrow), first))
+        narrowed = graph.linear_after_gelu(hidden, self.writing(narrow), twice=is_first)
+        return graph.op("Add", x, narrowed)
 
     def mix(self, logits: str, values: str) -> str:
-        """(heads, outputs, tokens) and (tokens, width) to (outputs, width)."""
-        mixed = self.graph.op("MatMul", self.graph.op("Softmax", logits), self._by_head(values))
-        return self.graph.op("Flatten", self.graph.op("Transpose", mixed, perm=(1, 0, 2)))
+        """Return (outputs, width), from `logits` (heads, outputs, tokens) and (tokens, width)."""
+        graph = self.graph
+        mixed = graph.op("MatMul", graph.op("Softmax", logits), self._by_head(values))
+        return graph.op("Flatten", graph.op("Transpose", mixed, perm=(1, 0, 2)))
 
-    def _one_head(self, queries: str, keys: str, values: str) -> str:
-        logits = self.graph.op("Gemm", queries, keys, transB=1)
-        return self.graph.op("MatMul", self.graph.op("Softmax", logits), values)
+    def _widen_carefully(self, x: str, layer: Linear) -> str:
+        """Return `layer` of `x`, for the first block.
+
+        That block all but ignores the stream's largest channels, and reads its faintest. So each
+        channel is first scaled, in float32, by the size of its weights, and then rotated again.
+        """
+        sizes = np.linalg.norm(layer.weight, axis=1).clip(1e-12)
+        scaled = self.graph.exact(x, self.reading(self.writing(Linear.of(np.diag(sizes)))))
+        levelled = Linear(layer.weight / sizes[:, None], layer.bias)
+        return self.graph.linear(scaled, self.reading(levelled))
+
+    def _attend_head_by_head(self, queries: str, keys: str, values: str) -> str:
+        graph = self.graph
+        head_queries = graph.split(queries, self.heads)
+        head_keys = graph.split(keys, self.heads)
+        head_values = graph.split(values, self.heads)
+        mixed = []
+        for head in range(self.heads):
+            logits = graph.op("Gemm", head_queries[head], head_keys[head], transB=1)
+            mixed.append(graph.op("MatMul", graph.op("Softmax", logits), head_values[head]))
+        return graph.op("Concat", *mixed, axis=1)
 
     def _by_head(self, x: str, order: tuple[int, ...] = (1, 0, 2)) -> str:
+        """Return `x` as (tokens, heads, head width), with those axes in `order`."""
         return self.graph.rearrange(x, (0, self.heads, -1), order)
 
     def _with_norm(self, norm: str, layer: Linear) -> Linear:
-        gain, shift = self.weights[f"{norm}.weight"], self.weights[f"{norm}.bias"]
+        """Return `layer` with the gain and the shift of the layer norm `norm` before it."""
+        gain = self.weights[f"{norm}.weight"]
+        shift = self.weights[f"{norm}.bias"]
         return Linear(gain[:, None] * layer.weight, shift @ layer.weight + layer.bias)
 
 
-def _turned(vectors: Floats, rotation: Floats | None) -> Floats:
-    """(..., width), with each run of channels as long as `rotation` rotated by it."""
+def _rotate(vectors: Floats, rotation: Floats | None) -> Floats:
+    """Return `vectors` (..., width), with each run of channels as long as `rotation` rotated."""
     if rotation is None:
         return vectors
     return (vectors.reshape(-1, len(rotation)) @ rotation).reshape(vectors.shape)
 
 
+def _rotate_outputs(layer: Linear, rotation: Floats | None) -> Linear:
+    return Linear(_rotate(layer.weight, rotation), _rotate(layer.bias, rotation))
+
+
+def _rotate_inputs(layer: Linear, rotation: Floats | None) -> Linear:
+    return Linear(_rotate(layer.weight.T, rotation).T, layer.bias)
+
+
 def _rotation(size: int, random: np.random.Generator) -> Floats:
-    """(size, size), random and orthogonal. It keeps a row's mean, so layer norm is unaffected."""
+    """Return (size, size), random and orthogonal. It keeps a row's mean, as layer norm needs."""
+    # Two random bases that both start with the constant direction. This maps one onto the other.
     columns = random.standard_normal((2, size, size))
     columns[..., 0] = 1
     first, second = np.linalg.qr(columns)[0]
