@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from fewtag import Tagger
@@ -41,13 +40,13 @@ def test_ray_is_joined_and_never_started(run, shop, tmp_path):
         assert "Cannot join" in run("tag", shop.photos, *options[:-1], address, code=1).err
 
 
-def test_ray_gives_the_same_result_although_a_worker_is_killed(shop, tiny, tmp_path):
+def test_ray_gives_the_same_result_after_a_kill_and_on_a_gpu_node(shop, tiny, tmp_path):
     script = Path(__file__).with_name("ray_cluster.py")
     (tmp_path / "photos").mkdir()
     for number, path in enumerate(sorted(shop.truth) * 2):
         shutil.copy(path, tmp_path / f"photos/{number:02}.png")
     (tmp_path / "photos/bad.jpg").touch()
-    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny)
+    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny, fast=True)
     tagger.save(tmp_path / "t.fewtag")
     # Without this file, Ray's head asks the cloud providers' metadata services where it runs.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -66,10 +65,11 @@ def test_ray_gives_the_same_result_although_a_worker_is_killed(shop, tiny, tmp_p
     )
     assert done.returncode == 0, done.stderr[-3000:]
     assert "killed a worker on 127.0.0.1" in done.stdout
-    rows = [json.loads(line) for line in (tmp_path / "tags.jsonl").read_text().splitlines()]
+    assert (tmp_path / "had a GPU").exists()
     wanted = list(tagger.tag(tmp_path / "photos"))
-    assert [(tmp_path / row["image"], row.get("labels", []), row.get("error")) for row in rows] == [
-        (one.image, one.labels, one.error) for one in wanted
-    ]
-    got = [list(row["scores"].values()) for row in rows[:-1]]
-    np.testing.assert_allclose(got, [list(one.scores.values()) for one in wanted[:-1]], atol=1e-4)
+    for name in ("cpu.jsonl", "auto.jsonl"):
+        rows = [json.loads(line) for line in (tmp_path / name).read_text().splitlines()]
+        for row, result in zip(rows, wanted, strict=True):
+            assert tmp_path / row["image"] == result.image
+            assert (row.get("labels", []), row.get("error")) == (result.labels, result.error)
+            assert row.get("scores", {}) == pytest.approx(result.scores, abs=1e-4)

@@ -6,17 +6,17 @@ import pickle
 import socket
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.extras import require
 from fewtag._common.files import PathLike
 from fewtag._common.progress import Progress, silent
 from fewtag._common.streams import batched
-from fewtag.images.collection import Images, collect
+from fewtag.images.collection import ImageCollection, Images, collect
 from fewtag.labels.results import Result
 from fewtag.tagging.registry import MethodLike
 from fewtag.tagging.tagger import Tagger
@@ -25,6 +25,26 @@ FILES_PER_TASK = 128
 _GPU_FILES_PER_TASK = 2_048
 _CORES_PER_GPU = 16
 _SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+class _WorkerPlan(NamedTuple):
+    """The number of workers, and the cores and GPUs of each."""
+
+    workers: int
+    cores: float
+    gpus: int
+
+
+@dataclass(frozen=True)
+class _WorkerSetup:
+    """What a worker needs. Relative paths of pictures start at `folder`."""
+
+    tagger_file: bytes
+    method: MethodLike
+    encoder: str | None
+    device: str
+    folder: Path
+    environment: dict[str, str]
 
 
 def tag_on_ray(
@@ -36,46 +56,28 @@ def tag_on_ray(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Iterator[Result]:
-    """What `tagger.tag(images)` yields, in its order. Every node must see the same paths.
+    """Yield what `tagger.tag(images)` does, in its order. Every node must see the same paths.
 
     `encoder` says where the tagger's encoder is, if that has moved.
     Ray runs the files of a lost worker again, and hands on each task's results once.
     """
-    files, ray = collect(images), connect(address)
+    files = collect(images)
+    ray = connect(address)
     if len(files) != sum(1 for _ in files.files()):
         raise FewtagError("A Ray cluster reads files. Give it paths, not pictures in memory.")
-    import pyarrow as pa
 
     # Only PyTorch can use a GPU, and the nodes are installed as this machine is.
     wants_gpus = device.startswith("cuda") or (device == "auto" and bool(find_spec("torch")))
-    workers, cores, gpus = _worker_plan(ray.nodes(), wants_gpus)
-    # Paths go to Ray's object store as bytes, since a file's name need not be UTF-8.
-    tasks = [
-        ray.put(pa.table({"path": [os.fsencode(path) for path in part]}))
-        for part in batched(files.files(), _GPU_FILES_PER_TASK if gpus else FILES_PER_TASK)
-    ]
-    with tempfile.TemporaryDirectory() as scratch:
-        tagger.save(Path(scratch, "tagger"))
-        saved = Path(scratch, "tagger").read_bytes()
-    chosen = {name: os.environ[name] for name in ["FEWTAG_PRECISION"] if name in os.environ}
-    dataset = ray.data.from_arrow_refs(tasks)
-    dataset.context.execution_options.preserve_order = True
-    dataset.context.enable_progress_bars = False
-    tagged = dataset.map_batches(
+    plan = _worker_plan(ray.nodes(), wants_gpus)
+    files_per_task = _GPU_FILES_PER_TASK if plan.gpus else FILES_PER_TASK
+    tagged = _dataset_of_paths(ray, files, files_per_task).map_batches(
         _Worker,
-        fn_constructor_args=(
-            saved,
-            type(tagger.contents.model.method),
-            encoder and _anywhere(encoder),
-            Path.cwd(),
-            ("auto" if device == "auto" else "cuda") if gpus else "cpu",
-            _SETTINGS | chosen,
-        ),
-        batch_size=None,
+        fn_constructor_args=(_worker_setup(tagger, encoder, device, plan),),
+        batch_size=files_per_task,
         batch_format="pyarrow",
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers),
-        num_cpus=cores,
-        num_gpus=gpus,
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=plan.workers),
+        num_cpus=plan.cores,
+        num_gpus=plan.gpus,
     )
     try:
         for done, row in enumerate(tagged.iter_rows()):
@@ -109,45 +111,69 @@ def connect(address: str) -> Any:
     return ray
 
 
-def _worker_plan(nodes: list[dict[str, Any]], wants_gpus: bool) -> tuple[int, float, int]:
-    """The number of workers, and the cores and GPUs of each. A worker must fit on one node."""
-    owned = [node["Resources"] for node in nodes if node["Alive"]]
-    with_gpus = [one for one in owned if one.get("GPU", 0) >= 1]
-    if not (wants_gpus and with_gpus):
-        return max(sum(int(one.get("CPU", 0)) for one in owned), 1), 1, 0
-    shares = (one.get("CPU", 0) // one["GPU"] for one in with_gpus)
-    return sum(int(one["GPU"]) for one in with_gpus), min(*shares, _CORES_PER_GPU), 1
+def _dataset_of_paths(ray: Any, files: ImageCollection, files_per_task: int) -> Any:
+    import pyarrow as pa
+
+    tasks = []
+    for paths in batched(files.files(), files_per_task):
+        # As bytes, since a file's name need not be UTF-8.
+        tasks.append(ray.put(pa.table({"path": [os.fsencode(path) for path in paths]})))
+    dataset = ray.data.from_arrow_refs(tasks)
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = False
+    return dataset
 
 
-def _anywhere(encoder: PathLike) -> str:
-    """A folder's full path, or a hub name as it is."""
-    return str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+def _worker_plan(nodes: list[dict[str, Any]], wants_gpus: bool) -> _WorkerPlan:
+    """Return a worker for each GPU, or else for each core. A worker must fit on one node."""
+    resources = [node["Resources"] for node in nodes if node["Alive"]]
+    gpu_nodes = [node for node in resources if node.get("GPU", 0) >= 1]
+    if not wants_gpus or not gpu_nodes:
+        core_count = sum(int(node.get("CPU", 0)) for node in resources)
+        return _WorkerPlan(workers=max(core_count, 1), cores=1, gpus=0)
+    gpu_count = sum(int(node["GPU"]) for node in gpu_nodes)
+    cores_per_gpu = min(node.get("CPU", 0) // node["GPU"] for node in gpu_nodes)
+    return _WorkerPlan(workers=gpu_count, cores=min(cores_per_gpu, _CORES_PER_GPU), gpus=1)
+
+
+def _worker_setup(
+    tagger: Tagger, encoder: PathLike | None, device: str, plan: _WorkerPlan
+) -> _WorkerSetup:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "tagger")
+        tagger.save(path)
+        tagger_file = path.read_bytes()
+    if encoder is not None:
+        # A worker starts in another folder. A name on the hub stays as it is.
+        encoder = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+    if not plan.gpus:
+        device = "cpu"
+    elif device != "auto":
+        device = "cuda"  # Ray shows each worker only its own GPU.
+    environment = dict(_SETTINGS)
+    if "FEWTAG_PRECISION" in os.environ:
+        environment["FEWTAG_PRECISION"] = os.environ["FEWTAG_PRECISION"]
+    method = type(tagger.contents.model.method)
+    return _WorkerSetup(tagger_file, method, encoder, device, Path.cwd(), environment)
 
 
 class _Worker:
-    def __init__(
-        self,
-        saved: bytes,
-        method: MethodLike,
-        encoder: str | None,
-        folder: Path,
-        device: str,
-        settings: dict[str, str],
-    ) -> None:
-        os.environ.update(settings)
-        self._folder = folder
+    """Loads the tagger once, and then tags one batch of paths at each call."""
+
+    def __init__(self, setup: _WorkerSetup) -> None:
+        os.environ.update(setup.environment)
+        self._folder = setup.folder
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "tagger").write_bytes(saved)
+            path = Path(scratch, "tagger")
+            path.write_bytes(setup.tagger_file)
             self._tagger = Tagger.load(
-                Path(scratch, "tagger"), encoder=encoder, device=device, method=method
+                path, encoder=setup.encoder, device=setup.device, method=setup.method
             )
 
     def __call__(self, batch: Any) -> dict[str, list[bytes]]:
-        paths = [os.fsdecode(path) for path in batch["path"].to_pylist()]
+        paths = [Path(os.fsdecode(path)) for path in batch["path"].to_pylist()]
         results = self._tagger.tag([self._folder / path for path in paths])
-        return {
-            "result": [
-                pickle.dumps(replace(result, image=Path(path)))
-                for path, result in zip(paths, results, strict=True)
-            ]
-        }
+        pickled_results = []
+        for path, result in zip(paths, results, strict=True):
+            pickled_results.append(pickle.dumps(replace(result, image=path)))
+        return {"result": pickled_results}
