@@ -167,9 +167,11 @@ class _ModelChoice:
 
     @property
     def is_trained_laso(self) -> bool:
+        """Return whether the checkpoint comes from `fewtag train --method laso`."""
         return self.record is not None and self.record.run["method"] == "laso"
 
     def open(self) -> tuple["Model", "CachedEncoder"]:
+        """Return the model and its encoder."""
         from fewtag.tagging.model import open_model
 
         return open_model(self.checkpoint, self.method, self.encoder, self.device)
