@@ -14,6 +14,11 @@ Traces = dict[str, list[str]]
 """What a kind must remember of an addition, besides the tags, to take back exactly that."""
 
 
+def no_keywords() -> list[str]:
+    """Return the keywords inside a picture that has none, or is not looked at."""
+    return []
+
+
 class Sidecar(ABC):
     """One sidecar's content. A tag in a tree is written `Animals|Dog`."""
 
@@ -23,18 +28,25 @@ class Sidecar(ABC):
     prefers_full_name: ClassVar[bool]
     """Whether a new file is `a.jpg.suffix`, and not `a.suffix`."""
 
-    @abstractmethod
     def __init__(
         self,
         data: bytes | None,
         path: Path,
-        embedded: Callable[[], list[str]],
-        encoding: str | None,
+        embedded: Callable[[], list[str]] = no_keywords,
+        encoding: str | None = None,
     ) -> None:
         """Parse `data`, which is None for a file that does not exist yet.
 
         `embedded` gives the keywords inside the picture, and `encoding` is a user's choice.
         """
+        self._path = path
+        self._embedded = embedded
+        self._chosen_encoding = encoding
+        self._parse(data)
+
+    @abstractmethod
+    def _parse(self, data: bytes | None) -> None:
+        """Read the content, or start an empty one."""
 
     @abstractmethod
     def tags(self) -> list[str]:

@@ -81,17 +81,16 @@ class Changes:
 
     def _count(self, path: Path, old_tags: list[str], new_tags: list[str]) -> None:
         added = without(new_tags, old_tags)
+        removed = without(old_tags, new_tags)
         if added:
             self.files += 1
             self.tags += len(added)
-            if self.dry_run:
-                log.info("Would add to %s: %s", path, "; ".join(added))
-        removed = without(old_tags, new_tags)
         if removed:
             self.removed_from += 1
             self.removed += len(removed)
-            if self.dry_run:
-                log.info("Would remove from %s: %s", path, "; ".join(removed))
+        for action, tags in (("add to", added), ("remove from", removed)):
+            if tags and self.dry_run:
+                log.info("Would %s %s: %s", action, path, "; ".join(tags))
 
 
 def _check_writable(path: Path) -> None:

@@ -121,7 +121,7 @@ def _without_claims(record: Record, path: Path) -> Record:
 
 def _tags_in(kind: Kind, path: Path) -> list[str]:
     with suppress(FewtagError, OSError):
-        return KINDS[kind](read_sidecar(path), path, list, None).tags()
+        return KINDS[kind](read_sidecar(path), path).tags()
     return []
 
 

@@ -73,7 +73,7 @@ class SidecarFile:
         )
 
     def _claim_as_written(self) -> Claim | None:
-        """The file has the bytes and the time that fewtag left, wherever it lies now."""
+        """Claim a file that has the bytes and the time that fewtag left, wherever it lies now."""
         sha256 = sidecar_digest(self.data)
         status = self.path.stat()
 
@@ -92,10 +92,10 @@ class SidecarFile:
         return None
 
     def _claim_carried(self) -> Claim | None:
-        """An XMP file holds its own record, which photo tools keep when they edit it."""
+        """Claim an XMP file by the record in it, which photo tools keep when they edit it."""
         if self.kind != "xmp" or RECORD.namespace.encode() not in (self.data or b""):
             return None
-        text = XmpSidecar(self.data, self.path, list, None).record_text
+        text = XmpSidecar(self.data, self.path).record_text
         with suppress(*DAMAGE):
             record = parse_record(bytes.fromhex(text), self.path)
             record = replace(record, is_carried=True)
@@ -108,7 +108,7 @@ class SidecarFile:
         return None
 
     def _claim_by_name(self) -> Claim | None:
-        """The journal has a record for this name and this picture, but the file was changed."""
+        """Claim a changed file by the journal's record for this name and this picture."""
         for record in self.journal.records_named(self.path.name):
             if not self._is_same_picture(record):
                 continue
@@ -119,7 +119,7 @@ class SidecarFile:
         return None
 
     def _claim_imported(self) -> Claim | None:
-        """A tool made `P1.NEF.xmp` after fewtag wrote `P1.xmp`. darktable imports its keywords."""
+        """Claim `P1.NEF.xmp` by the record of `P1.xmp`, whose keywords darktable imports."""
         if self.kind != "xmp" or self.path.stem.casefold() == self.image.stem.casefold():
             return None
         source = SidecarFile(self.kind, self.image.with_suffix(".xmp"), self.shot, self.journal)
@@ -133,12 +133,12 @@ class SidecarFile:
         if b"darktable" in (self.data or b""):
             return Claim(record, is_certain=True)
         # Another tool may never have seen the guesses, so one that it lacks was not deleted.
-        present = XmpSidecar(self.data, self.path, list, None).tags()
+        present = XmpSidecar(self.data, self.path).tags()
         layer = replace(record.layer, tags=among(record.layer.tags, present), unproven=[])
         return Claim(replace(record, layer=layer), is_certain=False)
 
     def _claim_renamed(self) -> Claim | None:
-        """The picture had a sidecar under another name, and this one may be it, edited since."""
+        """Claim a file that may be the picture's sidecar of an earlier name, edited since."""
         for record in self._records_of_picture():
             old_image = self.journal.folder / record.image
             old_sidecar = self.journal.folder / record.sidecar

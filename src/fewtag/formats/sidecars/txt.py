@@ -2,8 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from fewtag._common.errors import FewtagError
 from fewtag.formats.sidecars.base import Sidecar, Traces, tag_key, without
@@ -22,18 +21,11 @@ class TextSidecar(Sidecar):
     forbidden = _SEPARATORS
     prefers_full_name = False
 
-    def __init__(
-        self,
-        data: bytes | None,
-        path: Path,
-        embedded: Callable[[], list[str]],
-        encoding: str | None,
-    ) -> None:
+    def _parse(self, data: bytes | None) -> None:
         if data is None:
             data = b"\n"
-        self._path = path
         # Plain ASCII goes on as UTF-8, in which any tag can be added.
-        self.encoding = "utf-8" if data.isascii() else encoding or encoding_of(data)
+        self.encoding = "utf-8" if data.isascii() else self._chosen_encoding or encoding_of(data)
         if data.startswith(codecs.BOM_UTF16_BE):
             self.encoding = "utf-16-be"  # Python's `utf-16` would write the other byte order.
         text = data.decode(self.encoding, errors="replace")
@@ -41,17 +33,21 @@ class TextSidecar(Sidecar):
         text = text.removeprefix(self._byte_order_mark)
         self._lines = text.splitlines(keepends=True) or [""]
         if "\0" in text or self.to_bytes() != data:
-            raise FewtagError(f"{path} is not text in a known encoding. Save it again as UTF-8.")
+            raise FewtagError(
+                f"{self._path} is not text in a known encoding. Save it again as UTF-8."
+            )
         if _YOLO_BOX.match(text):
-            raise FewtagError(f"{path} holds YOLO boxes, not tags. Those need a data.yaml.")
+            raise FewtagError(f"{self._path} holds YOLO boxes, not tags. Those need a data.yaml.")
 
     def tags(self) -> list[str]:
+        """Return the tags on all lines but the notes."""
         tags = []
         for number in self._tag_line_numbers():
             tags += [match[0] for match in _TAG.finditer(self._lines[number])]
         return tags
 
     def lacking(self, tags: Sequence[str]) -> list[str]:
+        """Return the tags that it does not have in any spelling."""
         return without(tags, self.tags())
 
     def add(self, tags: Sequence[str]) -> Traces:
@@ -66,6 +62,7 @@ class TextSidecar(Sidecar):
         return {}
 
     def remove(self, tags: Sequence[str], traces: Traces | None) -> list[str]:
+        """Take each tag out once, and return those that were there."""
         numbers = self._tag_line_numbers()
         if traces is None:
             # They may stand on any line, even in a note.
@@ -79,6 +76,7 @@ class TextSidecar(Sidecar):
         return removed
 
     def to_bytes(self) -> bytes:
+        """Return the text in the encoding that it came in."""
         text = self._byte_order_mark + "".join(self._lines)
         try:
             return text.encode(self.encoding)
@@ -86,6 +84,7 @@ class TextSidecar(Sidecar):
             raise FewtagError(f"{self._path} cannot hold its tags. Save it as UTF-8.") from error
 
     def says_nothing(self) -> bool:
+        """Return whether it has neither a tag nor a note."""
         return not any(map(_TAG.search, self._lines))
 
     def _tag_line_numbers(self) -> list[int]:

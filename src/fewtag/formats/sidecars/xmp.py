@@ -1,11 +1,17 @@
 """XMP sidecars. Photo tools disagree on where keywords are, so three properties are kept."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from lxml import etree
 
-from fewtag.formats.sidecars.base import Sidecar, Traces, among, distinct, tag_keys, without
+from fewtag.formats.sidecars.base import (
+    Sidecar,
+    Traces,
+    among,
+    distinct,
+    tag_keys,
+    without,
+)
 from fewtag.formats.sidecars.packet import (
     DIGIKAM,
     FLAT,
@@ -27,7 +33,7 @@ _EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{RDF[1:-1]}"/
 
 
 class XmpSidecar(Sidecar):
-    """An XMP file. `record_text` is the record of fewtag's tags that it carries, or empty.
+    """An XMP file. Besides keywords, it can carry the record of which ones are fewtag's.
 
     Its traces are the keywords copied into each property that it made, by prefix. Under
     `SHARED_LEVELS` are the levels of the new tags that `dc:subject` had already.
@@ -37,22 +43,17 @@ class XmpSidecar(Sidecar):
     forbidden = ""
     prefers_full_name = True
 
-    def __init__(
-        self,
-        data: bytes | None,
-        path: Path,
-        embedded: Callable[[], list[str]],
-        encoding: str | None,
-    ) -> None:
-        self._packet = Packet(data or _EMPTY.encode(), path)
-        self._embedded = embedded
+    def _parse(self, data: bytes | None) -> None:
+        self._packet = Packet(data or _EMPTY.encode(), self._path)
 
     @property
     def record_text(self) -> str:
+        """Return the record that it carries, or an empty text."""
         return "".join(self._packet.values(RECORD)[:1])
 
     @record_text.setter
     def record_text(self, text: str) -> None:
+        """Replace the record. An empty text removes it."""
         self._packet.delete(RECORD)
         self._packet.undeclare(RECORD.namespace)
         if text:
@@ -66,6 +67,7 @@ class XmpSidecar(Sidecar):
         return self._embedded()
 
     def lacking(self, tags: Sequence[str]) -> list[str]:
+        """Return the tags that it does not have. `Animals|Dog` counts as a plain `Dog` too."""
         return not_covered(list(tags), self.tags())
 
     def add(self, tags: Sequence[str]) -> Traces:
@@ -87,6 +89,7 @@ class XmpSidecar(Sidecar):
         return traces
 
     def remove(self, tags: Sequence[str], traces: Traces | None) -> list[str]:
+        """Take the tags out of each list, and return those that no list had lost."""
         intact = [tag for tag in tags if self._has(levels(tag))]
         keywords = [levels(tag) for tag in tags]
         for prop in (DIGIKAM, LIGHTROOM):
@@ -100,9 +103,11 @@ class XmpSidecar(Sidecar):
         return intact
 
     def to_bytes(self) -> bytes:
+        """Return the XML in UTF-8."""
         return etree.tostring(self._packet.root.getroottree(), encoding="utf-8") + b"\n"
 
     def says_nothing(self) -> bool:
+        """Return whether it has no other property, and just the keywords of the photo."""
         used_names = set()
         for description in self._packet.descriptions:
             used_names.update(description.attrib)
