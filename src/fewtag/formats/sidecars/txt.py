@@ -33,9 +33,7 @@ class TextSidecar(Sidecar):
         text = text.removeprefix(self._byte_order_mark)
         self._lines = text.splitlines(keepends=True) or [""]
         if "\0" in text or self.to_bytes() != data:
-            raise FewtagError(
-                f"{self._path} is not text in a known encoding. Save it again as UTF-8."
-            )
+            raise FewtagError(f"{self._path} is not text in a known encoding. Save it as UTF-8.")
         if _YOLO_BOX.match(text):
             raise FewtagError(f"{self._path} holds YOLO boxes, not tags. Those need a data.yaml.")
 
