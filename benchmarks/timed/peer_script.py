@@ -1,7 +1,7 @@
 """What one would write in place of fewtag: the encoder on a fast runtime, and logistic regression.
 
-    python benchmarks/peer.py RUNTIME MODELS                            # convert, once
-    python benchmarks/peer.py RUNTIME MODELS IMAGES EXAMPLES.csv OUT.csv
+    python peer_script.py RUNTIME MODELS                            # convert, once
+    python peer_script.py RUNTIME MODELS IMAGES EXAMPLES.csv OUT.csv
 
 The folder MODELS keeps the converted models. JPEGs are decoded at reduced size, in threads.
 """
@@ -18,7 +18,8 @@ from PIL import Image
 
 MODEL = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
-SIDE, BATCH = 224, 8
+SIDE = 224
+BATCH = 8
 Network = Callable[[np.ndarray], np.ndarray]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Without this module, OpenVINO reports nothing, even where its telemetry package is installed.
@@ -26,13 +27,16 @@ sys.modules["openvino_telemetry"] = None
 
 
 def stock_model():
+    """Return the image tower, as transformers has it."""
     from transformers import SiglipVisionModel
 
     return SiglipVisionModel.from_pretrained(MODEL, revision=REVISION, local_files_only=True).eval()
 
 
 def exported(models: Path) -> Path:
-    if not (path := models / "float32.onnx").exists():
+    """Return the model's ONNX file, exporting it the first time."""
+    path = models / "float32.onnx"
+    if not path.exists():
         import torch
 
         torch.onnx.export(
@@ -48,21 +52,23 @@ def exported(models: Path) -> Path:
 
 
 def on_openvino(models: Path) -> Network:
-    """With its defaults, which are bfloat16 on a processor that has it."""
+    """Return the network with OpenVINO's defaults: bfloat16 on a processor that has it."""
     import openvino
 
     core = openvino.Core()
-    if not (path := models / "openvino.xml").exists():
+    path = models / "openvino.xml"
+    if not path.exists():
         openvino.save_model(core.read_model(exported(models)), path)
     model = core.compile_model(path, "CPU", {"CACHE_DIR": str(models / "compiled")})
     return lambda pixels: model(pixels)["pooled"]
 
 
 def on_onnx_runtime(models: Path) -> Network:
-    """In 8 bits, by its own dynamic quantisation."""
+    """Return the network in 8 bits, by the runtime's own dynamic quantisation."""
     import onnxruntime
 
-    if not (path := models / "int8.onnx").exists():
+    path = models / "int8.onnx"
+    if not path.exists():
         from onnxruntime.quantization import quantize_dynamic
 
         quantize_dynamic(exported(models), path, op_types_to_quantize=["MatMul"])
@@ -71,7 +77,7 @@ def on_onnx_runtime(models: Path) -> Network:
 
 
 def on_pytorch(models: Path) -> Network:
-    """In bfloat16."""
+    """Return the network in bfloat16."""
     import torch
 
     model = stock_model().bfloat16()
@@ -83,31 +89,41 @@ def on_pytorch(models: Path) -> Network:
     return network
 
 
-RUNTIMES = {"openvino": on_openvino, "onnxruntime": on_onnx_runtime, "pytorch": on_pytorch}
+RUNTIMES = {"openvino": on_openvino, "onnxruntime": on_onnx_runtime, "torch": on_pytorch}
 
 
 def read(path: Path) -> np.ndarray:
+    """Return the normalised pixels (3, side, side)."""
     image = Image.open(path)
     image.draft("RGB", (SIDE, SIDE))
     image = image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
     return np.asarray(image, np.float32).transpose(2, 0, 1) / 127.5 - 1
 
 
-def tag(network: Network, images: Path, examples: Path, out: Path) -> None:
+def read_batch(paths: list[Path]) -> np.ndarray:
+    """Return the normalised pixels (pictures, 3, side, side)."""
+    return np.stack([read(path) for path in paths])
+
+
+def fit_label(vectors: np.ndarray, shown: list[bool]):
+    """Return the classifier of one label, from the examples' unit `vectors` (examples, dim)."""
     from sklearn.linear_model import LogisticRegression
 
+    return LogisticRegression(C=10, class_weight="balanced", max_iter=1000).fit(vectors, shown)
+
+
+def tag(network: Network, images: Path, examples: Path, out: Path) -> None:
+    """Learn the labels of the table `examples`, and write the tags of the folder `images`."""
     with examples.open(newline="") as file:
         given = {Path(row["image"]): row["labels"].split(";") for row in csv.DictReader(file)}
     paths = list(dict.fromkeys([*given, *sorted(images.iterdir())]))
-    parts = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
+    batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        batches = pool.map(lambda part: np.stack([read(one) for one in part]), parts)
-        vectors = np.vstack([network(batch) for batch in batches])
+        vectors = np.vstack([network(pixels) for pixels in pool.map(read_batch, batches)])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     tags: list[list[str]] = [[] for _ in paths]
     for label in sorted(set().union(*given.values()) - {""}):
-        model = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
-        model.fit(vectors[: len(given)], [label in labels for labels in given.values()])
+        model = fit_label(vectors[: len(given)], [label in labels for labels in given.values()])
         for row in np.flatnonzero(model.predict(vectors)):
             tags[row].append(label)
     with out.open("w", newline="") as file:
