@@ -1,4 +1,4 @@
-"""How quickly the review answers. `docs/review.md` holds the output.
+"""How quickly the review answers, with five examples of each label.
 
     python benchmarks/review_speed.py DATA/coco
 
@@ -8,43 +8,62 @@ The figures are processor time, summed over all threads, with the set's features
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from fewtag.cli.console import print_table
 from fewtag.review.api import ACTIONS, PageRequest
 from fewtag.review.opening import Review
 from fewtag.review.session import Session
 
-REPEATS = 3
+REPEATS = 5
 
 
-def costs(session: Session) -> dict[str, float]:
-    """The median milliseconds of each step."""
-    spent: dict[str, list[float]] = {}
+def measure(folder: Path, examples: Path) -> dict[str, float]:
+    """Return the median seconds of each step of a review of `folder`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        review = Review(folder, Path(scratch, "answers.jsonl"), [examples])
+        with review.open() as session:
+            return _time_steps(session)
 
-    def timed(step: str, work: Callable[[], object]) -> None:
-        # The first two steps run in this thread, while another may already be ranking.
-        clock = time.thread_time if step in ("answer saved", "page of cards") else time.process_time
+
+def _time_steps(session: Session) -> dict[str, float]:
+    seconds: dict[str, list[float]] = defaultdict(list)
+
+    @contextmanager
+    def timed(step: str, clock: Callable[[], float] = time.process_time) -> Iterator[None]:
         start = clock()
-        work()
-        spent.setdefault(step, []).append(1000 * (clock() - start))
+        yield
+        seconds[step].append(clock() - start)
 
-    def act(action: str, **fields: object) -> dict:
+    def request(action: str, **fields: Any) -> Any:
         return ACTIONS[action](session, PageRequest("benchmark", **fields))
 
-    def settle() -> None:
+    def wait_for_ranking() -> None:
         session.wait(lambda: not session.busy)
 
-    settle()
-    for label in list(session.store.written)[:REPEATS]:
-        cards = [(act("view", label=label)["list"]["cards"][0]["picture"], label)]
-        timed("answer saved", lambda: act("answer", word="yes", cards=cards))  # noqa: B023
-        timed("ranked again", settle)
-        timed("page of cards", lambda: act("view", label=label))  # noqa: B023
-        timed("cut moved", lambda: (act("cut", label=label, cut=0.4), settle()))  # noqa: B023
-    return {step: median(times) for step, times in spent.items()}
+    wait_for_ranking()
+    labels = list(session.store.written)[:REPEATS]
+    for label in labels:
+        with timed("page of cards"):
+            best = request("view", label=label)["list"]["cards"][0]
+        cards = [(best["picture"], label)]
+        with timed("answered and ranked again"):
+            # Another thread begins to rank before this one has finished.
+            with timed("answer saved", time.thread_time):
+                request("answer", word="yes", cards=cards, offered=cards)
+            wait_for_ranking()
+        with timed("page of questions"):
+            request("view", label=label, show="questions")
+    for label in labels:
+        with timed("cut moved"):
+            request("cut", label=label, cut=0.4)
+            wait_for_ranking()
+    return {step: median(times) for step, times in seconds.items()}
 
 
 def main() -> None:
@@ -52,14 +71,9 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path)
     rows = []
     for root in parser.parse_args().sets:
-        with tempfile.TemporaryDirectory() as scratch:
-            answers, examples = Path(scratch, "answers.jsonl"), [root / "examples-5shot-0.csv"]
-            with Review(root / "query", answers, examples).open() as session:
-                found = costs(session)
-                sizes = (session.gallery.folder_size, len(session.store.written))
-        times = (f"{one:,.0f} ms" for one in found.values())
-        rows.append([root.name, *(f"{one:,}" for one in sizes), *times])
-    print_table(["set", "pictures", "labels", *found], rows)
+        seconds = measure(root / "query", root / "examples-5shot-0.csv")
+        rows.append([root.name, *(f"{1000 * value:,.0f} ms" for value in seconds.values())])
+    print_table(["set", *seconds], rows)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ class Gallery:
         self.encoded = np.zeros(len(self), bool)
         self.failures: dict[int, str] = {}
         self._features = _room_for_features(len(self), encoder)
+        self._sizes = np.zeros((len(self), 2), np.intp)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -90,7 +91,7 @@ class Gallery:
         # Unlike a list of rows, a slice copies no features.
         is_slice = len(rows) > 0 and bool((np.diff(rows) == 1).all())
         features = self._features[slice(rows[0], rows[-1] + 1) if is_slice else rows]
-        return self.encoder.pictures(paths, features, progress)
+        return self.encoder.pictures(paths, features, progress, self._sizes[rows])
 
     def encode_folder(self) -> Iterator[int]:
         """Encode the folder's pictures in order, and yield how many have been tried so far."""
@@ -112,6 +113,7 @@ class Gallery:
             for path, reason in block.errors.items():
                 assert isinstance(path, Path)
                 self.failures[row_of_path[path]] = reason
+            sizes = block.pictures.sizes()
             for position, (path, file_digest) in enumerate(block.digests.items()):
                 assert isinstance(path, Path)
                 row = row_of_path[path]
@@ -120,6 +122,7 @@ class Gallery:
                     continue
                 self._features.whole[row] = block.features.whole[position]
                 self._features.regions[row] = block.features.regions[position]
+                self._sizes[row] = sizes[position]
                 self.file_digests[row] = file_digest
                 self.encoded[row] = True
             count += len(block.paths)

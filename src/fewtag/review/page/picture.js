@@ -9,7 +9,7 @@ const ZOOM_SIDE_PER_BOX_SIDE = 3;
 const NARROWEST_ZOOM = 0.16;
 const ZOOM_ON_A_POINT = 0.32;
 
-// Return the part to show so that a small box can be judged at a glance. It has the picture's shape.
+// Return the part to show, in the picture's shape, so that a small box can be judged at a glance.
 export function zoomFor(box) {
   if (!box) return WHOLE;
   const [x0, y0, x1, y1] = box;

@@ -14,7 +14,8 @@ export function drawSidebar() {
   if (unreadable) entries.push(buildLink("Unreadable", number(unreadable), { show: "unreadable" }));
   if (labels.length > 1) {
     const onclick = () => byId("groups").showModal();
-    entries.push(element("button", { id: "open-groups", className: "place", onclick }, "Groups…"));
+    const properties = { id: "open-groups", className: "place", onclick };
+    entries.push(element("button", properties, "Groups…"));
   }
   if (labels.length) entries.push(element("hr"));
   for (const label of labels) {

@@ -45,7 +45,8 @@ export function statusText(activity) {
 export function progressText(label) {
   const sentences = [`${number(label.yes)} yes, ${number(label.no)} no.`];
   if (label.in_tagger) {
-    sentences.push(`It also learns from ${counted(label.in_tagger, "answer")} in the saved tagger.`);
+    const answers = counted(label.in_tagger, "answer");
+    sentences.push(`It also learns from ${answers} in the saved tagger.`);
   }
   if (label.missing) {
     const answers = `${counted(label.missing, "more answer")} ${areOrIs(label.missing)}`;
