@@ -78,7 +78,7 @@ def visit(window, monkeypatch):
         pages.append(page := window.new_page())
         if is_phone:
             page.set_viewport_size({"width": 360, "height": 700})
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda one: "Security Policy" in one.text and faults.append(one.text))
         return Browsed(page).at(address, session, place)
 

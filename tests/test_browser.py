@@ -358,6 +358,9 @@ def test_long_names_are_whole_text_stays_text_and_unreadable_files_are_named(fol
         is_whole = "all => all.every((one) => one.scrollWidth <= one.clientWidth)"
         assert page.locator("html, .asks, .place span").evaluate_all(is_whole)
         assert page.locator("img[src=x]").count() == 0
+        # However much text stands above the cards, the first key finds one to answer.
+        page.go_to_label(1).click("Audit", "tab").click("Start an audit")
+        assert page.press("n").counts()[1] == "No 1"
 
 
 def test_pointing_with_the_mouse_is_a_yes_with_a_place_and_the_card_zooms_to_it(page, taught):

@@ -108,6 +108,7 @@ def test_stored_answers_of_version_3_open_whole():
     }
     assert contents(table) == {"000.png": set(), "001.png": {"K1"}, "002.png": set()}
     assert (table.cuts, list(table.cut_shares)) == ({"K1": 0.25}, ["K1"])
+    assert (table.unusual, table.false_rejects) == ("flaw", 0.1)
 
 
 def test_a_review_of_version_1_goes_on_and_its_missing_pictures_may_come_back(folder):

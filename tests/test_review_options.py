@@ -99,6 +99,8 @@ def test_the_unusual_label_gives_the_tags_of_tag_and_is_remembered(folder, tiny)
         with opened(review) as tab:
             assert contents(read_labels(written_by(tab("export", name="csv")))) == wanted
             assert tab.labels()["flaw"]["no"] == len(sound)
+    results = Tagger.fit(folder.answers, folder.photos, encoder=tiny).tag(folder.photos)
+    assert {result.image.name: set(result.labels) for result in results} == wanted
     with opened(folder.review()) as tab:
         tab("rename", label=1, name="odd")
         tab.teach("red", ["001.png"])

@@ -5,6 +5,7 @@ person set on the page always stands. Examples that have been corrected since th
 replace their earlier edition.
 """
 
+import dataclasses
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -64,6 +65,7 @@ def import_examples(history: History, examples: Examples, files: Sequence[Path])
     earlier_note = history.store.get(ImportEdit(note.digest))
     if not earlier_note.done:
         _TableImport(history, note, table, keys).run()
+        set_inspection(history, table.unusual, table.false_rejects)
     elif earlier_note != note:
         history.make([note])
 
@@ -82,7 +84,8 @@ def import_tagger(history: History, contents: Contents) -> None:
         return
     keys = [history.store.key_of_file(digest) for digest in examples.digests]
     table = examples.table.merged(keys, strict=False)
-    _TableImport(history, note, table, list(dict.fromkeys(keys))).run(rules.groups, rules.cuts)
+    table = dataclasses.replace(table, groups=rules.groups, cuts=rules.cuts)
+    _TableImport(history, note, table, list(dict.fromkeys(keys))).run()
     set_inspection(history, rules.unusual, rules.false_rejects)
 
 
@@ -159,8 +162,8 @@ class _TableImport:
         self._store = history.store
         self._edits: list[Edit] = [note]
 
-    def run(self, groups: Groups | None = None, cuts: dict[str, float] | None = None) -> None:
-        """Save the change, whole or not at all. `groups` and `cuts` are the table's by default."""
+    def run(self) -> None:
+        """Save the change, whole or not at all."""
         before = self._store
         editions = self._earlier_editions()
         labels = self._add_labels(is_new_edition=bool(editions))
@@ -168,7 +171,7 @@ class _TableImport:
         for column, label in enumerate(labels.values()):
             self._add_answers(column, label)
         self._add_row_facts(labels)
-        self._add_rules(labels, groups or self._table.groups, cuts or self._table.cuts)
+        self._add_rules(labels)
         self._remove_emptied_labels(editions, kept=set(labels.values()))
 
         # Of a withdrawal and an answer for the same cell, only the answer needs a line.
@@ -300,11 +303,11 @@ class _TableImport:
                 edits.append(UnlabelledEdit(key, unlabelled=True))
         self._add(edits)
 
-    def _add_rules(self, labels: dict[str, int], groups: Groups, cuts: dict[str, float]) -> None:
-        for name, cut in cuts.items():
+    def _add_rules(self, labels: dict[str, int]) -> None:
+        for name, cut in self._table.cuts.items():
             if not self._history.was_set_on_the_page(CutEdit(labels[name])):
                 self._add([CutEdit(labels[name], cut)])
-        for name, group in groups.items():
+        for name, group in self._table.groups.items():
             members = tuple(labels[member] for member in group.labels)
             is_free = not any(map(self._store.group_of, members))
             is_new = not self._store.get(GroupEdit(name)).labels

@@ -15,7 +15,7 @@ from fewtag._common.progress import Progress, silent
 from fewtag.core.task import FOLDER_SAMPLE
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.views import Pictures
-from fewtag.formats.answers.edits import InspectionEdit, ShareEdit
+from fewtag.formats.answers.edits import ShareEdit
 from fewtag.formats.answers.store import AnswerStore
 from fewtag.labels.results import Result
 from fewtag.labels.table import LabelTable
@@ -180,7 +180,7 @@ class Ranker:
 
         table = self._table(store, [*saved_keys, *keys], list(store.written))
         names_are_read = reads_names(self._setup.model, self._setup.encoder)
-        can_learn = learnable(table, names_are_read, _unusual_name(store))
+        can_learn = learnable(table, names_are_read, table.unusual)
         is_unlabelled = np.array([row.unlabelled for row in table.rows], bool)
         teaches = table.answers[:, can_learn].any(1) | is_unlabelled
         keys = list(compress(keys, teaches[len(saved_keys) :]))
@@ -199,8 +199,8 @@ class Ranker:
             table.vocabulary,
             table.groups,
             detail=self._setup.detail,
-            unusual=_unusual_name(store),
-            false_rejects=store.get(InspectionEdit()).false_rejects,
+            unusual=table.unusual,
+            false_rejects=table.false_rejects,
         )
         # A skip, an audit or a moved cut teaches nothing, so then the last fit serves.
         lesson = (table.rows, table.answers.tobytes(), table.vocabulary.written(), table.groups)
@@ -225,8 +225,3 @@ class Ranker:
         if saved and saved.pictures is not None:
             pictures = JoinedPictures([saved.pictures, pictures])
         return EncodedExamples(table, digests, pictures)
-
-
-def _unusual_name(store: AnswerStore) -> str | None:
-    label = store.get(InspectionEdit()).unusual
-    return None if label is None else store.names.get(label)

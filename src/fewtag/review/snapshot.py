@@ -207,6 +207,8 @@ class Snapshot:
             belongs = reply not in ("yes", "no", "skipped")
         elif show == "suspects":
             belongs = picture in progress.suspects
+            # The tagger doubts that the thing is there, so its best evidence is no place to zoom.
+            card["evidence"] = None
         else:
             belongs = reply == show
         return card | {"belongs": belongs and not card["gone"]}

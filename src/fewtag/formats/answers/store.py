@@ -21,6 +21,7 @@ from fewtag.formats.answers.edits import (
     CutEdit,
     Edit,
     GroupEdit,
+    InspectionEdit,
     LabelEdit,
     PixelsEdit,
     PlaceEdit,
@@ -216,7 +217,15 @@ class AnswerStore:
                 unlabelled=self.get(UnlabelledEdit(picture)).unlabelled,
             )
             rows.append(row)
-        table = LabelTable(rows, vocabulary, answers, groups=self._label_groups(names))
+        inspection = self.get(InspectionEdit())
+        table = LabelTable(
+            rows,
+            vocabulary,
+            answers,
+            groups=self._label_groups(names),
+            unusual=None if inspection.unusual is None else names.get(inspection.unusual),
+            false_rejects=inspection.false_rejects,
+        )
         for label, name in names.items():
             cut = self.moved_cut(label)
             share = self.cut_share(label)

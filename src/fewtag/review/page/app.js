@@ -5,7 +5,7 @@ import { detail, showDetail } from "./detail.js";
 import { drawDialogs } from "./dialogs.js";
 import { byId, element, replaceIfChanged } from "./dom.js";
 import { drawFooter } from "./footer.js";
-import { grid, gridTop, heldCards, isOutOfOrder, showCards } from "./grid.js";
+import { focusOn, grid, gridTop, heldCards, isInView, isOutOfOrder, showCards } from "./grid.js";
 import { drawHeading } from "./heading.js";
 import "./keys.js";
 import { HOME, closePicture, followAddress, go, passedCards, position } from "./navigation.js";
@@ -67,6 +67,9 @@ function drawList(list) {
   if (position.top !== null && grid.cards.length) {
     scrollBy(0, gridTop() - position.top);
     position.top = null;
+  } else if (!mustHoldStill && grid.focused && !isInView(grid.focused)) {
+    // On a phone the text can fill the screen, and the first key would find no card to answer.
+    focusOn(grid.focused);
   }
 }
 
