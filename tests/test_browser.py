@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browsing import (  # noqa: F401
+    FIREFOX,
     NO,
     RED,
     SHORT_PAGE,
@@ -419,6 +420,7 @@ def test_cards_show_their_evidence_and_zoom_where_it_is_small(taught, visit, mon
         assert page.click("Audit", "tab").click("Start an audit").locator(".box").count() == 0
 
 
+@pytest.mark.skipif(bool(FIREFOX), reason="only Chromium can be sent touches")
 def test_pointing_by_touch_starts_a_label_on_a_phone(folder, visit):
     with serving(folder.review()) as (server, other):
         page = visit(server.address, other.session, is_phone=True)
