@@ -1,5 +1,6 @@
 """`fewtag ask`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -90,7 +91,7 @@ def ask(
             write_questions(questions, scratch)
         say(f"Wrote {out}: {len(questions):,} questions.")
     if output and questions:
-        _say_next_step(output.path, check, tagger)
+        _say_next_step(output.path, check, tagger, images)
     if page:
         page.write_questions(questions, cautions, learning.about(images))
         say(f"Wrote {report}.")
@@ -142,10 +143,12 @@ def _print(questions: list[Question]) -> None:
     print_table(["image", "label", "estimate"], rows)
 
 
-def _say_next_step(sheet: Path, check: bool, tagger: Path | None) -> None:
+def _say_next_step(sheet: Path, check: bool, tagger: Path | None, images: list[Path]) -> None:
     if tagger:
-        command = f"fewtag fit {sheet} --tagger {tagger} --out {tagger}"
-        say(f"Fill in `answer` with yes or no. Then: {command}")
+        command = ["fewtag", "fit", str(sheet), "--tagger", str(tagger), "--out", str(tagger)]
+        if len(images) == 1:
+            command += ["--images", str(images[0])]
+        say(f"Fill in `answer` with yes or no. Then: {shlex.join(command)}")
     elif check:
         say("Correct a wrong answer in the file that gave it.")
     else:
