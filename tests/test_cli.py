@@ -37,7 +37,8 @@ def test_tag_equals_fit_then_tag(run, shop, tiny, tmp_path):
         run("fit", shop.examples, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
     run("tag", shop.photos, "--tagger", tagger, "--out", two)
     assert records(one) == records(two)
-    assert set(records(one)[0]) == {"image", "labels", "scores", "source", "boxes", "doubts"}
+    fields = {"image", "labels", "scores", "source", "boxes", "doubts", "chosen"}
+    assert set(records(one)[0]) == fields
     run("tag", shop.photos, "--tagger", tagger, "--cut", "red=0", "--out", two)
     assert all("red" in record["labels"] for record in records(two))
 
@@ -56,7 +57,9 @@ def test_unreadable_images_get_a_row_and_the_result_serves_as_examples(run, shop
         ("photos/page.jpg", "error"),
     ]
     assert "--strict" in run(*command, "--strict", code=1).err
-    run("tag", photos, "--examples", out, "--encoder", tiny, "--out", tmp_path / "again.jsonl")
+    options = ["--examples", out, "--encoder", tiny, "--out", tmp_path / "again.jsonl"]
+    assert "guesses=keep" in run("tag", photos, *options, code=1).err
+    run("tag", photos, *options, "--read", "guesses=keep")
     again = [record for record in records(tmp_path / "again.jsonl") if "error" not in record]
     assert [set(record["labels"]) for record in again] == [
         set(row["labels"].split(";")) - {""} for row in rows[:-2]
@@ -108,7 +111,7 @@ def test_out_never_replaces_an_input(run, shop, tiny, tmp_path):
         ("tag PHOTOS --labels red --detail 0", "from 1 to"),
         ("tag PHOTOS --labels red --drop pink", "no label 'pink'"),
         ("evaluate t --truth t --precision 95", "between 0 and 1"),
-        ("evaluate t --truth t --out t.csv", "--precision and --tagger"),
+        ("evaluate t --truth t --out t.csv", "Give --tagger too"),
         ("search PHOTOS --text red --like PHOTOS", "one of --text"),
         ("embed PHOTOS --out t.csv", ".npz"),
         ("export t --out t.csv", ".onnx"),

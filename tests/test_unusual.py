@@ -1,11 +1,13 @@
 """How `--unusual` and `--false-rejects` reach the method, and stay with a tagger."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from pictures import write_table
 
 from fewtag import FewtagError, Tagger
+from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 from fewtag.regions.method import Regions
 
@@ -107,6 +109,14 @@ def test_a_saved_tagger_gains_the_label_from_its_own_sound_examples(shop, tiny, 
     Tagger.fit(shop.examples, shop.photos, encoder=tiny).save(tmp_path / "t")
     Tagger.load(tmp_path / "t").update(unusual="flaw")
     assert tasks[-1].answers[:, 3].tolist() == [NO, *[UNKNOWN] * 6] * 2
+
+
+def test_a_reviews_answers_bring_both(shop, tiny, sound_file, tasks):
+    table = read_labels(sound_file).with_labels(["flaw"])
+    table = replace(table, unusual="flaw", false_rejects=0.2)
+    Tagger.fit(table, shop.photos, encoder=tiny)
+    assert (tasks[0].unusual, tasks[0].false_rejects) == (0, 0.2)
+    assert tasks[0].answers.tolist() == [[NO]] * 12
 
 
 @pytest.mark.parametrize(

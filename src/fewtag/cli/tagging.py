@@ -59,7 +59,7 @@ def tag(
 ) -> None:
     """Tag pictures, from examples, from label names, or with a saved tagger."""
     from fewtag.evaluation.report import ReportPage
-    from fewtag.formats.destination import Destination
+    from fewtag.formats.destination import Destination, failing_if_none_read
 
     learning = Learning(
         examples=examples,
@@ -122,7 +122,7 @@ def tag(
         results = page.watch(results)
     tally = _Tally(names_errors=destination is not None)
     if destination is None:
-        _print(tally.count(results), prints_json)
+        _print(failing_if_none_read(tally.count(results)), prints_json)
     else:
         changes = destination.write(fitted.labels, tally.count(results))
         if changes:

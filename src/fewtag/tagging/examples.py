@@ -149,7 +149,10 @@ def _with_useful_answers(tables: list[LabelTable], only: Sequence[str]) -> list[
         if only:
             labels = [label for label in table.labels if wanted.find(label) is not None]
             table = table.only_labels(labels)
-        useful.append(table.select(np.flatnonzero(table.answers.any(1))))
+        says_something = table.answers.any(1)
+        if table.unusual is not None:
+            says_something |= np.array([row.unlabelled for row in table.rows], bool)
+        useful.append(table.select(np.flatnonzero(says_something)))
     return useful
 
 
@@ -166,7 +169,8 @@ def _found_by_content(
     for by_pixels in (False, True):
         if not wanted <= paths.keys():
             for source, digest in hashed(folder_files(), Cache(), progress, by_pixels):
-                paths[digest] = name_of(source)
+                if isinstance(digest, str):
+                    paths[digest] = name_of(source)
     rows = list(table.rows)
     gone = []
     for number in np.flatnonzero(lost):

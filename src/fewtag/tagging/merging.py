@@ -136,7 +136,7 @@ def _merged_rules(request: Request, table: LabelTable, old: Rules) -> tuple[Rule
                 old_cuts.setdefault(label, old.cuts[group.labels[0]])
     new_cuts = Rules(vocabulary).with_cuts(table.cuts).with_cuts(request.cuts).cuts
 
-    unusual = old.unusual
+    unusual = table.unusual or old.unusual
     if request.unusual is not None:
         unusual = spelled(Vocabulary([request.unusual]).names[0], vocabulary)
     dropped = {spelled(label, vocabulary) for label in request.drop}
@@ -150,7 +150,7 @@ def _merged_rules(request: Request, table: LabelTable, old: Rules) -> tuple[Rule
         old_cuts | new_cuts,
         request.detail or old.detail,
         unusual,
-        request.false_rejects or old.false_rejects,
+        request.false_rejects or table.false_rejects or old.false_rejects,
     )
     return rules, old_cuts.keys() - new_cuts.keys()
 

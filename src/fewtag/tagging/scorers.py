@@ -32,7 +32,7 @@ class ModelPart:
 class Scorers:
     """The models that score `labels`. Each label has exactly one of the `parts`.
 
-    picture_shape: the shape of picture that they learned from, into which long ones are cut.
+    picture_shape: the shape of the pictures that they learned from. Long ones are cut to it.
     """
 
     parts: Sequence[ModelPart]
