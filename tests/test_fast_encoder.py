@@ -7,13 +7,14 @@ import pytest
 import torch
 from PIL import Image
 
-from fewtag import FewtagError
+from fewtag import FewtagError, Tagger
 from fewtag._common.arrays import unit
 from fewtag.encoders.backends import fastest
 from fewtag.encoders.cache import Cache
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.choose import open_encoder
 from fewtag.encoders.generic import generic_photos
+from fewtag.encoders.graphs.runtime import onnx_runtime
 from fewtag.encoders.views import View
 from fewtag.encoders.windows import window_masks
 
@@ -70,3 +71,18 @@ def test_the_default_encoder_keeps_names_tiles_patches_and_generic_photos(real, 
     texts = unit(encoder.texts(["the colour red", "the colour blue"]))
     assert [(half.whole @ texts.T).argmax() for half in halves] == [0, 1]
     assert block.pictures.offers(View("patches"))
+
+
+@pytest.mark.parametrize("detail", [1, 2])
+def test_a_fast_tagger_is_saved_updated_and_exported_as_fast(shop, tiny, tmp_path, detail):
+    fitted = Tagger.fit(shop.examples, shop.photos, encoder=tiny, fast=True, detail=detail)
+    fitted.save(tmp_path / "t.fewtag")
+    tagger = Tagger.load(tmp_path / "t.fewtag").update(labels=["teal"])
+    assert tagger.encoder.main.preprocessing.side == 20
+    tagger.export(tmp_path / "t.onnx")
+    session = onnx_runtime().InferenceSession(tmp_path / "t.onnx")
+    differences = []
+    for result in tagger.tag(sorted(shop.truth)[:8]):
+        (scores,) = session.run(["scores"], {"image": np.array(Image.open(result.image))})
+        differences.append(scores - list(result.scores.values()))
+    assert np.abs(differences).mean() < 0.01

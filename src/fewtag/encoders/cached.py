@@ -92,7 +92,7 @@ class CachedEncoder:
             started = (self._start(batch, memo, hashers, readers) for batch in batches)
             for block in one_ahead(started):
                 progress(activity, done, total)
-                files = []
+                files: list[EncodedFile | ImageError] = []
                 for request, file in zip(block.requests, block.files, strict=True):
                     progress(activity, done + len(files), total)
                     files.append(file)

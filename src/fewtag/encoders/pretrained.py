@@ -43,6 +43,9 @@ _FAST_WINDOWS = (3, 4, 6)
 class PretrainedEncoder(TorchEncoder):
     """A model of transformers or timm, with the preprocessing that its own files ask for."""
 
+    full_size: "PretrainedEncoder | None" = None
+    """For the copy that `with_fewer_tokens` makes, the original."""
+
     def __init__(self, name: str, device: str, cache: Cache, revision: str | None = None) -> None:
         self.folder = model_folder(name, revision)
         self.device = device
@@ -86,6 +89,7 @@ class PretrainedEncoder(TorchEncoder):
         patch_size = self.siglip_config("vision")["patch_size"]
         grid = round(self.preprocessing.side // patch_size * _FAST_SHARE)
         encoder = copy.copy(self)
+        encoder.full_size = self
         encoder.identity = replace(self.identity, fast=True)
         encoder.preprocessing = replace(self.preprocessing, side=grid * patch_size)
         encoder.windows_across = _FAST_WINDOWS[: len(self.windows_across)]

@@ -56,7 +56,8 @@ def count_tiff_pages(file: BinaryIO) -> int:
     file.seek(0)
     count = 0
     for page in tifffile.TiffFile(file, name="picture").pages:
-        if not page.keyframe.is_reduced and not page.keyframe.is_mask:
+        header = page.aspage()
+        if not header.is_reduced and not header.is_mask:
             count += 1
     return max(count, 1)
 

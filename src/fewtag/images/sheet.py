@@ -17,7 +17,7 @@ _ACROSS = 5
 
 def contact_sheet(groups: Sequence[Sequence[tuple[Source, str]]]) -> Image.Image:
     """Return captioned thumbnails of the pictures. Each group starts a new row."""
-    rows = []
+    rows: list[list[tuple[Source, str]]] = []
     for group in groups:
         rows.extend(batched(group, _ACROSS))
     cell_width = _SIDE + _GAP

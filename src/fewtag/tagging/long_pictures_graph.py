@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import GraphProto, TensorProto, compose, helper
 
-from fewtag.encoders.graphs.builder import Graph, to_model
+from fewtag.encoders.graphs.builder import Graph, Input, to_model
 from fewtag.tagging.long_pictures import LONG_FROM, MOST_PARTS, PartShape
 
 
@@ -23,7 +23,7 @@ def best_of_parts(graph: Graph, scoring: Graph, odds: str, shape: PartShape) -> 
     # A row for the whole picture, then for each part. Its two columns are y and x.
     along_x = np.array([[0, 1]], np.int64)
     along_y = np.array([[1, 0]], np.int64)
-    starts = [
+    starts: list[Input] = [
         np.zeros((1, 2), np.int64),
         graph.op("Mul", lefts, along_x),
         graph.op("Mul", tops, along_y),

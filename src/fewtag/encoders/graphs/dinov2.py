@@ -62,5 +62,6 @@ def _resized(positions: Floats, grid: int) -> Floats:
     channels = []
     for channel in positions.T:
         image = Image.fromarray(channel.reshape(trained_grid, trained_grid))
-        channels.append(np.ravel(image.resize((grid, grid), Image.Resampling.BICUBIC)))
+        resized = image.resize((grid, grid), Image.Resampling.BICUBIC)
+        channels.append(np.asarray(resized).ravel())
     return np.stack(channels, 1)

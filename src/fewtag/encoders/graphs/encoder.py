@@ -161,6 +161,8 @@ class SiglipEncoder(GraphEncoder):
     @cached_property
     def _text_encoder(self) -> "SiglipEncoder":
         """Chosen only now, since a saved tagger and labels without names need no texts."""
+        if self.base.full_size:  # The text tower is the same, and may be converted already.
+            return SiglipEncoder(self.base.full_size, self._cache, self.int8)._text_encoder
         if self.int8 and not self.is_faithful("texts"):
             return self.in_float32()
         return self
