@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import paint_all, write_table
+from pictures import paint_all, put, write_table
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
-from fewtag import Tagger
+from fewtag import FewtagError, Result, Tagger
+from fewtag.evaluation import matching
+from fewtag.formats.destination import Destination
 from fewtag.evaluation.cuts import Targets, answers_needed, certain_cut
 from fewtag.evaluation.evaluate import evaluate
 
@@ -148,3 +151,128 @@ def test_a_cut_reaches_its_precision_as_often_as_the_confidence_says(top, slope)
     found = np.array([cut for cut in cuts if cut is not None])
     assert (top - slope * (1 - found) / 2 < 0.95).sum() <= 0.1 * len(cuts)
     assert len(found) > len(cuts) / 2 or top < 0.99, "it must not be safe by finding no cut"
+
+
+def scored(scores, label="cat"):
+    """Results for pictures that are not on disk, tagged from 0.5 up."""
+    return [
+        Result(Path(f"{number}.jpg"), [label] * bool(score >= 0.5), {label: float(score)})
+        for number, score in enumerate(scores)
+    ]
+
+
+def truth_of(present, label="cat"):
+    return {f"{number}.jpg": [label] * bool(yes) for number, yes in enumerate(present)}
+
+
+def test_python_takes_results_and_truth_as_objects(shop, tiny):
+    tagger = Tagger.fit(shop.examples, shop.photos, encoder=tiny)
+    results = list(tagger.tag(shop.photos))
+    truth = {path: sorted(labels) for path, labels in shop.truth.items()}
+    found = evaluate(iter(results), truth, recall=0.7)
+    assert found.labels == evaluate(results, [shop.truth_file]).labels
+    red = [("red" in shop.truth[one.image], "red" in one.labels) for one in results]
+    assert found.labels["red"].f1 == pytest.approx(f1_score(*zip(*red, strict=True)))
+    tagger.set_cuts(found.cuts)
+    assert set(found.cuts) == {"red", "green", "blue"}
+    assert evaluate(tagger.tag(shop.photos), truth).mean("recall") >= 0.7
+
+
+def test_a_label_that_the_truth_never_names_is_unknown(run, tmp_path):
+    out = write_table(tmp_path / "tags.csv", [("a.jpg", "cat;dog"), ("b.jpg", "dog")])
+    truth = write_table(tmp_path / "truth.csv", [("a.jpg", "cat"), ("b.jpg", "")])
+    found = evaluate(out, truth)
+    assert (found.labels["dog"].precision, found.mean("precision")) == (None, 1)
+    assert "the truth says nothing of them: dog." in run("evaluate", out, "--truth", truth).out
+    assert evaluate(out, {"a.jpg": {"cat": True, "dog": False}}).labels["dog"].precision == 0
+    with pytest.raises(FewtagError, match="None of the labels cat, dog"):
+        evaluate(out, {"a.jpg": "Katze", "b.jpg": []})
+
+
+def test_flawed_parts_caught_and_sound_parts_rejected(run, tmp_path):
+    truth = ["dent", "crack", "new kind", "dent", "", "", "", "", ""]
+    tags = ["dent", "dent", "flaw", "", "flaw", "", "", "", ""]
+    sources = ["predicted"] * 8 + ["given"]
+    names = [f"{number}.jpg" for number in range(9)]
+    headings = ("image", "labels", "source")
+    out = write_table(tmp_path / "tags.csv", zip(names, tags, sources, strict=True), headings)
+    file = write_table(tmp_path / "truth.csv", zip(names, truth, strict=True))
+    said = run("evaluate", out, "--truth", file).out
+    assert "(flawed parts caught): 3 of 4 (75.0%)" in said
+    assert "(sound parts rejected): 1 of 4 (25.0%)" in said
+    assert evaluate(out, dict(zip(names[:4], truth, strict=False))).inspection is None
+
+    # The one label for all that is unusual has no name in the truth, and sound parts have none.
+    unusual = scored([0.9, 0.1, 0.9], "flaw")
+    assert evaluate(unusual, truth_of([1, 0, 0], "dent")).inspection.caught == 1
+    assert evaluate(unusual, truth_of([0, 0, 0])).inspection.rejected == 2
+
+
+def test_only_likely_copies_are_hashed(tmp_path, monkeypatch):
+    hashed, digest = [], matching.content_digest
+    monkeypatch.setattr(matching, "content_digest", lambda path: hashed.append(path) or digest(path))
+    files = {f"photos/{number}.bmp": f"{number:04}" * 50 for number in range(40)}
+    put(tmp_path, files | {"copy.bmp": "0007" * 50})
+    results = [Result(tmp_path / name, ["cat"]) for name in files]
+    assert evaluate(results, {tmp_path / "photos/3.bmp": "cat"}).compared == 1
+    assert hashed == []
+    found = evaluate(results, {tmp_path / "photos/3.bmp": "cat", tmp_path / "copy.bmp": []})
+    assert (found.compared, found.labels["cat"].precision) == (2, 0.5)
+    assert sorted(path.name for path in hashed) == ["7.bmp", "copy.bmp"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_a_result_that_is_read_in_parts_gives_the_same_figures(tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fewtag.formats.registry._RESULTS_AT_A_TIME", 10)
+    random = np.random.default_rng(0)
+    results, truth = scored(random.random(40)), truth_of(random.random(40) < 0.5)
+    Destination.choose(out := tmp_path / f"t{suffix}", None).write(["cat"], results)
+    assert evaluate(out, truth) == evaluate(results, truth)
+
+
+def test_the_fewest_positives_for_a_recall_are_those_of_the_exact_test():
+    fewest = next(n for n in range(1, 99) if binomtest(n, n, 0.9, "greater").pvalue <= 0.1)
+    scores = np.concatenate([np.linspace(0.3, 0.9, fewest), np.full(50, 0.1)])
+    assert certain_cut(scores, scores > 0.2, Targets(recall=0.9)) == pytest.approx(0.2)
+    assert certain_cut(scores[1:], scores[1:] > 0.2, Targets(recall=0.9)) is None
+
+
+@pytest.mark.parametrize("precision", [None, 0.5])
+def test_a_cut_reaches_its_recall_as_often_as_the_confidence_says(precision):
+    """The positives' scores are uniform from 0.2 to 1, so a cut's recall is known."""
+    random, present, cuts = np.random.default_rng(0), np.arange(600) < 150, []
+    for _ in range(300):
+        scores = np.where(present, random.uniform(0.2, 1, 600), random.uniform(0, 0.35, 600))
+        cuts.append(certain_cut(scores, present, Targets(precision, recall=0.9)))
+    found = np.array([cut for cut in cuts if cut is not None])
+    assert ((1 - found) / 0.8 < 0.9).sum() <= 0.1 * len(cuts)
+    assert len(found) > len(cuts) / 4, "it must not be safe by finding no cut"
+
+
+@pytest.mark.parametrize(
+    ("positives", "targets", "needs"),
+    [
+        (range(30), {"precision": 0.95}, "answers"),
+        (range(10), {"recall": 0.9}, "answers"),
+        # The surest tag is right by luck, and some 16,000 more answers would be no use.
+        ([0, 90, 200], {"precision": 0.95}, "examples"),
+        (range(1, 400, 4), {"precision": 0.95}, "examples"),
+        (range(1, 400, 4), {"recall": 0.9}, "examples"),
+        (range(2), {"precision": 0.95}, "positives"),
+    ],
+)
+def test_where_there_is_no_cut_it_says_what_would_help(positives, targets, needs):
+    present = np.isin(np.arange(400), positives)
+    found = evaluate(scored(np.linspace(0.55, 0, 400)), truth_of(present), **targets)
+    assert (found.certified["cat"].needs, found.cuts) == (needs, {})
+
+
+def test_the_command_writes_the_cuts_for_a_recall(run, shop, tiny, tmp_path):
+    tagger, out = tmp_path / "t.fewtag", tmp_path / "tags.jsonl"
+    run("fit", shop.examples, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
+    run("tag", shop.photos, "--tagger", tagger, "--out", out)
+    command = ("evaluate", out, "--truth", shop.truth_file, "--tagger", tagger, "--out", tagger)
+    assert "70% of the positives are tagged" in run(*command, "--recall", 0.7).out
+    assert Tagger.load(tagger).cuts == pytest.approx(evaluate(out, shop.truth_file, recall=0.7).cuts)
+    assert "--recall is 90" in run(*command, "--recall", 90, code=1).err

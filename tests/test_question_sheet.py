@@ -3,9 +3,13 @@
 import csv
 
 import pytest
+from PIL import Image
 
 from fewtag import FewtagError
+from fewtag._common.progress import silent
 from fewtag.formats import jsonl
+from fewtag.formats.reading import AUTOMATIC
+from fewtag.tagging.examples import read_examples
 from fewtag.formats.registry import read_labels
 from fewtag.formats.tables import plain
 from fewtag.formats.tables.question_sheet import write_questions
@@ -78,3 +82,22 @@ def test_asked_survives_merging_groups_and_converting(tmp_path, writer, name):
     assert known(table) == expected
     writer.write_table(tmp_path / name, table)
     assert known(read_labels(tmp_path / name)) == expected
+
+
+def test_asked_survives_several_sheets_and_the_convert_command(run, tmp_path):
+    """As a program fills sheets in: through `csv.DictWriter`, with a picture in two of them."""
+    paths = []
+    for label, answer in (("cat", "yes"), ("dog", "no")):
+        paths.append(path := tmp_path / f"{label}.csv")
+        write_questions([Question(tmp_path / "a.png", label, 0.4)], path)
+        rows = [row | {"answer": answer} for row in csv.DictReader(path.read_text().splitlines())]
+        with path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
+    run("convert", paths[0], "--out", tmp_path / "cat.jsonl")
+    run("convert", paths[1], "--out", tmp_path / "plain.csv")
+    expected = {("a.png", "cat"): ("YES", True), ("a.png", "dog"): ("NO", True)}
+    for files in (paths, [tmp_path / "cat.jsonl", tmp_path / "plain.csv"]):
+        assert known(read_examples(files, [], AUTOMATIC, silent).table) == expected

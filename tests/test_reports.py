@@ -6,6 +6,9 @@ from html.parser import HTMLParser
 
 from pictures import write_table
 
+from fewtag.evaluation.report import ReportPage
+from fewtag.labels.results import Question
+
 
 class Page(HTMLParser):
     def __init__(self, path):
@@ -70,3 +73,29 @@ def test_reports_say_what_the_terminal_says(run, shop, tiny, tmp_path):
     assert [line for line in lines if line not in text] == []
     assert "32 not in the truth" in said
     assert max(map(int, re.findall(r"(\d+)\.png", text))) < 16
+
+
+def test_reports_name_their_files_and_explain_themselves(run, shop, tiny, tmp_path):
+    tagger, out, report = tmp_path / "<shop>.fewtag", tmp_path / "t.jsonl", tmp_path / "r.html"
+    run("fit", shop.examples, "--images", shop.photos, "--encoder", tiny, "--out", tagger)
+    run("tag", shop.photos, "--tagger", tagger, "--out", out, "--report", report)
+    of_tagging = Page(report).text
+    run("evaluate", out, "--truth", shop.truth_file, "--tagger", tagger, "--report", report)
+    of_evaluation = Page(report).text
+    for wanted in (shop.photos, tagger, "Yellow box", "its best evidence"):
+        assert str(wanted) in of_tagging
+        assert str(wanted) in of_evaluation
+    for wanted in (shop.truth_file, out, "Average precision: how well", "What guessing would get"):
+        assert str(wanted) in of_evaluation
+
+
+def test_a_report_of_questions_shows_each_with_its_row(shop, tmp_path):
+    questions = [
+        Question(shop.photos / "001.png", "<b>", 0.4, (0, 0, 0.5, 0.5)),
+        Question(shop.photos / "gone.png", "red", 0.6),
+    ]
+    ReportPage(tmp_path / "q.html", []).write_questions(questions, [], {"Pictures": "<photos>"})
+    page = Page(tmp_path / "q.html")
+    for wanted in ("<photos>", "<b>? Row 2, 001.png", "cannot be readred? Row 3, gone.png"):
+        assert wanted in page.text
+    assert (page.tags.count("img"), page.tags.count("rect")) == (1, 1)
