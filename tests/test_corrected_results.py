@@ -117,7 +117,11 @@ def test_a_result_in_pandas_without_its_scores_and_with_a_new_row(tmp_path):
         ("t.csv", "image,labels,source,score:cat\na.jpg,cat,predicted,0.9\n", "cannot be told"),
         ("t.csv", "image,labels,source\na.jpg,cat,predicted\n", "cannot be told"),
         ("t.jsonl", '{"image": "a.jpg", "labels": ["cat"], "scores": {"cat": 0.9}}', "cannot be"),
-        ("t.csv", "image,labels,score:cat,chosen:labels\na.jpg,cat,0.9,cat\n", "nobody has changed"),
+        (
+            "t.csv",
+            "image,labels,score:cat,chosen:labels\na.jpg,cat,0.9,cat\n",
+            "nobody has changed",
+        ),
     ],
 )
 def test_guesses_are_never_learned_unasked(tmp_path, name, text, cause):

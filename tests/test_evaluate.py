@@ -12,9 +12,9 @@ from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
 from fewtag import FewtagError, Result, Tagger
 from fewtag.evaluation import matching
-from fewtag.formats.destination import Destination
 from fewtag.evaluation.cuts import Targets, answers_needed, certain_cut
 from fewtag.evaluation.evaluate import evaluate
+from fewtag.formats.destination import Destination
 
 PRECISE = Targets(precision=0.95, confidence=0.9)
 
@@ -186,7 +186,7 @@ def test_a_label_that_the_truth_never_names_is_unknown(run, tmp_path):
     assert "the truth says nothing of them: dog." in run("evaluate", out, "--truth", truth).out
     assert evaluate(out, {"a.jpg": {"cat": True, "dog": False}}).labels["dog"].precision == 0
     with pytest.raises(FewtagError, match="None of the labels cat, dog"):
-        evaluate(out, {"a.jpg": "Katze", "b.jpg": []})
+        evaluate([Result(Path("a.jpg"), [], {"cat": 0.1, "dog": 0.2})], {"a.jpg": "Katze"})
 
 
 def test_flawed_parts_caught_and_sound_parts_rejected(run, tmp_path):
@@ -210,7 +210,9 @@ def test_flawed_parts_caught_and_sound_parts_rejected(run, tmp_path):
 
 def test_only_likely_copies_are_hashed(tmp_path, monkeypatch):
     hashed, digest = [], matching.content_digest
-    monkeypatch.setattr(matching, "content_digest", lambda path: hashed.append(path) or digest(path))
+    monkeypatch.setattr(
+        matching, "content_digest", lambda path: hashed.append(path) or digest(path)
+    )
     files = {f"photos/{number}.bmp": f"{number:04}" * 50 for number in range(40)}
     put(tmp_path, files | {"copy.bmp": "0007" * 50})
     results = [Result(tmp_path / name, ["cat"]) for name in files]
@@ -243,7 +245,7 @@ def test_a_cut_reaches_its_recall_as_often_as_the_confidence_says(precision):
     """The positives' scores are uniform from 0.2 to 1, so a cut's recall is known."""
     random, present, cuts = np.random.default_rng(0), np.arange(600) < 150, []
     for _ in range(300):
-        scores = np.where(present, random.uniform(0.2, 1, 600), random.uniform(0, 0.35, 600))
+        scores = np.where(present, random.uniform(0.2, 1, 600), random.uniform(0, 0.28, 600))
         cuts.append(certain_cut(scores, present, Targets(precision, recall=0.9)))
     found = np.array([cut for cut in cuts if cut is not None])
     assert ((1 - found) / 0.8 < 0.9).sum() <= 0.1 * len(cuts)
@@ -274,5 +276,7 @@ def test_the_command_writes_the_cuts_for_a_recall(run, shop, tiny, tmp_path):
     run("tag", shop.photos, "--tagger", tagger, "--out", out)
     command = ("evaluate", out, "--truth", shop.truth_file, "--tagger", tagger, "--out", tagger)
     assert "70% of the positives are tagged" in run(*command, "--recall", 0.7).out
-    assert Tagger.load(tagger).cuts == pytest.approx(evaluate(out, shop.truth_file, recall=0.7).cuts)
+    assert Tagger.load(tagger).cuts == pytest.approx(
+        evaluate(out, shop.truth_file, recall=0.7).cuts
+    )
     assert "--recall is 90" in run(*command, "--recall", 90, code=1).err

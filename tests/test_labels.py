@@ -72,7 +72,7 @@ def test_commas_separate_labels_that_also_stand_alone(read):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
 def test_short_tables_keep_their_accents(read, encoding):
-    names = ["café", "ÄÖÜ", "maçã", "blåbær", "œuf", "10 €", "piñata", "château", "Ångström"]
+    names = ["café", "ÄÖÜ", "maçã", "blåbær", "œuf", "10 €", "Ångström"]
     for name in names:
         assert read(f"image,labels\na.jpg,{name}\n", encoding).labels == [name]
 

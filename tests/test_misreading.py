@@ -185,7 +185,9 @@ def label_studio_csv(tasks):
     writer = csv.DictWriter(file := io.StringIO(), headings, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     for task in tasks:
-        writer.writerow({k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in task.items()})
+        writer.writerow(
+            {k: json.dumps(v) if isinstance(v, dict | list) else v for k, v in task.items()}
+        )
     return file.getvalue()
 
 
@@ -218,7 +220,10 @@ def test_label_studios_choices_are_read_without_its_other_columns(read, heading)
 
 
 def test_a_key_that_fits_two_pictures_names_them(tmp_path):
-    put(tmp_path, {"f/labels.json": {"labels": {"a": "cat"}}, "y/classes.txt": "cat", "y/a.txt": "0"})
+    put(
+        tmp_path,
+        {"f/labels.json": {"labels": {"a": "cat"}}, "y/classes.txt": "cat", "y/a.txt": "0"},
+    )
     put(tmp_path, {"v/a.xml": "<annotation><object><name>cat</name></object></annotation>"})
     for folder, pictures in (("f", "f/data"), ("y", "y"), ("v", "v")):
         put(tmp_path, {f"{pictures}/a.jpg": "1", f"{pictures}/a.png": "2"})

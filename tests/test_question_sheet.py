@@ -9,13 +9,13 @@ from fewtag import FewtagError
 from fewtag._common.progress import silent
 from fewtag.formats import jsonl
 from fewtag.formats.reading import AUTOMATIC
-from fewtag.tagging.examples import read_examples
 from fewtag.formats.registry import read_labels
 from fewtag.formats.tables import plain
 from fewtag.formats.tables.question_sheet import write_questions
 from fewtag.labels.groups import with_groups
 from fewtag.labels.results import Question
 from fewtag.labels.table import Answer, LabelGroup, LabelTable
+from fewtag.tagging.examples import read_examples
 
 PAIRS = [("a.jpg", "cat"), ("b.jpg", "hot dog, plain"), ("a.jpg", "=1+1"), ("c.jpg", "cat")]
 
