@@ -55,6 +55,23 @@ def test_a_stray_quote_names_its_line(read, rows, delimiter):
         read(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,cat,dog\na.jpg,1,0\nb.jpg,1,1\nTotal,2,1\n",
+        "```csv\nimage,labels\na.jpg,cat\nb.jpg,cat;dog\n```\n",
+        "a.jpg,cat\nb.jpg,cat,dog\nSumme,3\n",
+    ],
+)
+def test_a_row_of_sums_or_a_fence_is_no_picture(read, text):
+    assert contents(read(text)) == {"a.jpg": {"cat"}, "b.jpg": {"cat", "dog"}}
+
+
+def test_a_label_that_is_refused_names_its_line(read):
+    with pytest.raises(FewtagError, match=r"line 3: 'dog.* cannot be a label"):
+        read("image,labels\na.jpg,cat\nb.jpg,dog\x01\n")
+
+
 def test_a_note_of_several_lines_loses_no_row(read):
     rows = 'a.jpg,cat,"blurry,\nsmall, dark, and old\n\nsee b.jpg"\nb.jpg,"dog" ,5" nail\nc.jpg,,"x'
     table = read(f"image,labels,notes\n{rows}")
@@ -196,7 +213,7 @@ def test_label_studios_csv_says_what_its_json_does(read):
     tasks = [
         {"annotation_id": 1, "image": "a.jpg", "pet": {"choices": ["cat", "dog"]}, "label": box},
         {"annotation_id": 2, "image": "b.jpg", "pet": "salt, coarse"},
-        {"annotation_id": 3, "image": "c.jpg"},
+        {"annotation_id": 3, "image": "c.jpg", "Remarks": "dark"},
         {"annotation_id": 4, "image": "d.jpg", "pet": "dog"},
         {"annotation_id": 5, "image": "d.jpg", "pet": {"choices": ["cat", "dog"]}},
         {"image": "not yet annotated.jpg"},

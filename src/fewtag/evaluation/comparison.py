@@ -82,13 +82,14 @@ class Comparison:
         is_all_known = is_judged[:, self.is_named[columns]].all(1) & is_judged.any(1)
         rows = np.flatnonzero(present.any(1) | is_all_known)
         present = present[rows]
-        tags = self.results.tags[np.ix_(rows, columns)]
-        scores = self.results.scores[np.ix_(rows, columns)]
+        tags = self.results.tags[:, columns][rows]
+        scores = self.results.scores[:, columns][rows]
 
         best = np.where(np.isnan(scores), tags, scores).argmax(1)
         each = np.arange(len(rows))
         positives = int(present.any(1).sum())
-        return Decisions(rows, scores[each, best], tags.any(1), present[each, best], positives)
+        tagged = np.asarray(tags.any(1))
+        return Decisions(rows, scores[each, best], tagged, present[each, best], positives)
 
 
 def _are_all_absent(answers: NDArray[np.uint8]) -> Mask:

@@ -91,8 +91,8 @@ def group_figures(comparison: Comparison, columns: list[int]) -> GroupFigures | 
     rows = comparison.of_group(columns).rows
     if not len(rows):
         return None
-    present = comparison.present[np.ix_(rows, columns)]
-    tags = comparison.results.tags[np.ix_(rows, columns)]
+    present = comparison.present[:, columns][rows]
+    tags = comparison.results.tags[:, columns][rows]
     shows_none = ~present.any(1)
     is_right = (tags & present).any(1) | (shows_none & ~tags.any(1))
     commonest = max(present.sum(0).max(), shows_none.sum())

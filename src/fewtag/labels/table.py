@@ -165,7 +165,7 @@ class LabelTable:
         for entry in entries:
             for name in (*entry.yes, *entry.no, *entry.unknown):
                 if name not in column_of:
-                    column_of[name] = vocabulary.add(name)
+                    column_of[name] = _added(vocabulary, name, entry.row)
 
         # Setting single bytes is many times faster in a bytearray than in a NumPy array.
         width = len(vocabulary.names)
@@ -402,6 +402,14 @@ class LabelTable:
             f"{yes_row.origin} ({yes_row.reference}), and no in {no_row.origin} "
             f"({no_row.reference}). Correct or delete one of them."
         )
+
+
+def _added(vocabulary: Vocabulary, label: str, row: Row) -> int:
+    """Add a label and return its column. If it is refused, say which row has it."""
+    try:
+        return vocabulary.add(label)
+    except FewtagError as error:
+        raise FewtagError(f"{row.origin}: {error}") from error
 
 
 def _implied(has_labels: bool) -> Answer:

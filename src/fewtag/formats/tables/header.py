@@ -19,6 +19,8 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 """A spreadsheet runs a cell that starts like this, unless an apostrophe comes first."""
 _HEADER_WITHIN = 50
 _NO_HEADER = 6
+# A spreadsheet's row of sums, or the fence around a table that was pasted from Markdown.
+_FOOTER = re.compile(r"(grand )?totals?:?|sum(me|a)?:?|gesamt:?|```", re.IGNORECASE)
 
 
 class RawRow(NamedTuple):
@@ -93,7 +95,7 @@ def no_header_error(name: object) -> FewtagError:
 
 def with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
     """Yield a header and the rows, for rows of an image and its labels, perhaps after a split."""
-    filled_rows = [row for row in rows if row.cells]
+    filled_rows = [row for row in rows if row.cells and not _is_footer(row.cells)]
     image_column = [is_file_name(cell) for cell in filled_rows[0].cells].index(True)
     has_split = image_column == 1 and _starts_with_splits(filled_rows)
     taken_columns = {0, image_column} if has_split else {image_column}
@@ -117,7 +119,7 @@ def with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
 def rows_below(
     headings: list[str], rows: Iterable[RawRow], where: str, labels_spill: bool = False
 ) -> Iterator[SheetRow]:
-    """Yield the rows with a cell for each heading, but for empty rows and repeated headers.
+    """Yield the rows with a cell for each heading, but for empty rows, sums and repeated headers.
 
     `where` comes before a row's number in messages. With `labels_spill`, the delimiter is also what
     joins labels, so a last column of labels may run on.
@@ -132,12 +134,18 @@ def rows_below(
                     "Put an image's labels in one cell, joined by ';'."
                 )
             cells[width - 1 :] = [";".join(cells[width - 1 :])]
-        if not cells:
+        if not cells or _is_footer(cells):
             continue
         if squeezed(cells[0]) == header[0] and list(map(squeezed, cells)) == header:
             continue
         padding = [""] * (width - len(cells))
         yield SheetRow(number, [*cells, *padding])
+
+
+def _is_footer(cells: list[str]) -> bool:
+    if not _FOOTER.fullmatch(cells[0]):
+        return False
+    return all(not cell or number_of(cell) is not None for cell in cells[1:])
 
 
 def _next_filled(rows: list[list[str]], index: int) -> list[str]:

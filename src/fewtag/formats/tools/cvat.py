@@ -172,7 +172,7 @@ def _common_folder(files: list[Path]) -> Path | None:
 
 
 def _declare_labels(task: Element, labels: Sequence[str], images: list[TaggedImage]) -> None:
-    labels_with_boxes = set()
+    labels_with_boxes: set[str] = set()
     for tagged in images:
         labels_with_boxes.update(label for label, _ in tagged.boxes)
     declarations = etree.SubElement(task, "labels")

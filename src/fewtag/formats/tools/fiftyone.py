@@ -64,6 +64,8 @@ def _image_answers(row: Row, annotation: _Annotation, classes: list[str]) -> Ima
 
 
 def _name(label: int | str, classes: list[str], row: Row) -> str:
+    if isinstance(label, str) and label.isdecimal() and classes and label not in classes:
+        label = int(label)
     if isinstance(label, str) or not classes:
         return str(label)
     if not 0 <= label < len(classes):

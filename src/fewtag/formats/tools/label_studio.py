@@ -36,7 +36,7 @@ def write_results(path: Path, labels: Sequence[str], results: Iterable[Result]) 
 
 def write_table(path: Path, table: LabelTable) -> None:
     """Write a label table with its boxes, as annotations."""
-    shape_controls = set()
+    shape_controls: set[str] = set()
     for row in table.rows:
         shape_controls.update(_control_for(box) for _, box in row.boxes)
     config = _config(table.labels, sorted(shape_controls))

@@ -14,7 +14,7 @@ from fewtag.formats.references import row_at
 from fewtag.formats.tables.answer_names import Questionnaire
 from fewtag.formats.tables.cells import is_file_name
 from fewtag.formats.tables.files import read_sheet
-from fewtag.formats.tables.headings import role_of, squeezed
+from fewtag.formats.tables.headings import role_of, says_notes, squeezed
 from fewtag.formats.tables.lists import literal
 from fewtag.formats.tables.marks import are_answers
 from fewtag.formats.text import read_json
@@ -50,8 +50,8 @@ def is_csv_export(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         # UTF-16 puts a zero beside each of these letters.
-        start = file.read(_HEADER_BYTES).replace(b"\0", b"").lower()
-    return all(heading.encode() in start for heading in _ALWAYS_EXPORTED)
+        start = squeezed(file.read(_HEADER_BYTES).decode("latin-1").replace("\0", ""))
+    return all(squeezed(heading) in start for heading in _ALWAYS_EXPORTED)
 
 
 def read_table(path: Path, reading: Reading) -> LabelTable:
@@ -94,9 +94,8 @@ def _is_full(task: _Task) -> bool:
 def _tasks_in_table(path: Path, reading: Reading) -> list[_Task]:
     """Return the rows of a CSV export as the tasks of JSON-MIN."""
     sheet = read_sheet(path, reading)
-    keys = []
-    for heading in sheet.headings:
-        keys.append(heading.lower() if heading.lower() in _EXPORT_FIELDS else heading)
+    export_fields = {squeezed(field): field for field in _EXPORT_FIELDS}
+    keys = [export_fields.get(squeezed(heading), heading) for heading in sheet.headings]
     tasks = []
     for index, (_, cells) in enumerate(sheet.rows):
         task: _Task = {}
@@ -129,19 +128,24 @@ def _label_fields(tasks: list[_Task], path: Path, reading: Reading) -> list[str]
 
     groups = [squeezed(group) for group in (*reading.groups, *reading.known_groups)]
     fields = []
+    notes = []
     may_be_data = False
     for key, values in values_of_key.items():
         texts = [value for value in values if isinstance(value, str)]
         if key == reading.image or role_of(key) == "image" or any(map(is_file_name, texts)):
             continue
-        fields.append(key)
-        if texts == values and not are_answers(texts, reading) and squeezed(key) not in groups:
+        is_free_text = texts == values and not are_answers(texts, reading)
+        if is_free_text and squeezed(key) not in groups:
+            if says_notes(key):
+                notes.append(key)
+                continue
             may_be_data = True
+        fields.append(key)
     if len(fields) > 1 and may_be_data:
         raise FewtagError(
             f"Which of {listing(fields)} in {path} hold labels? Add --read labels=FIELD,FIELD."
         )
-    return fields
+    return fields or notes
 
 
 def _image(task: _Task, origin: str, reading: Reading) -> str:
