@@ -9,17 +9,19 @@ import logging
 import ntpath
 import os
 import random
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from label_files import read_written
 from pictures import contents, put
 
 from fewtag import FewtagError, Result
 from fewtag.formats import path_index
 from fewtag.formats.destination import Destination
 from fewtag.formats.locate import locate_images
-from fewtag.formats.reading import AUTOMATIC, Reading
+from fewtag.formats.reading import AUTOMATIC
 from fewtag.formats.registry import read_labels, read_results
 from fewtag.formats.tables.objects import read_objects
 from fewtag.labels.names import split_label_list
@@ -30,10 +32,7 @@ YES, NO, UNKNOWN = Answer.YES, Answer.NO, Answer.UNKNOWN
 
 @pytest.fixture
 def read(tmp_path):
-    def from_text(content, name="t.csv", **hints):
-        return read_labels(put(tmp_path, {name: content}) / name, Reading.of(hints))
-
-    return from_text
+    return partial(read_written, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_a_windows_code_page_gives_the_right_letters(read, caplog, encoding, hea
 
 
 def test_letters_far_down_a_long_file_count_too(read):
-    text = "image,labels\n" + "a.jpg,cat\n" * 25_000 + "b.jpg,café\n"
+    text = "image,labels\n" + f"{'a' * 200}.jpg,cat\n" * 1_100 + "b.jpg,café\n"
     for encoding in ("utf-8", "cp1252"):
         assert read(text.encode(encoding)).labels == ["cat", "café"]
 

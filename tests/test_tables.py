@@ -3,17 +3,17 @@
 import csv
 import io
 import zipfile
+from functools import partial
 
 import openpyxl
 import pandas as pd
 import pytest
+from label_files import read_written
 from pictures import contents, put
 
 from fewtag import FewtagError
 from fewtag.formats import text
 from fewtag.formats.locate import locate_images
-from fewtag.formats.reading import Reading
-from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
 
 PETS = {"a.jpg": {"cat", "dog"}, "b.jpg": {"dog"}, "c.jpg": set()}
@@ -22,10 +22,7 @@ YES, NO, UNKNOWN, UNLISTED = Answer.YES, Answer.NO, Answer.UNKNOWN, Answer.UNLIS
 
 @pytest.fixture
 def read(tmp_path):
-    def from_text(content, name="t.csv", **hints):
-        return read_labels(put(tmp_path, {name: content}) / name, Reading.of(hints))
-
-    return from_text
+    return partial(read_written, tmp_path)
 
 
 @pytest.mark.parametrize(

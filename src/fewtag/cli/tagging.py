@@ -253,7 +253,7 @@ def _say_changes(old: "Contents", new: "Contents") -> None:
 
 def _print(results: Iterable[Result], as_json: bool) -> None:
     from fewtag.formats.jsonl import result_line
-    from fewtag.formats.text import references_in
+    from fewtag.formats.references import references_in
 
     references = references_in(Path.cwd())
     for result in results:

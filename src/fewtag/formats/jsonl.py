@@ -12,21 +12,14 @@ import msgspec
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag.formats.reading import Reading
-from fewtag.formats.references import row_at
+from fewtag.formats.references import References, references_in, row_at
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.tables.cells import is_file_name
 from fewtag.formats.tables.headings import role_of
 from fewtag.formats.tables.lists import literal
 from fewtag.formats.tables.shapes import table_from
 from fewtag.formats.tables.sheet import Sheet
-from fewtag.formats.text import (
-    References,
-    open_text,
-    read_json,
-    references_in,
-    unique_keys,
-    writing,
-)
+from fewtag.formats.text import open_text, read_json, unique_keys, writing
 from fewtag.labels.names import differences
 from fewtag.labels.results import Box, Result
 from fewtag.labels.table import Answer, LabelTable, Row

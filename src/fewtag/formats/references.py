@@ -1,13 +1,16 @@
-"""From the way a label file names a picture to a row that can be looked for on disk."""
+"""How label files name pictures: reading such a reference, and writing one."""
 
 import os
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from fewtag._common.errors import FewtagError
 from fewtag.labels.table import Row
 
+References = Callable[[Path], str]
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/", re.IGNORECASE)
 _SCHEME_AND_HOST = re.compile(r"^\w+://[^/]*")
 _WINDOWS_PATH = re.compile(r"[a-z]:[\\/]|\\\\", re.IGNORECASE)
@@ -33,6 +36,29 @@ def row_at(folder: Path, origin: str, reference: str, split: str = "") -> Row:
     if _WINDOWS_PATH.match(reference):
         return row.anywhere(_endings(reference))
     return row
+
+
+def references_in(folder: Path) -> References:
+    """Return how a file in the resolved `folder` names images: relatively, if they lie below."""
+
+    @lru_cache
+    def prefix_of(parent: str) -> str:
+        place = Path(os.path.realpath(parent))
+        if place == folder:
+            return ""
+        if place.is_relative_to(folder):
+            place = place.relative_to(folder)
+        return place.as_posix().removesuffix("/") + "/"
+
+    def reference(image: Path) -> str:
+        return prefix_of(os.path.dirname(image)) + image.name  # noqa: PTH120 (it is faster)
+
+    return reference
+
+
+def reference_to(image: Path, folder: Path) -> str:
+    """Return how a file in the resolved `folder` names one image."""
+    return references_in(folder)(image)
 
 
 def _path_in(address: str) -> str:

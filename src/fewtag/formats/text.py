@@ -3,11 +3,9 @@
 import codecs
 import json
 import logging
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -17,7 +15,6 @@ from fewtag._common.errors import FewtagError, first_line
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-References = Callable[[Path], str]
 MAX_TEXT_BYTES = 1_000_000_000
 # Larger JSON files are written by programs, and a second pass would double their cost.
 _MOST_BYTES_CHECKED_FOR_KEYS = 50_000_000
@@ -117,29 +114,6 @@ def unique_keys(pairs: list[tuple[Any, T]], origin: object) -> dict[Any, T]:
 def writing(path: Path) -> TextIO:
     """Open a file to write. A file name that is not UTF-8 gets escapes, which JSON reads back."""
     return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-
-
-def references_in(folder: Path) -> References:
-    """Return how a file in the resolved `folder` names images: relatively, if they lie below."""
-
-    @lru_cache
-    def prefix_of(parent: str) -> str:
-        place = Path(os.path.realpath(parent))
-        if place == folder:
-            return ""
-        if place.is_relative_to(folder):
-            place = place.relative_to(folder)
-        return place.as_posix().removesuffix("/") + "/"
-
-    def reference(image: Path) -> str:
-        return prefix_of(os.path.dirname(image)) + image.name  # noqa: PTH120 (it is faster)
-
-    return reference
-
-
-def reference_to(image: Path, folder: Path) -> str:
-    """Return how a file in the resolved `folder` names one image."""
-    return references_in(folder)(image)
 
 
 def _detected(data: bytes) -> tuple[str, float]:

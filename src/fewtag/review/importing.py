@@ -31,7 +31,7 @@ from fewtag.formats.answers.edits import (
     cell_of,
 )
 from fewtag.formats.answers.store import AnswerStore, bare_name
-from fewtag.formats.text import reference_to
+from fewtag.formats.references import reference_to
 from fewtag.labels.groups import Groups
 from fewtag.labels.names import Vocabulary, label_key
 from fewtag.labels.table import LabelTable

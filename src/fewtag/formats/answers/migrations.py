@@ -33,7 +33,7 @@ from fewtag.formats.answers.edits import (
     with_keys,
 )
 from fewtag.formats.answers.store import AnswerStore
-from fewtag.formats.text import reference_to
+from fewtag.formats.references import reference_to
 from fewtag.images.content import content_digest, pixel_digest
 from fewtag.labels.table import Answer, ImageAnswers, LabelTable, Row
 

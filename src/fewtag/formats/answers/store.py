@@ -29,7 +29,7 @@ from fewtag.formats.answers.edits import (
     UnlabelledEdit,
     cell_of,
 )
-from fewtag.formats.text import reference_to
+from fewtag.formats.references import reference_to
 from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelGroup, LabelTable, Row
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import References
 from fewtag.formats.tables.cells import is_file_name
 from fewtag.formats.tables.header import (
     FIRST_ROWS,
@@ -17,13 +18,12 @@ from fewtag.formats.tables.header import (
     Header,
     RawRow,
     find_header,
+    headings_and_rows,
     no_header_error,
-    rows_below,
     tidied_cells,
-    with_made_up_header,
 )
 from fewtag.formats.tables.sheet import Sheet
-from fewtag.formats.text import MAX_TEXT_BYTES, References, open_text
+from fewtag.formats.text import MAX_TEXT_BYTES, open_text
 
 _DELIMITERS = ",;\t|"
 _LONGEST_HEADER = 100_000
@@ -38,10 +38,8 @@ def read_in_parts(path: Path, reading: Reading, most_rows: int | None = None) ->
         header, delimiter = _header_and_delimiter(first_lines, path, reading)
         lines = chain(first_lines[header.start :], file)
         raw_rows = _parsed(lines, header.start + 1, delimiter, path)
-        if not header.is_there:
-            raw_rows = with_made_up_header(raw_rows, str(path))
-        headings = next(raw_rows).cells
-        rows = rows_below(headings, raw_rows, f"{path}, line", labels_spill=delimiter == ";")
+        labels_spill = delimiter == ";"
+        headings, rows = headings_and_rows(raw_rows, header, str(path), "line", labels_spill)
         while True:
             part = list(islice(rows, most_rows))
             yield Sheet(str(path), real(path.parent), headings, part)

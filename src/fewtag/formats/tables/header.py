@@ -93,7 +93,21 @@ def no_header_error(name: object) -> FewtagError:
     )
 
 
-def with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
+def headings_and_rows(
+    rows: Iterator[RawRow], header: Header, name: str, unit: str, labels_spill: bool = False
+) -> tuple[list[str], Iterator[SheetRow]]:
+    """Return the headings and the rows below them. `rows` start where `header` says.
+
+    `name` and `unit` say in messages where a row is. With `labels_spill`, the delimiter is also
+    what joins labels, so a last column of labels may run on.
+    """
+    if not header.is_there:
+        rows = _with_made_up_header(rows, name)
+    headings = next(rows).cells
+    return headings, _rows_below(headings, rows, f"{name}, {unit}", labels_spill)
+
+
+def _with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
     """Yield a header and the rows, for rows of an image and its labels, perhaps after a split."""
     filled_rows = [row for row in rows if row.cells and not _is_footer(row.cells)]
     image_column = [is_file_name(cell) for cell in filled_rows[0].cells].index(True)
@@ -116,14 +130,10 @@ def with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
     yield from table
 
 
-def rows_below(
-    headings: list[str], rows: Iterable[RawRow], where: str, labels_spill: bool = False
+def _rows_below(
+    headings: list[str], rows: Iterable[RawRow], where: str, labels_spill: bool
 ) -> Iterator[SheetRow]:
-    """Yield the rows with a cell for each heading, but for empty rows, sums and repeated headers.
-
-    `where` comes before a row's number in messages. With `labels_spill`, the delimiter is also what
-    joins labels, so a last column of labels may run on.
-    """
+    """Yield the rows with a cell for each heading, but for empty rows, sums and repeated headers."""
     width = len(headings)
     header = [squeezed(heading) for heading in headings]
     for number, cells in rows:

@@ -6,10 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from fewtag._common.files import real
+from fewtag.formats.references import references_in
 from fewtag.formats.tables.delimited import path_cell, write_csv
 from fewtag.formats.tables.results import result_headings, result_records
 from fewtag.formats.tables.separators import joined
-from fewtag.formats.text import references_in
 from fewtag.labels.results import Result
 from fewtag.labels.table import LabelTable
 

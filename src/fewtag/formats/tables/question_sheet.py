@@ -6,12 +6,12 @@ from pathlib import Path
 
 from fewtag._common.files import real
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import references_in
 from fewtag.formats.tables.delimited import path_cell, write_csv
 from fewtag.formats.tables.image_columns import rows_of
 from fewtag.formats.tables.marks import answers_under, mark_of
 from fewtag.formats.tables.separators import joined, label_lists
 from fewtag.formats.tables.sheet import Sheet
-from fewtag.formats.text import references_in
 from fewtag.labels.results import Question
 from fewtag.labels.table import Answer, ImageAnswers, LabelTable
 

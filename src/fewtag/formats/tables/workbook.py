@@ -14,10 +14,9 @@ from fewtag.formats.tables.header import (
     FIRST_ROWS,
     RawRow,
     find_header,
+    headings_and_rows,
     no_header_error,
-    rows_below,
     tidied_cells,
-    with_made_up_header,
 )
 from fewtag.formats.tables.headings import squeezed
 from fewtag.formats.tables.sheet import MAX_CELLS, Sheet
@@ -51,11 +50,8 @@ def read_workbook(path: Path, reading: Reading) -> Sheet:
     title = candidates[0]
     name = f"{path}, sheet {title}"
     raw_rows = iter(rows_by_title[title][headers[title].start :])
-    if not headers[title].is_there:
-        raw_rows = with_made_up_header(raw_rows, name)
-    headings = next(raw_rows).cells
-    sheet_rows = list(rows_below(headings, raw_rows, f"{name}, row"))
-    return Sheet(name, real(path.parent), headings, sheet_rows, "row")
+    headings, sheet_rows = headings_and_rows(raw_rows, headers[title], name, "row")
+    return Sheet(name, real(path.parent), headings, list(sheet_rows), "row")
 
 
 def _read_sheets(path: Path, wanted: str | None) -> tuple[list[str], dict[str, list[RawRow]]]:

@@ -11,12 +11,11 @@ from fewtag._common.errors import FewtagError, first_line
 from fewtag._common.files import real
 from fewtag.formats.boxes import Size, around, centred, size_of, turned, with_pixels
 from fewtag.formats.reading import Reading
-from fewtag.formats.references import row_at
+from fewtag.formats.references import reference_to, row_at
 from fewtag.formats.splits import split_of_folder
 from fewtag.formats.tables.answer_names import Questionnaire
 from fewtag.formats.tables.headings import role_of
 from fewtag.formats.tables.marks import mark_of
-from fewtag.formats.text import reference_to
 from fewtag.formats.tools.handover import TaggedImage, images_of_results, images_of_table
 from fewtag.formats.tools.markup import Element, read_xml, xml_text
 from fewtag.labels.results import Box, Result

@@ -10,7 +10,8 @@ from lxml import etree
 
 from fewtag._common.errors import FewtagError
 from fewtag._common.files import real
-from fewtag.formats.text import References, references_in, writing
+from fewtag.formats.references import References, references_in
+from fewtag.formats.text import writing
 from fewtag.formats.tools.handover import TaggedImage, images_of_results, images_of_table
 from fewtag.formats.tools.markup import xml_text
 from fewtag.labels.results import Box, Result

@@ -8,8 +8,9 @@ import yaml
 from fewtag._common.errors import FewtagError, first_line
 from fewtag.formats.boxes import around, centred, with_fractions
 from fewtag.formats.reading import Reading
+from fewtag.formats.references import references_in
 from fewtag.formats.splits import split_of_folder
-from fewtag.formats.text import read_text, references_in, unique_keys
+from fewtag.formats.text import read_text, unique_keys
 from fewtag.formats.tools.yolo_paths import PathFinder, listed_images, root_of
 from fewtag.images.find import walk_images
 from fewtag.labels.results import Box

@@ -1,0 +1,11 @@
+"""Reading a label file from its content."""
+
+from pictures import put
+
+from fewtag.formats.reading import Reading
+from fewtag.formats.registry import read_labels
+
+
+def read_written(folder, content, name="t.csv", **hints):
+    """Write the content into `folder`, and read it with `hints` as the keys of `--read`."""
+    return read_labels(put(folder, {name: content}) / name, Reading.of(hints))
