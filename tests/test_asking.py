@@ -7,23 +7,19 @@ import numpy as np
 import pytest
 from pictures import write_table
 from PIL import Image
+from recording import record_tasks
 
 from fewtag import FewtagError, Tagger
 from fewtag.core.checks import Check
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import Encoded
-from fewtag.regions.method import Regions
 from fewtag.tagging.asking import spread_out
 from fewtag.tagging.expectations import describe
 
 
 @pytest.fixture
 def tasks(monkeypatch):
-    """Every task that reaches the default method."""
-    seen = []
-    fit = Regions.fit
-    monkeypatch.setattr(Regions, "fit", lambda *given: seen.append(given[1]) or fit(*given))
-    return seen
+    return record_tasks(monkeypatch)
 
 
 def rows_of(sheet):

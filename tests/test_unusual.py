@@ -5,21 +5,18 @@ from dataclasses import replace
 
 import pytest
 from pictures import write_table
+from recording import record_tasks
 
 from fewtag import FewtagError, Tagger
 from fewtag.formats.registry import read_labels
 from fewtag.labels.table import Answer
-from fewtag.regions.method import Regions
 
 UNKNOWN, NO, YES = Answer.UNKNOWN, Answer.NO, Answer.YES
 
 
 @pytest.fixture
 def tasks(monkeypatch):
-    seen = []
-    fit = Regions.fit
-    monkeypatch.setattr(Regions, "fit", lambda *given: seen.append(given[1]) or fit(*given))
-    return seen
+    return record_tasks(monkeypatch)
 
 
 @pytest.fixture

@@ -51,24 +51,7 @@ def ask(
     from fewtag.formats.tables.question_sheet import write_questions
     from fewtag.images.collection import collect
 
-    learning = Learning(
-        examples=examples,
-        labels=labels,
-        tagger=tagger,
-        only=only,
-        drop=drop,
-        groups=groups,
-        at_most_one=at_most_one,
-        detail=detail,
-        unusual=unusual,
-        false_rejects=false_rejects,
-        read=read,
-        method=method,
-        encoder=encoder,
-        model=model,
-        fast=fast,
-        device=device,
-    )
+    learning = Learning.among(locals())
     learning.check_has_labels()
     if check and not (examples or tagger):
         raise FewtagError("--check looks at your answers. Give them as --examples or --tagger.")

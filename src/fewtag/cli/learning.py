@@ -1,9 +1,10 @@
 """What `tag`, `fit` and `ask` share: the options of learning, and saying how it went."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fewtag._common.errors import FewtagError, listing
 from fewtag.cli import options
@@ -46,6 +47,12 @@ class Learning:
     fast: bool
     device: str
     progress: ProgressWithFastHint = field(default_factory=ProgressWithFastHint)
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Learning":
+        """Return these options from among a command's arguments, which have the same names."""
+        names = {option.name for option in fields(cls)}
+        return cls(**{name: value for name, value in arguments.items() if name in names})
 
     def __post_init__(self) -> None:
         if self.tagger and (self.model or not self.label_count):

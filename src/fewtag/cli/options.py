@@ -103,7 +103,9 @@ FalseRejects = Annotated[
         help="The share of sound pictures that may be tagged as flawed. [default: 0.05]",
     ),
 ]
-LabelCount = Annotated[bool, Option(help="Let the label count of --model decide, if it has one.")]
+LabelCount = Annotated[
+    bool, Option("--count/--no-count", help="Let the label count of --model decide, if it has one.")
+]
 
 SPLITS = (
     "coco-simon, coco-laso, imaterialist, openmic-p1-p2 and so on, seeded-N, all, or a JSON file."

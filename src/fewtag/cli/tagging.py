@@ -45,7 +45,7 @@ def tag(
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
-    count: options.LabelCount = True,
+    label_count: options.LabelCount = True,
     fast: options.Fast = False,
     device: options.Device = "auto",
     report: options.Report = None,
@@ -61,26 +61,7 @@ def tag(
     from fewtag.evaluation.report import ReportPage
     from fewtag.formats.destination import Destination, failing_if_none_read
 
-    learning = Learning(
-        examples=examples,
-        labels=labels,
-        tagger=tagger,
-        only=only,
-        drop=drop,
-        groups=groups,
-        at_most_one=at_most_one,
-        cuts=cuts,
-        detail=detail,
-        unusual=unusual,
-        false_rejects=false_rejects,
-        read=read,
-        method=method,
-        encoder=encoder,
-        model=model,
-        label_count=count,
-        fast=fast,
-        device=device,
-    )
+    learning = Learning.among(locals())
     learning.check_has_labels()
     if tagger and learning.teaches():
         raise FewtagError(
@@ -157,7 +138,7 @@ def fit(
     method: options.Method = None,
     encoder: options.Encoder = None,
     model: options.Model = None,
-    count: options.LabelCount = True,
+    label_count: options.LabelCount = True,
     fast: options.Fast = False,
     device: options.Device = "auto",
     force: Force = False,
@@ -166,26 +147,7 @@ def fit(
     from fewtag.images.collection import collect
     from fewtag.tagging.storing import tagger_output, write_tagger
 
-    learning = Learning(
-        examples=examples,
-        labels=labels,
-        tagger=tagger,
-        only=only,
-        drop=drop,
-        groups=groups,
-        at_most_one=at_most_one,
-        cuts=cuts,
-        detail=detail,
-        unusual=unusual,
-        false_rejects=false_rejects,
-        read=read,
-        method=method,
-        encoder=encoder,
-        model=model,
-        label_count=count,
-        fast=fast,
-        device=device,
-    )
+    learning = Learning.among(locals())
     inputs = [*(images or []), *learning.input_files()]
     with tagger_output(out, force, inputs, source=tagger) as output:
         pictures = None
