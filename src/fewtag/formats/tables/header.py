@@ -47,10 +47,10 @@ class Header(NamedTuple):
 
 def tidied_cells(cells: Iterable[str]) -> list[str]:
     """Return a row's cells without their outer spaces, their guards, and the empty last ones."""
-    texts = [cell.strip() for cell in cells]
-    for index, text in enumerate(texts):
-        if text[:1] == "'" and FORMULA.match(text):
-            texts[index] = text[1:]
+    texts = list(map(str.strip, cells))
+    # Most rows have no apostrophe at all, and one look at them is much quicker.
+    if "'" in "".join(texts):
+        texts = [text.removeprefix("'") if FORMULA.match(text) else text for text in texts]
     while texts and not texts[-1]:
         texts.pop()
     return texts
@@ -133,7 +133,7 @@ def _with_made_up_header(rows: Iterable[RawRow], name: str) -> Iterator[RawRow]:
 def _rows_below(
     headings: list[str], rows: Iterable[RawRow], where: str, labels_spill: bool
 ) -> Iterator[SheetRow]:
-    """Yield the rows with a cell for each heading, but for empty rows, sums and repeated headers."""
+    """Yield rows with a cell for each heading. Empty rows, sums and repeated headers go."""
     width = len(headings)
     header = [squeezed(heading) for heading in headings]
     for number, cells in rows:
