@@ -137,7 +137,7 @@ class ReportPage:
 
 def _question_parts(questions: Sequence[Question]) -> Iterator[str]:
     yield page_parts.paragraph(
-        "Does the picture show the label? Write yes or no under `answer` in that row of the sheet, "
+        "Does the picture show the label? Write yes or no under 'answer' in that row of the sheet, "
         "or leave it empty if you cannot tell. Judge the whole picture: a yellow box only shows "
         "where the tagger found its best evidence."
     )
