@@ -39,7 +39,8 @@ def _mean_precisions(root: Path, folder: Path, draws: list[Examples]) -> Floats:
     true_labels = [labels_by_path[root / "query" / path.name] for path in paths]
     figures = []
     for examples in draws:
-        labels = sorted(set().union(*examples.values()))
+        # A label that no picture shows has no precision.
+        labels = sorted(set().union(*examples.values()) & set().union(*true_labels))
         truth = np.array([np.isin(labels, shown) for shown in true_labels])
         all_scores = [_peer_scores(examples, paths, labels)]
         for fast in (True, False):

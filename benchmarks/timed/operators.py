@@ -5,9 +5,11 @@ linear layers, and in float32 for attention. All times are processor time on one
 """
 
 import json
+import math
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +24,9 @@ from fewtag.tagging.model import open_model
 from timed.bench import Bench, in_child
 
 _BLOCKS = 12
-_RUNS = 5
+_RUNS = 7
 _PRODUCT = (196, 768, 3072)
+_PRODUCT_CALLS = 10
 _KINDS = {
     "8-bit products": ("MatMulIntegerToFloat", "DynamicQuantizeMatMul"),
     "float32 products": ("Gemm", "FusedMatMul", "MatMul"),
@@ -76,33 +79,36 @@ def _profile(network: Network) -> list[str]:
     random = np.random.default_rng(0)
     side = encoder.preprocessing.side
     pixels = random.integers(256, size=(3, side, side), dtype=np.uint8)
-    seconds = _least_seconds(graph, pixels)
-    limit = network.linear_operations() / _product_rate(random, int8=True)
-    limit += network.attention_operations() / _product_rate(random, int8=False)
+    run = load_graph(graph)
+    work = [lambda: run(pixels), _product(random, int8=True), _product(random, int8=False)]
+    # In turns, since a machine's speed may drift.
+    times = []
+    for _ in range(_RUNS):
+        times.append([_seconds(function) for function in work])
+    seconds, int8_seconds, float_seconds = np.median(times, 0)
+    product_operations = 2 * math.prod(_PRODUCT) * _PRODUCT_CALLS
+    limit = int8_seconds * network.linear_operations() / product_operations
+    limit += float_seconds * network.attention_operations() / product_operations
     by_kind = _time_by_kind(graph, pixels)
     shares = [f"{by_kind[kind] / by_kind.total():.0%}" for kind in (*_KINDS, _REST)]
     return [f"{1000 * seconds:.0f} ms", f"{1000 * limit:.0f} ms", f"{limit / seconds:.0%}", *shares]
 
 
-def _least_seconds(graph: Arrays, x: np.ndarray) -> float:
-    run = load_graph(graph)
-    times = []
-    for _ in range(_RUNS):
-        start = time.thread_time()
-        run(x)
-        times.append(time.thread_time() - start)
-    return min(times)
+def _seconds(function: Callable[[], object]) -> float:
+    start = time.thread_time()
+    function()
+    return time.thread_time() - start
 
 
-def _product_rate(random: np.random.Generator, int8: bool) -> float:
-    """Return the operations a second of one large product."""
+def _product(random: np.random.Generator, int8: bool) -> Callable[[], object]:
+    """Return what runs one large product `_PRODUCT_CALLS` times."""
     rows, inputs, outputs = _PRODUCT
     graph = Graph(int8)
     layer = Linear.of(random.standard_normal((inputs, outputs), np.float32))
     (output,) = graph.linears_after_norm("x", [layer])
     x = random.standard_normal((rows, inputs), np.float32)
-    seconds = _least_seconds(graph.finish(np.float32, x.shape, output), x)
-    return 2 * rows * inputs * outputs / seconds
+    run = load_graph(graph.finish(np.float32, x.shape, output))
+    return lambda: [run(x) for _ in range(_PRODUCT_CALLS)]
 
 
 def _time_by_kind(graph: Arrays, pixels: np.ndarray) -> Counter:
