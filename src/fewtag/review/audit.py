@@ -131,6 +131,6 @@ def _answers_in_order(
 
 def _interval(value: float, lowest: Floats, highest: Floats) -> Interval:
     """Return the interval from the simulations (simulations,) for each of its ends."""
-    low = np.quantile(lowest, 0.025)
-    high = np.quantile(highest, 0.975)
-    return Interval(float(value), float(min(low, value)), float(max(high, value)))
+    low = float(np.quantile(lowest, 0.025))
+    high = float(np.quantile(highest, 0.975))
+    return Interval(float(value), min(low, float(value)), max(high, float(value)))

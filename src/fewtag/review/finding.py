@@ -93,7 +93,7 @@ def find_review(scan: FolderScan) -> tuple[Path, list[str]]:
         if review is chosen or not review.has_work:
             continue
         # Once a folder has work of its own, the reviews of its copies are no longer news.
-        if not with_work or review.has_moved_here:
+        if not with_work or review.is_of_this_folder or review.has_moved_here:
             notices += _passed_over(review, scan)
     return (chosen.path if chosen else _free_name(scan.folder)), notices
 

@@ -53,7 +53,8 @@ class History:
         """Save a change. One without a description is bookkeeping, which cannot be undone."""
         if not edits or self._repeats_last_change(edits, tab):
             return
-        check_store(self.store.after(edits))
+        if _undoable_cells(edits):
+            check_store(self.store.after(edits))
         self._append(edits, description, tab)
 
     def next_change(self, direction: Direction, tab: str) -> Change | None:

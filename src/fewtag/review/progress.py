@@ -97,8 +97,8 @@ class LabelProgress:
 
     def new_audit(self, random: np.random.Generator) -> AuditEdit:
         """Return an audit of the label's tags as they are now."""
-        tagged = []
-        untagged = []
+        tagged: list[str] = []
+        untagged: list[str] = []
         for row in self.ranked_rows.tolist():
             stratum = tagged if self.tags[row] else untagged
             stratum.append(self._gallery.keys[row])

@@ -1,14 +1,14 @@
 """The questions that `fewtag ask` would put, for the answers of a review."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from fewtag._common.arrays import Mask
 from fewtag.core.questions import take_turns
-from fewtag.labels.table import Answer
-from fewtag.review.actions import Card, firm_answer
+from fewtag.review.actions import Card
+from fewtag.review.progress import LabelProgress
 from fewtag.review.ranking import Ranking
 from fewtag.tagging.asking import choose_questions, spread_out
 
@@ -22,7 +22,7 @@ def best_questions(
 
     passed: the cards not to ask again. A label with nothing to learn from yet gets its share too.
     """
-    askable = {label: _askable(ranking, label, passed) for label in labels}
+    askable = _askable(ranking, labels, passed)
     learned = [label for label in labels if label in ranking.columns]
     unlearned = [label for label in labels if label not in ranking.columns]
     pictures = ranking.sample.pictures
@@ -42,25 +42,22 @@ def best_questions(
     for position, queue in take_turns(queues, count - len(questions)):
         questions.append((position, unlearned[queue]))
 
-    keys = _sample_keys(ranking)
+    keys = [ranking.gallery.keys[row] for row in ranking.sample.rows.tolist()]
     cards = [(keys[position], label) for position, label in questions]
     return cards, sum(int(mask.sum()) for mask in askable.values()) - len(cards)
 
 
-def _askable(ranking: Ranking, label: int, passed: Collection[Card]) -> Mask:
-    """Return which pictures of the sample (pictures,) have no answer or skip for the label."""
-    store = ranking.store
-    closed = {picture for picture, passed_label in passed if passed_label == label}
-    for picture in [*store.answered_pictures, *store.answers(label)]:
-        if firm_answer(store, (picture, label)) is not None or store.answer(label, picture).skipped:
-            closed.add(picture)
-    askable = np.array([key not in closed for key in _sample_keys(ranking)], bool)
-    if ranking.contents and label in ranking.columns:
-        # The tagger's rules imply more, such as a no for a picture that is listed as sound.
-        digests = [ranking.gallery.file_digests[row] for row in ranking.sample.rows.tolist()]
-        askable &= ranking.contents.answers_of(digests)[:, ranking.columns[label]] < Answer.NO
-    return askable
-
-
-def _sample_keys(ranking: Ranking) -> Sequence[str]:
-    return [ranking.gallery.keys[row] for row in ranking.sample.rows.tolist()]
+def _askable(ranking: Ranking, labels: Sequence[int], passed: Iterable[Card]) -> dict[int, Mask]:
+    """Return for each label which pictures of the sample (pictures,) may be asked about."""
+    rows = ranking.sample.rows
+    askable = {}
+    for label in labels:
+        progress = LabelProgress(label, ranking.store, ranking.gallery, ranking)
+        askable[label] = progress.is_open & ~progress.skipped
+        if ranking.verdicts and label in ranking.columns:
+            # The tagger's rules imply more, such as a no for a picture that is listed as sound.
+            askable[label][ranking.rows] &= ~ranking.verdicts.answered[:, ranking.columns[label]]
+    for picture, label in passed:
+        if label in askable and picture in ranking.gallery.rows:
+            askable[label][ranking.gallery.rows[picture]] = False
+    return {label: mask[rows] for label, mask in askable.items()}

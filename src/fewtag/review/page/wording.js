@@ -128,6 +128,10 @@ export function groupRule(group) {
 
 // Return how a label of an "exactly one" group is decided.
 export function groupText(label, group) {
+  const unlearned = group.labels.map(labelOf).find((member) => !member.ranked);
+  if (unlearned) {
+    return `Until “${unlearned.name}” has a yes, a picture may get no label of “${group.name}”.`;
+  }
   const rule = `Each picture gets the likeliest label of “${group.name}”`;
   return label.moved ? `${rule}, or none if that scores below ${percent(label.cut)}.` : `${rule}.`;
 }
