@@ -256,6 +256,8 @@ def test_a_double_click_answers_one_picture_and_points_at_nothing(page, taught):
     page.mouse.click(*(spot := [box["x"] + 60, box["y"] + 60]))
     expect(page.locator("#stage .loaded")).to_be_visible()
     assert page.evaluate("(at) => !!document.elementFromPoint(...at).closest('#stage img')", spot)
+    if FIREFOX:
+        return  # It counts clicks by the clock, and cannot be sent a second one as such.
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     assert page.idle() and new_answers(taught) == {}
@@ -324,8 +326,8 @@ def test_the_page_the_export_and_tag_agree_and_evaluate_keeps_the_rest(folder, v
 
     truth = [(f"photos/{name}", ";".join(shows - {"blue"})) for name, shows in folder.truth.items()]
     ran = run("evaluate", message[6:], "--truth", write_table(root / "truth.csv", truth))
-    # Each label lacks its own two yeses, and not the other's. 004 shows both, and red has a copy.
-    assert re.search(r"red +\| 26 .*green +\| 25 .*4 given answers", ran.out, re.DOTALL)
+    # Each label lacks its own two yeses, and not the other's. 004 shows both. The copy counts once.
+    assert re.search(r"red +\| 25 .*green +\| 25 .*4 given answers", ran.out, re.DOTALL)
 
 
 def test_reload_and_back_keep_the_place(page):

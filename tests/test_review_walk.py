@@ -213,7 +213,7 @@ def test_a_walk_of_keys_and_the_mouse_in_the_browser(folder, visit):
             for name in "ab":
                 place = (server.address, observer.session, "#label=1")
                 pages[name] = pages[name].at(*place) if name in pages else visit(*place)
-            acts = [*"ynynyns", *["point", "undo", "redo"] * 2, "undo", "point at a no"]
+            acts = [*"ynynynyns", *["point", "undo", "redo"] * 2, "undo", "point at a no"]
             acts += ["point at a no", "scroll", "scroll", "label", "label", "reload", "type"]
             for act in chance.sample(acts, len(acts)):
                 name = chance.choice("ab")

@@ -16,9 +16,9 @@ from fewtag.core.task import FOLDER_SAMPLE
 from fewtag.encoders.cached import CachedEncoder
 from fewtag.encoders.views import Pictures
 from fewtag.formats.answers.edits import ShareEdit
-from fewtag.formats.answers.store import AnswerStore
+from fewtag.formats.answers.store import AnswerStore, bare_name
 from fewtag.labels.results import Result
-from fewtag.labels.table import LabelTable
+from fewtag.labels.table import Answer, LabelTable
 from fewtag.review.gallery import Gallery
 from fewtag.review.predictions import Predictions
 from fewtag.tagging.contents import Contents, EncodedExamples, SuspectAnswer
@@ -43,6 +43,21 @@ class FitSetup:
         """Return the key of each of the saved tagger's examples."""
         digests = self.saved.examples.digests if self.saved else []
         return [store.key_of_file(digest) for digest in digests]
+
+    def saved_for_reuse(self, store: AnswerStore) -> Contents | None:
+        """Return the saved tagger without the answers of the labels that have been renamed.
+
+        A fit would take those for dropped, and learn all others anew to leave no trace of them.
+        """
+        if self.saved is None:
+            return None
+        table = self.saved.examples.table
+        present_or_removed = {bare_name(written) for written in store.last_written.values()}
+        is_renamed = [name not in present_or_removed for name in table.labels]
+        answers = table.answers.copy()
+        answers[:, is_renamed] = Answer.UNKNOWN
+        examples = replace(self.saved.examples, table=replace(table, answers=answers))
+        return replace(self.saved, examples=examples)
 
 
 class Sample(NamedTuple):
@@ -206,7 +221,8 @@ class Ranker:
         lesson = (table.rows, table.answers.tobytes(), table.vocabulary.written(), table.groups)
         if self._last_fit is None or self._last_fit[0] != lesson:
             examples = self._encoded_examples(table, keys)
-            self._last_fit = (lesson, self._fitter.fit(examples, rules, self._setup.saved))
+            earlier = self._setup.saved_for_reuse(store)
+            self._last_fit = (lesson, self._fitter.fit(examples, rules, earlier))
         contents = self._last_fit[1]
 
         cuts = dict(table.cuts)
