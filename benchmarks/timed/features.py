@@ -49,6 +49,8 @@ def _through_the_command(bench: Bench, folder: Path, truth: Path) -> Seconds:
     tagger = bench.new_path(".fewtag")
     results = bench.new_path(".jsonl")
     copies = shutil.copytree(folder, bench.new_path())
+    # These fill the cache with whatever else the commands ask for.
+    bench.tag(folder, "--labels", names.upper())
     measure_fewtag("fit", more, "--images", folder, "--out", bench.new_path(".fewtag"))
 
     def out(suffix: str) -> list[object]:
