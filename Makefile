@@ -3,7 +3,7 @@ TORCH ?= torch==2.13.0
 LOWEST_TORCH ?= torch
 BIN := .venv/bin
 
-.PHONY: demo test lint test-plain test-lowest test-timm
+.PHONY: demo test lint docs commands test-plain test-lowest test-timm
 
 demo: .venv/plain
 	$(BIN)/fewtag demo
@@ -15,6 +15,12 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
+
+commands: .venv/installed
+	$(BIN)/python .ci/command_pages.py
 
 test-plain:
 	$(PYTHON) .ci/plain_install.py

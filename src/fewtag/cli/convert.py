@@ -20,7 +20,8 @@ def convert(
     out: Annotated[Path | None, Option(help=options.OUT)] = None,
     to: options.To = None,
     images: Annotated[
-        list[Path] | None, Option(help="Where the pictures are, if not nearby. May be repeated.")
+        list[Path] | None,
+        Option(metavar="PATH", help="Where the pictures are, if not nearby. May be repeated."),
     ] = None,
     read: options.Read = None,
     dry_run: options.DryRun = False,

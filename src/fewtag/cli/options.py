@@ -75,10 +75,15 @@ Detail = Annotated[
     ),
 ]
 
-Examples = Annotated[list[Path] | None, Option(help=f"{LABEL_FILE} May be repeated.")]
+Examples = Annotated[
+    list[Path] | None, Option(metavar="PATH", help=f"{LABEL_FILE} May be repeated.")
+]
 Labels = Annotated[
     list[str] | None,
-    Option(help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'."),
+    Option(
+        metavar="A,B",
+        help="Names, as cat,dog. A name may carry a description: 'K17 = scratched lid'.",
+    ),
 ]
 Only = Annotated[
     list[str] | None, Option(metavar="A,B", help="Learn just these labels from the examples.")

@@ -120,7 +120,8 @@ def fit(
     out: Annotated[Path, Option(help="The tagger to write, such as shop.fewtag.")],
     examples: Annotated[list[Path] | None, Argument(help=options.LABEL_FILE)] = None,
     images: Annotated[
-        list[Path] | None, Option(help="Unlabelled images like those to be tagged. They help.")
+        list[Path] | None,
+        Option(metavar="PATH", help="Unlabelled images like those to be tagged. They help."),
     ] = None,
     labels: options.Labels = None,
     tagger: Annotated[
