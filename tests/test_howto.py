@@ -116,6 +116,27 @@ def test_the_shop(run, tiny, tmp_path):
     assert all("wallet" in line for line in tagged.splitlines())
 
 
+def test_inspection(run, tiny, tmp_path):
+    random = np.random.default_rng(0)
+    flaws = {"red": "crack", "blue": "stain", "yellow": "dent"}
+    write_table(tmp_path / "sound.csv", paint_all(tmp_path, "sound", [[]] * 20, random))
+    flawed = paint_all(tmp_path, "flawed", [["red"], ["blue"]] * 3, random)
+    write_table(tmp_path / "flaws.csv", [(name, flaws[colour]) for name, colour in flawed])
+    line = paint_all(tmp_path, "line", [["red"], ["blue"], ["yellow"]] * 2 + [[]] * 40, random)
+    truth = [(name, colour and f"flaw;{flaws[colour]}") for name, colour in line]
+    write_table(tmp_path / "truth.csv", truth)
+
+    said = follow("inspection.md", tmp_path, run, encoder=tiny).said
+    _, _, (_, unaided, _), (_, _, strict), _, _, (_, figures, _) = said
+    assert all(": flaw " in printed for printed in unaided.splitlines()[:6])
+    assert "takes 49 sound examples" in strict
+    assert "flawed parts caught" in figures.lower()
+    results = [json.loads(row) for row in (tmp_path / "tags.jsonl").read_text().splitlines()]
+    assert all("flaw" in result["labels"] for result in results[:6])
+    assert "crack" in results[0]["labels"] and "stain" in results[1]["labels"]
+    assert np.mean([bool(result["labels"]) for result in results[6:]]) <= 0.15
+
+
 def post(port, body):
     """Return the service's status and reply, once it has started."""
     for _ in range(1200):
