@@ -215,10 +215,12 @@ def test_a_walk_of_keys_and_the_mouse_in_the_browser(folder, visit):
                 pages[name] = pages[name].at(*place) if name in pages else visit(*place)
             acts = [*"ynynynyns", *["point", "undo", "redo"] * 2, "undo", "point at a no"]
             acts += ["point at a no", "scroll", "scroll", "label", "label", "reload", "type"]
-            for act in chance.sample(acts, len(acts)):
+            # The last two leave a box for the moves that follow, whatever was undone before.
+            for act in [*chance.sample(acts, len(acts)), "label", "point"]:
                 name = chance.choice("ab")
                 act_in_browser(act, name, pages[name], model, digests, chance)
-                pages[name].drained()
+                assert pages[name].drained().locator("#detail").is_hidden(), act
+                assert world.saved_answers() == model.firm() | world.given, act
             world.check(observer, model)
         model.restart()
         world.stir({digest for _, digest in model.firm()})
@@ -228,6 +230,8 @@ def test_a_walk_of_keys_and_the_mouse_in_the_browser(folder, visit):
 
 
 def act_in_browser(act, tab, page, model, digests, chance):
+    # In a tab behind another, Firefox lets no key press a button.
+    page.bring_to_front()
     picture = page.focused()
     assert picture in [name for name, *_ in page.in_view()]
     cell = (int(page.url.split("label=")[1][0]), digests[picture])
