@@ -1,6 +1,6 @@
 """How often an audit's intervals hold the true precision and recall of the export.
 
-    python benchmarks/audits.py DATA/coco DATA/aerial DATA/fashion
+    python benchmarks/audits.py DATA/aerial
 
 A simulated user reviews a set's pool/, starting from the labels' names, and answers each label's
 top cards from the truth. Then each label is audited many times, with 30 true answers each time.
