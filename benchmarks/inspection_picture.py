@@ -75,7 +75,7 @@ def main() -> None:
             parts[number].save(path)
             tiles.append((path, f"{flaw}: {'rejected' if result.labels else 'passed'}"))
         sheet = contact_sheet([tiles])
-    sheet.quantize(64, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    sheet.quantize(dither=Image.Dither.NONE).save(PICTURE, optimize=True)
 
     for kind in dict.fromkeys(LINE):
         tags = [result.labels for result, flaw in zip(results, LINE, strict=True) if flaw == kind]

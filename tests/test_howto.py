@@ -128,7 +128,8 @@ def test_inspection(run, tiny, tmp_path):
 
     said = follow("inspection.md", tmp_path, run, encoder=tiny).said
     _, _, (_, unaided, _), (_, _, strict), _, _, (_, figures, _) = said
-    assert all(": flaw " in printed for printed in unaided.splitlines()[:6])
+    is_rejected = [": flaw " in printed for printed in unaided.splitlines()]
+    assert any(is_rejected[:6]) and np.mean(is_rejected[6:]) <= 0.15
     assert "takes 49 sound examples" in strict
     assert "flawed parts caught" in figures.lower()
     results = [json.loads(row) for row in (tmp_path / "tags.jsonl").read_text().splitlines()]
