@@ -92,9 +92,10 @@ def real(own_cache, real_cache, monkeypatch):
 @pytest.fixture(scope="session")
 def data():
     """The folder of real image sets, which is not part of the project."""
-    folder = Path(os.environ.get("FEWTAG_TEST_DATA") or _TESTS.parent.parent / "shared/data")
-    if not folder.is_dir():
-        pytest.skip(f"needs real images in {folder}")
+    if not os.environ.get("FEWTAG_TEST_DATA"):
+        pytest.skip("needs real images: set FEWTAG_TEST_DATA")
+    folder = Path(os.environ["FEWTAG_TEST_DATA"])
+    assert folder.is_dir(), f"FEWTAG_TEST_DATA names {folder}, which is no folder"
     return folder.resolve()
 
 

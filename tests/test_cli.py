@@ -149,11 +149,11 @@ def test_no_command_drops_a_repeated_option(run):
     assert tried > 50
 
 
-def test_every_example_file_counts(run, shop, tiny, tmp_path):
+def test_every_example_file_counts(run, shop, tiny_resnet, tmp_path):
     photo = shop.photos.joinpath
     reds = write_table(tmp_path / "a.csv", [(photo("001.png"), "red"), (photo("002.png"), "")])
     blues = write_table(tmp_path / "b.csv", [(photo("003.png"), "blue"), (photo("009.png"), "")])
-    files = ["--examples", reds, "--examples", blues, "--encoder", tiny]
+    files = ["--examples", reds, "--examples", blues, "--encoder", tiny_resnet]
     out = run("tag", shop.photos, *files, "--out", "-").out
     results = {line["image"][-7:]: line for line in map(json.loads, out.splitlines())}
     assert len(results) == 48

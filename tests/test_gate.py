@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from fewtag import Tagger
 from fewtag.core.method import Space
 from fewtag.core.task import Background, Mark, Task
-from fewtag.encoders import pipeline
+from fewtag.encoders.crops import Cropper
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import WHOLE
 from fewtag.encoders.windows import window_layout
@@ -19,7 +19,7 @@ from fewtag.labels.table import Answer
 from fewtag.regions.bags import tile_views
 from fewtag.regions.method import Regions
 from fewtag.regions.settings import Settings
-from fewtag.regions.skipping import expected_precision, with_gate
+from fewtag.regions.skipping import expected_precision, safe_gate
 from fewtag.tagging.pictures import StoredPictures
 
 DIM, SIZE, LAYOUT = 32, (1600, 800), window_layout(14, (7,))
@@ -102,10 +102,9 @@ def test_nor_at_a_detail_that_was_asked_for_or_with_few_pictures(count, detail):
 def test_nor_for_a_label_that_has_no_example_and_was_never_found(gated):
     task, folder = task_of(), prepared(scenes(120, 1)[0])
     task = replace(task, answers=task.answers * np.uint8([1, 1, 0]))
-    model = replace(gated, gate=None)
-    assert with_gate(model, task, folder).gate
-    never = replace(model.calibration, cut=np.array([0.5, 0.5, 1]))
-    assert not with_gate(replace(model, calibration=never), task, folder).gate
+    assert safe_gate(gated.scorers, gated.calibration, task, folder)
+    never = replace(gated.calibration, cut=np.array([0.5, 0.5, 1]))
+    assert not safe_gate(gated.scorers, never, task, folder)
 
 
 def test_expected_precision_against_every_way_that_the_tags_may_fall():
@@ -135,18 +134,37 @@ def dotted(folder, count, seed):
 def test_a_saved_tagger_encodes_only_the_chosen_tiles(tiny, tmp_path, monkeypatch):
     examples, _ = dotted(tmp_path / "examples", 10, 0), dotted(tmp_path / "usual", 50, 1)
     tagger = Tagger.fit(examples, tmp_path / "usual", encoder=tiny)
-    assert "--detail 4 encodes them all" in " ".join(tagger.choices)
+    assert "of the 8 tiles" in " ".join(tagger.choices)
     tagger.save(tmp_path / "tagger")
     dotted(tmp_path / "new", 12, 2)
-    paths, asked, crops_of = sorted((tmp_path / "new").iterdir()), [], pipeline.crops_of
-    monkeypatch.setattr(
-        pipeline, "crops_of", lambda file, views: asked.append(views) or crops_of(file, views)
-    )
+    paths, asked, crop = sorted((tmp_path / "new").iterdir()), [], Cropper.crop
+    monkeypatch.setattr(Cropper, "crop", lambda *given: asked.append(given) or crop(*given))
     results = list(Tagger.load(tmp_path / "tagger").tag([*paths, paths[0]]))[:-1]
     (block,) = tagger.encoder.blocks(paths)
     (part,) = tagger.contents.scorers.parts
     chosen = part.model.gate.chosen(block.features)
-    assert sum(map(len, asked)) <= 13 + chosen.sum() + chosen[0].sum() < 13 * 8
-    assert len(asked) <= 2 * 13
+    assert len(asked) <= 13 + chosen.sum() + chosen[0].sum() < 13 * 8
+    assert len({cropper for cropper, *_ in asked}) <= 2 * 13
     wanted = tagger.predict(StoredPictures.made_of(block.pictures, tagger.views)).scores
     np.testing.assert_allclose([list(one.scores.values()) for one in results], wanted, atol=1e-4)
+
+
+def test_long_pictures_get_tiles_without_any_evidence():
+    strip = tile_views(4, 100, 400, Settings.tile_overlap)
+    vectors = np.random.default_rng(0).normal(size=(5, 40, 50, DIM))
+    held = {
+        view: Features.of(windows, LAYOUT.within(view.frame))
+        for view, windows in zip((WHOLE, *strip), vectors, strict=True)
+    }
+    pictures = EveryTile(held, np.tile((100, 400), (40, 1)))
+    answers = np.where(np.eye(4, 2), Answer.YES, Answer.NO).astype(np.uint8)
+    model = Regions(Space(DIM)).fit(Task(pictures[:4], answers), prepared(pictures[4:]))
+    assert model.views == (WHOLE, *strip)
+
+
+class EveryTile(StoredPictures):
+    def __getitem__(self, rows):
+        return EveryTile(super().__getitem__(rows).held, self.sizes()[rows])
+
+    def offers(self, view):
+        return view.encoder == "main"

@@ -2,11 +2,14 @@
 
 import ast
 import sys
+from dataclasses import fields
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 import fewtag
+from fewtag.regions.settings import Settings
 
 SOURCE = Path(fewtag.__file__).parent
 _BELOW_TAGGING = {"labels", "images", "formats", "encoders", "core", "regions"}
@@ -17,7 +20,7 @@ MAY_IMPORT = {
     "formats": {"labels", "images"},
     "encoders": {"images"},
     "core": {"labels", "encoders"},
-    "regions": {"core", "encoders"},
+    "regions": {"core", "encoders", "labels"},
     "evaluation": {"labels", "images", "formats"},
     "tagging": _BELOW_TAGGING,
     "papers": _BELOW_TAGGING - {"regions"} | {"tagging", "training"},
@@ -48,6 +51,27 @@ def test_a_package_imports_only_those_below_it(package):
     allowed = MAY_IMPORT[package] | {package, "_common", "__version__"}
     own = [(path, name) for path, name in imports_of(package) if name.startswith("fewtag.")]
     assert [(path.name, name) for path, name in own if name.split(".")[1] not in allowed] == []
+
+
+def module_of(path):
+    return ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    """Imports inside functions, and those for type checking alone, count too."""
+    modules = {module_of(path) for path in SOURCE.rglob("*.py")}
+    imported = {module: set() for module in modules}
+    for path, name in imports_of(""):
+        # `from package import name` takes a module, or else a name in the package.
+        imported[module_of(path)] |= {
+            name if name in modules else name.rpartition(".")[0]
+        } & modules
+    assert "fewtag.regions.prior" in imported["fewtag.regions.method"]
+    TopologicalSorter(imported).prepare()
+
+
+def test_the_default_method_has_few_settings():
+    assert len(fields(Settings)) <= 60
 
 
 @pytest.mark.parametrize(

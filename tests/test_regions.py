@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from fewtag._common.arrays import unit
@@ -13,22 +13,22 @@ from fewtag.core.checks import out_of_fold_auc
 from fewtag.core.method import Space
 from fewtag.core.task import Background, Mark, Names, Task
 from fewtag.core.thresholds import Evidence
+from fewtag.encoders.download import DownloadError
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import Encoded
-from fewtag.encoders.download import DownloadError
 from fewtag.labels.table import Answer
-from fewtag.regions import probes
+from fewtag.regions import softmax
 from fewtag.regions.bags import array_to_views, tile_views, views_to_array
+from fewtag.regions.boxes import iou
 from fewtag.regions.concepts import ConceptBank, Concepts
-from fewtag.regions.exclusive import fit_softmax, softmax_prior
-from fewtag.regions.linear import logistic_correction, ridge
 from fewtag.regions.margins import name_margins
-from fewtag.regions.marks import iou
-from fewtag.regions.method import Regions, UncalibratedFit
-from fewtag.regions.names import name_posterior
+from fewtag.regions.method import Regions
+from fewtag.regions.name_posterior import name_posterior
+from fewtag.regions.probes import ridge
+from fewtag.regions.ranking import fit_ranking
 from fewtag.regions.settings import Settings
+from fewtag.regions.softmax import fit_softmax, softmax_suitability
 from fewtag.regions.statistics import Statistics
-from fewtag.regions.windows import WindowProjection
 
 DIM = 64
 CELLS = [[x / 3, y / 3, (x + 1) / 3, (y + 1) / 3] for y in range(3) for x in range(3)]
@@ -75,23 +75,15 @@ def test_ridge_against_scikit_learn(examples):
         np.testing.assert_allclose(found, oracle.coef_, atol=1e-5)
 
 
-def test_logistic_correction_against_scikit_learn():
-    inputs, weights = normal(40, 6), np.abs(normal(1, 40, 1, seed=1))
-    targets = (inputs[:, :1] + normal(40, 1, seed=2) > 0).astype(np.float32)
-    found = logistic_correction(inputs, targets, weights, np.zeros((40, 1), np.float32), 2.0)
-    oracle = LogisticRegression(C=0.5).fit(inputs, targets[:, 0], weights.ravel())
-    np.testing.assert_allclose(found[0], oracle.coef_, atol=0.02)
-
-
-def test_scoring_in_one_product_equals_centring_and_whitening_first():
-    images = Features.of(normal(40, 10, DIM) + 2, LAYOUT)
-    images.regions[0, 0] = 0
-    whitening, directions = Statistics(images, Settings()).whitening, normal(3, DIM, seed=1)
-    centred = images.unit_vectors() - whitening.centres[LAYOUT.scales]
-    products, lengths = WindowProjection(whitening, directions).apply(images)
-    np.testing.assert_allclose(products, centred @ directions.T, atol=1e-4)
-    wanted = np.linalg.norm(whitening.apply(centred), axis=-1, keepdims=True)
-    np.testing.assert_allclose(lengths, wanted, atol=1e-4)
+def test_whitening_evens_out_the_strongest_directions_and_keeps_the_mean_length():
+    spreads = np.geomspace(3, 0.3, DIM)
+    statistics = Statistics(Features.of(normal(400, 10, DIM) * spreads, LAYOUT), Settings())
+    centred = statistics.windows.centred.reshape(-1, DIM)
+    before, after = (
+        np.linalg.svd(rows, compute_uv=False) for rows in (centred, statistics.whiten(centred))
+    )
+    np.testing.assert_allclose((after**2).sum(), (before**2).sum(), rtol=1e-3)
+    np.testing.assert_allclose(after[:16] / after[15], np.sqrt(before[:16] / before[15]), rtol=1e-3)
 
 
 def test_the_out_of_fold_auc_against_scikit_learn():
@@ -140,14 +132,16 @@ def test_out_of_fold_scores_do_not_know_the_answers():
     """Under labels given at random, any leak would rank the positives first."""
     (examples, *_), (folder, *_) = hidden_things(60, 0), hidden_things(250, 1)
     present = np.random.default_rng(0).random((60, 30)) < 0.1
-    method, ready = prepared(folder)
-    ranking = UncalibratedFit.fit(task_of(examples, present), ready)
-    model = ranking.calibrated(method.calibrator)
-    assert roc_auc_score(present, model.uncalibrated(examples)[0]) > 0.9
+    _, ready = prepared(folder)
+    ranking = fit_ranking(task_of(examples, present), ready)
+
+    def scores(pictures):
+        scorers = [fit.scorer for fit in ranking.fits]
+        return sum(one.score(one.windows_of(pictures.features())).scores for one in scorers)
+
+    assert roc_auc_score(present, scores(examples)) > 0.9
     assert roc_auc_score(present, ranking.evidence.out_of_fold) < 0.56
-    np.testing.assert_allclose(
-        ranking.evidence.background, model.uncalibrated(folder)[0], atol=2e-3
-    )
+    np.testing.assert_allclose(ranking.evidence.background, scores(folder), atol=2e-3)
 
 
 def test_a_result_depends_on_its_picture_alone_and_survives_storing():
@@ -159,19 +153,29 @@ def test_a_result_depends_on_its_picture_alone_and_survives_storing():
     np.testing.assert_allclose(alone.boxes[0], together.boxes[77], atol=1e-5)
 
 
-def test_batches_of_labels_change_nothing(monkeypatch):
+def test_the_order_of_the_examples_changes_nothing():
     (examples, present, _), (folder, *_) = hidden_things(30, 0), hidden_things(120, 1)
-    at_once = fitted(task_of(examples, present), folder).predict(folder).scores
-    monkeypatch.setattr(probes, "_LABELS_AT_ONCE", 1)
-    one_by_one = fitted(task_of(examples, present), folder).predict(folder).scores
-    np.testing.assert_allclose(one_by_one, at_once, atol=2e-3)
+    order = np.random.default_rng(0).permutation(30)
+    listed = fitted(task_of(examples, present), folder).predict(folder).scores
+    shuffled = fitted(task_of(examples[order], present[order]), folder).predict(folder).scores
+    np.testing.assert_allclose(shuffled, listed, atol=2e-3)
+
+
+def test_a_burst_of_near_copies_counts_as_one_example():
+    (examples, present, _), (folder, *_) = hidden_things(30, 0), hidden_things(120, 1)
+    first = np.flatnonzero(present[:, 0])[:1]
+    burst = Features.of(
+        examples[first].features().unit_vectors() + normal(5, 10, DIM) / 200, LAYOUT
+    )
+    (check,) = fitted(task_of(Encoded.of(burst), np.ones((5, 1), bool)), folder).checks
+    assert (check.examples, check.separation, check.precision) == (5, None, None)
 
 
 def test_the_concept_posterior_finds_the_word_that_the_examples_share():
     (examples, present, _), (folder, *_) = hidden_things(60, 0), hidden_things(128, 1)
     statistics = Statistics(folder.features(), Settings())
     concepts = Concepts(ConceptBank.of(np.eye(DIM, dtype=np.float32)[::-1]), statistics)
-    evidence = concepts.evidence(statistics.whitening.windows(examples.features()))
+    evidence = concepts.evidence(statistics.windows_of(examples.features()))
     found = concepts.posterior_mean(present.T @ evidence, present.sum(0)[:, None])
     assert found.argmax(1).tolist() == [0, 1, 2]
 
@@ -182,7 +186,9 @@ def test_a_names_margin_by_hand():
         unit(normal(2, DIM, seed=1)),
         hidden_things(3, 0)[0],
     )
-    found = name_margins(images.features(), np.array([[2, 0]]), names, ConceptBank.of(words))
+    found = np.stack(
+        name_margins(images.features(), np.array([[2, 0]]), names, ConceptBank.of(words))
+    )
     for label, image in enumerate([2, 0]):
         windows = images.features().unit_vectors()[image]
         best = windows[[0, 1 + (windows[1:] @ names[label]).argmax()]]
@@ -243,18 +249,19 @@ def test_an_answer_for_one_label_alone_does_not_hide_that_labels_come_together()
     statistics = Statistics(folder.features(), Settings())
     present[0, :2] = True
     asked_once = np.where(present, Answer.YES, Answer.UNKNOWN).astype(np.uint8)
-    assert softmax_prior(task_of(examples, present), statistics) > 0.5
-    assert softmax_prior(Task(examples, asked_once), statistics) == 0
-    assert softmax_prior(Task(examples[1:], asked_once[1:]), statistics) > 0.5
+    assert softmax_suitability(task_of(examples, present), statistics) > 0.625
+    assert softmax_suitability(Task(examples, asked_once), statistics) == 0
+    assert softmax_suitability(Task(examples[1:], asked_once[1:]), statistics) > 0.625
 
 
-def test_the_softmaxs_left_out_scores_are_those_of_a_fit_without_the_example():
+def test_the_softmaxs_left_out_scores_are_those_of_a_fit_without_the_example(monkeypatch):
     (examples, present), (folder, _) = look_alikes(24, 0), look_alikes(200, 1)
-    statistics = Statistics(folder.features(), Settings(softmax_rounds=0))
+    monkeypatch.setattr(softmax, "SELF_TRAINING_ROUNDS", 0)
+    statistics = Statistics(folder.features(), Settings())
     left_out = fit_softmax(task_of(examples, present), statistics).out_of_fold[0]
     without = fit_softmax(task_of(examples[1:], present[1:]), statistics).scorer
     np.testing.assert_allclose(
-        left_out, without.score(examples.features()[:1]).scores[0], atol=1e-3
+        left_out, without.score(without.windows_of(examples.features()[:1])).scores[0], atol=1e-3
     )
 
 

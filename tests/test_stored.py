@@ -13,6 +13,7 @@ import pytest
 
 from fewtag import FewtagError, Tagger
 from fewtag.cli.drawings import draw_set
+from fewtag.tagging.cuts import shares_above_cuts
 from fewtag.training.record import TrainingRecord
 
 STORED = Path(__file__).parent / "stored"
@@ -34,7 +35,11 @@ def test_a_stored_tagger_gives_its_scores(name, shop):
 def test_a_stored_tagger_can_be_updated(shop):
     old = Tagger.load(STORED / "regions-3.fewtag", encoder=STORED / "encoder")
     new = old.update({shop.photos / "001.png": {"red": True}})
-    assert (new.cuts["red"], new.at_most_one) == (0.4, {"light": ["yellow", "cyan"]})
+    assert new.at_most_one == {"light": ["yellow", "cyan"]}
+    # The moved cut lets as many of the stored pictures pass as it did.
+    assert old.contents.rules.cuts == {"red": 0.4}
+    before, after = (shares_above_cuts(one.contents, old.contents.folder) for one in (old, new))
+    assert after == pytest.approx(before, abs=0.03)
     assert new.checks["red"].examples == old.checks["red"].examples + 1
     pictures = sorted(shop.truth)[8:12]
     assert ["red" in one.labels for one in new.tag(pictures)] == [False, True, False, False]

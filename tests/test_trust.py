@@ -24,15 +24,21 @@ def truth_of(table):
         return {table.parent / row["image"]: {*row["labels"].split(";")} - {""} for row in rows}
 
 
-def query(root, count):
-    """Evenly spread over the set."""
-    rows = [one for one in truth_of(root / "labels.csv").items() if one[0].parent.name == "query"]
+def pool(root):
+    """`query/` is for reporting, so tests keep to `pool/`."""
+    return [row for row in truth_of(root / "labels.csv").items() if row[0].parent.name == "pool"]
+
+
+def sample(root, count):
+    """Evenly spread over the pool, and none of them an example in the draws that the tests use."""
+    draws = ["1shot-0", "1shot-1", "1shot-2", "5shot-0"]
+    examples = {path for draw in draws for path in truth_of(root / f"examples-{draw}.csv")}
+    rows = [row for row in pool(root) if row[0] not in examples]
     return dict(rows[:: len(rows) // count][:count])
 
 
 def showing(root, label, count, without=()):
-    rows = truth_of(root / "labels.csv").items()
-    return [path for path, found in rows if label in found and not found & {*without}][:count]
+    return [path for path, found in pool(root) if label in found and not found & {*without}][:count]
 
 
 def tags(tagger, images):
@@ -68,7 +74,7 @@ def coded(examples):
 )
 def test_accuracy_does_not_fall(data, name, shots, codes, floors):
     """One example per label is a noisy draw, so those figures are the mean of three."""
-    truth, found = query(data / name, 120), []
+    truth, found = sample(data / name, 120), []
     for draw in range(3 if shots == 1 else 1):
         examples = truth_of(data / name / f"examples-{shots}shot-{draw}.csv")
         examples, spelling = coded(examples) if codes else (examples, None)
@@ -77,26 +83,25 @@ def test_accuracy_does_not_fall(data, name, shots, codes, floors):
     np.testing.assert_array_less(floors, np.mean(found, 0))
 
 
-def test_names_that_the_folder_does_not_show_tag_almost_nothing(data):
-    folders = [list(query(data / name, 120)) for name in ("coco", "aerial", "fashion")]
-    given = [
-        one for folder in folders for one in tags(Tagger.fit(None, folder, labels=ABSENT), folder)
-    ]
-    assert np.mean([bool(one) for one in given]) <= 0.03
+@pytest.mark.parametrize("name", ["coco", "aerial", "fashion"])
+def test_names_that_the_folder_does_not_show_tag_almost_nothing(data, name):
+    folder = list(sample(data / name, 120))
+    given = tags(Tagger.fit(None, folder, labels=ABSENT), folder)
+    assert np.mean([bool(one) for one in given]) < 0.04
 
 
 def test_a_lone_zebra_is_no_giraffe(data):
-    zebra = [data / "coco/query/000000000034.jpg"]
+    zebra = showing(data / "coco", "zebra", 1, ["giraffe"])
     assert tags(Tagger.fit(None, zebra, labels="zebra,giraffe,pizza,bus"), zebra) == [{"zebra"}]
 
 
 def test_a_common_label_is_found_by_its_name(data):
-    truth = query(data / "coco", 120)
+    truth = sample(data / "coco", 120)
     assert figures(Tagger.fit(None, list(truth), labels=["person"]), truth)[1] > 75
 
 
 def test_true_answers_for_the_best_pictures_do_no_harm(data):
-    truth = query(data / "aerial", 120)
+    truth = sample(data / "aerial", 120)
     changes = []
     for label in ("pavement", "trees", "grass", "cars", "buildings"):
         tagger = Tagger.fit(None, list(truth), labels=[label])
@@ -119,7 +124,7 @@ def test_black_frames_get_no_tags(data, noise):
 
 
 def test_a_folder_of_another_kind_gets_few_tags(data):
-    folder = list(query(data / "cartons", 120))
+    folder = list(sample(data / "cartons", 120))
     tagger = Tagger.fit(data / "aerial/examples-5shot-0.csv", folder)
     assert np.mean([bool(one) for one in tags(tagger, folder)]) < 0.1
 
@@ -130,18 +135,18 @@ def test_a_picture_filed_under_one_label_can_get_another(data, tmp_path):
         (tmp_path / "filed" / folder).mkdir(parents=True)
         for path in paths:
             shutil.copy(path, tmp_path / "filed" / folder)
-    tagger = Tagger.fit(tmp_path / "filed", list(query(data / "coco", 120)))
+    tagger = Tagger.fit(tmp_path / "filed", list(sample(data / "coco", 120)))
     assert tags(tagger, zebras[:1]) == [{"zebra", "grass"}]
 
 
 def test_a_label_that_is_on_every_picture_is_given(data):
     examples = data / "aerial/examples-5shot-0.csv"
-    folder = [path for path, found in query(data / "aerial", 120).items() if "pavement" in found]
+    folder = [path for path, found in sample(data / "aerial", 120).items() if "pavement" in found]
     assert np.mean(["pavement" in one for one in tags(Tagger.fit(examples, folder), folder)]) > 0.7
 
 
 def test_a_hard_label_is_given_about_as_often_as_it_occurs(data):
-    truth = query(data / "fashion", 120)
+    truth = sample(data / "fashion", 120)
     given = tags(Tagger.fit(data / "fashion/examples-5shot-0.csv", list(truth)), truth)
     tagged, shown = (sum("grey" in one for one in found) for found in (given, truth.values()))
     assert shown / 2 <= tagged <= 2 * shown
@@ -149,7 +154,7 @@ def test_a_hard_label_is_given_about_as_often_as_it_occurs(data):
 
 def test_a_label_that_contains_another_is_not_its_rival(data):
     folder, zebras = (
-        list(query(data / "coco", 120)),
+        list(sample(data / "coco", 120)),
         showing(data / "coco", "zebra", 9, ["giraffe"]),
     )
     examples = {path: ["Max"] for path in zebras[:3]}
@@ -164,7 +169,7 @@ def test_a_label_that_contains_another_is_not_its_rival(data):
 
 def test_a_wallet_need_not_be_a_handbag(data):
     wallets, bags = (showing(data / "fashion", one, 6) for one in ("wallets", "handbags"))
-    folder, group = list(query(data / "fashion", 120)), {"bag": ["handbags", "backpacks"]}
+    folder, group = list(sample(data / "fashion", 120)), {"bag": ["handbags", "backpacks"]}
     tagger = Tagger.fit(None, folder, labels=group["bag"], at_most_one=group)
     assert sum(map(bool, tags(tagger, wallets))) <= 2
     assert tags(tagger, bags).count({"handbags"}) >= 5
@@ -173,7 +178,7 @@ def test_a_wallet_need_not_be_a_handbag(data):
 def test_small_boxes_bring_tiles_and_large_ones_do_not(data, tmp_path):
     """Stop signs are pasted into large photos, small or large."""
     sign = Image.open(showing(data / "coco", "stop sign", 1)[0])
-    scenes = [Image.open(path).resize((672, 336)) for path in query(data / "aerial", 10)]
+    scenes = [Image.open(path).resize((672, 336)) for path in sample(data / "aerial", 10)]
 
     def fit(side):
         rows = ["image,label,x0,y0,x1,y1"]
@@ -190,7 +195,7 @@ def test_small_boxes_bring_tiles_and_large_ones_do_not(data, tmp_path):
 
 
 def test_skipping_tiles_keeps_the_ranking_of_small_signs(data, tmp_path):
-    root, truth = data / "signs", query(data / "signs", 50)
+    root, truth = data / "signs", sample(data / "signs", 50)
     examples = truth_of(root / "examples-1shot-0.csv")
     with (root / "boxes.csv").open(newline="") as file:
         header, *rows = csv.reader(file)

@@ -132,7 +132,7 @@ def test_tiles_outlive_an_update_and_cannot_be_added_without_the_files(old, shop
     Tagger.fit(shop.examples, shop.photos, encoder=tiny, detail=2).save(tmp_path / "tiled")
     updated = Tagger.load(tmp_path / "tiled").update(more)
     assert [len(part.model.views) for part in updated.contents.scorers.parts] == [5, 5]
-    with pytest.raises(FewtagError, match="--detail"):
+    with pytest.raises(FewtagError, match="Tiles need the files"):
         Tagger.load(old).update(more, detail=2)
 
 

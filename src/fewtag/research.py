@@ -22,7 +22,7 @@ from fewtag.papers.methods.fitted import State
 from fewtag.papers.trainer import EpisodicTrainer
 from fewtag.training import loop
 from fewtag.training.datasets import Dataset, open_dataset
-from fewtag.training.meta.course import MetaCourse
+from fewtag.training.meta.trainer import CalibratorTrainer
 from fewtag.training.recipe import Recipe
 from fewtag.training.record import TrainingRecord
 from fewtag.training.shape import Shape
@@ -89,5 +89,5 @@ def benchmark(
 def trainer_for(method: MethodLike) -> type[Trainer]:
     """Return the trainer of a method. The default method has its own kind of episodes."""
     if method_name(method) == DEFAULT_METHOD:
-        return MetaCourse
+        return CalibratorTrainer
     return EpisodicTrainer

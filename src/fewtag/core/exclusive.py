@@ -12,19 +12,23 @@ MARGIN = 1e-15
 
 
 def compete(scores: Floats, groups: Sequence[Group]) -> tuple[Floats, Mask]:
-    """The scores given the groups, and where no rival beats a label. All are (images, labels).
+    """Return the scores given the groups, and where no rival beats a label: (images, labels).
 
     A group's scores are shared out by their odds. They sum to 1 where one label is required, and
     otherwise to what they did before, up to 1. A score of exactly 0 or 1 stands.
     """
-    scores, leading = scores.copy(), np.ones(scores.shape, bool)
+    scores = scores.copy()
+    leading = np.ones(scores.shape, bool)
     for group in groups:
         columns = list(group.columns)
-        own = scores[:, columns]
-        shares = softmax(logit(own, MARGIN), 1) * (own > 0)
-        shares = np.where((own == 1).any(1, keepdims=True), own == 1, shares)
+        members = scores[:, columns]
+        is_possible = members > 0
+        is_certain = members == 1
+        shares = np.where(is_possible, softmax(logit(members, MARGIN), 1), 0)
+        shares = np.where(is_certain.any(1, keepdims=True), is_certain, shares)
         shares /= shares.sum(1, keepdims=True).clip(1e-300)
-        total = 1 if group.required else own.sum(1, keepdims=True).clip(max=1)
+        total = 1 if group.required else members.sum(1, keepdims=True).clip(max=1)
         scores[:, columns] = shares * total
-        leading[:, columns] = (np.arange(len(columns)) == shares.argmax(1)[:, None]) & (own > 0)
+        is_best = np.arange(len(columns)) == shares.argmax(1)[:, None]
+        leading[:, columns] = is_best & is_possible
     return scores, leading

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, sigmoid, weighted_mean
+from fewtag._common.arrays import Floats, logit, sigmoid, weighted_mean
 
 _OTSU_TEMPERATURE = 2.5
 _ENOUGH_NEGATIVES = 4
@@ -43,14 +43,27 @@ class Calibration:
     slope: Floats
     cut: Floats
 
+    @property
+    def cut_log_odds(self) -> Floats:
+        """Return the log odds (labels,) from which `chances_of` reaches each cut."""
+        return TAIL * np.sinh(logit(self.cut) / TAIL)
+
+    def log_odds(self, scores: Floats) -> Floats:
+        """Return (images, labels), in float64."""
+        return (scores.astype(np.float64) - self.centre) * self.slope
+
     def probabilities(self, scores: Floats) -> Floats:
-        """(images, labels), float64 from 0 to 1, in the order of `scores`."""
-        odds = (scores.astype(np.float64) - self.centre) * self.slope
-        # The tails are flattened, so that the surest images still differ.
-        return sigmoid(TAIL * np.arcsinh(odds / TAIL))
+        """Return (images, labels), float64 from 0 to 1, in the order of `scores`."""
+        return chances_of(self.log_odds(scores))
+
+
+def chances_of(log_odds: Floats) -> Floats:
+    """Return the sigmoid, with its tails flattened so that the surest images still differ."""
+    return sigmoid(TAIL * np.arcsinh(log_odds / TAIL))
 
 
 def calibrate_by_rule(evidence: Evidence) -> Calibration:
+    """Return a centre between the held-out negatives and positives, and a cut of 0.5."""
     low, high = _CUT_RANGE
     usual, spread, known = _negatives(evidence)
     histogram = otsu_cut(evidence.background)
@@ -67,7 +80,7 @@ def calibrate_by_rule(evidence: Evidence) -> Calibration:
 
 
 def otsu_cut(scores: Floats) -> Floats:
-    """(labels,): Otsu's cut of `scores` (images, labels), after stretching their upper tail."""
+    """Return Otsu's cut (labels,) of `scores` (images, labels), with a stretched upper tail."""
     if len(scores) < 2:
         return scores.mean(0)
     ordered = np.sort(scores, 0)
@@ -76,12 +89,13 @@ def otsu_cut(scores: Floats) -> Floats:
     below = np.arange(1, len(scores))[:, None]
     above = len(scores) - below
     gaps = totals[:-1] / below - (totals[-1] - totals[:-1]) / above
-    last, labels = (below * above * gaps**2).argmax(0), np.arange(scores.shape[1])
+    last = (below * above * gaps**2).argmax(0)
+    labels = np.arange(scores.shape[1])
     return (ordered[last, labels] + ordered[last + 1, labels]) / 2
 
 
 def _negatives(evidence: Evidence) -> tuple[Floats, Floats, Floats]:
-    """The mean and spread of images without the label, and how far examples vouch for them.
+    """Return the mean and spread of images without the label, and how far examples vouch for them.
 
     Each is (labels,). The lower half of the background stands in for missing examples.
     """

@@ -1,5 +1,7 @@
-"""The calibrator: a small network, trained on episodes, that gives each label its Platt scaling
-and its cut. It sees `calibrator_features`, never a picture, so it carries over to new labels.
+"""The calibrator: a small network that gives each label its Platt scaling and its cut.
+
+It is trained on episodes. It sees `calibrator_features`, never a picture, so it carries over to
+new labels.
 """
 
 from collections.abc import Mapping
@@ -11,32 +13,32 @@ from fewtag._common.arrays import Arrays, Floats
 from fewtag.core.thresholds import Calibration
 
 LAYERS = 3
-_CUTS = (0.15, 0.6)
+OUTPUTS = 3
+_LOWEST_CUT = 0.15
+_HIGHEST_CUT = 0.6
 
 
-def calibrate(weights: Arrays, inputs: Floats, background: Floats) -> Calibration:
-    """`inputs` is (labels, features), and `background` holds the scores (images, labels)."""
-    centre, slope, cut = forward(weights, inputs, np)
-    mean, spread = background.mean(0), background.std(0).clip(1e-6)
-    return Calibration(mean + centre * spread, slope / spread, cut)
-
-
-def inputs_of(features: Mapping[str, Floats]) -> Floats:
-    """(labels, features). Far-off values are drawn in."""
-    return np.arcsinh(np.stack(list(features.values()), 1)).astype(np.float32)
+def calibrate(weights: Arrays, features: Floats) -> Calibration:
+    """Return each label's calibration of standard scores, from `features` (labels, features)."""
+    return Calibration(*forward(weights, features, np))
 
 
 def forward(weights: Mapping[str, Any], inputs: Any, library: Any) -> tuple[Any, Any, Any]:
-    """The centre, slope and cut, each (..., labels), for standard scores.
+    """Return the centre, slope and cut, each (labels,), for standard scores.
 
     `library` is NumPy, or in training PyTorch, so that one definition serves both.
     """
+
+    def sigmoid(values: Any) -> Any:
+        return (1 + library.tanh(values / 2)) / 2
+
     values = (inputs - weights["mean"]) / weights["spread"]
     for layer in range(LAYERS):
         values = values @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"]
         if layer < LAYERS - 1:
-            values = values * (1 + library.tanh(values / 2)) / 2  # SiLU
-    low, high = _CUTS
+            values = values * sigmoid(values)  # SiLU
+    # Each output is bounded, and at 0 gives a sensible guess.
     centre = library.sinh(1.2 + 3 * library.tanh(values[..., 0] / 3))
     slope = library.exp(0.5 + 2 * library.tanh(values[..., 1] / 2))
-    return centre, slope, low + (high - low) * (1 + library.tanh(values[..., 2])) / 2
+    cut = _LOWEST_CUT + (_HIGHEST_CUT - _LOWEST_CUT) * sigmoid(2 * values[..., 2])
+    return centre, slope, cut

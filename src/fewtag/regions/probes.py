@@ -1,177 +1,135 @@
-"""Per-label probes: each label's name, concepts and examples, mixed into one linear probe."""
+"""One label's probe: its name, its concept, its examples and its boxes, mixed into one.
 
-from collections.abc import Iterator
+The probe is fitted six times side by side: on all answers, and then without each of five folds.
+That axis is called `fits`.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, softmax, weighted_mean
-from fewtag.core.task import Names, Task
-from fewtag.encoders.features import Features
+from fewtag._common.arrays import Floats, softmax, weighted_mean
 from fewtag.regions.concepts import Concepts
-from fewtag.regions.linear import ridge
-from fewtag.regions.marks import window_weights
-from fewtag.regions.names import name_evidence, name_posterior
+from fewtag.regions.standardising import reciprocal_spread
 from fewtag.regions.statistics import Statistics
-from fewtag.regions.windows import Windows, best_by_scale, project, reciprocal_root, standardised
+from fewtag.regions.windows import TINY, Windows
 
-_LABELS_AT_ONCE = 32
-_WINDOWS_AT_ONCE = 60_000
+# Keeps a little attention on the windows outside a box.
+_OUTSIDE_A_BOX = 1e-4
 
 
 @dataclass(frozen=True)
-class Probes:
-    """probe: (2, labels, dim). by_fold: (folds, 2, labels, dim), each without one fold's answers.
+class LabelExamples:
+    """The examples that one label learns from.
 
-    name_posterior: (labels,), the chance that the name describes the pictures.
-    boxes_by_scale: (scales, labels), how much of a label's boxes falls on each scale.
+    present, absent: (examples, fits), the weight of each as a positive and as a negative.
+    marked: (examples, windows), where its boxes lie. concept_evidence: (examples, words).
+    hints: (examples, windows, 1), logits of where to look first, whatever the label.
     """
 
-    probe: Floats
-    by_fold: Floats
-    name_posterior: Floats
-    boxes_by_scale: Floats
+    windows: Windows
+    present: Floats
+    absent: Floats
+    marked: Floats
+    concept_evidence: Floats
+    hints: Floats
 
 
-def fit_probes(
-    task: Task, examples: Features, names: Names, statistics: Statistics, concepts: Concepts
-) -> Probes:
-    """`examples` are the task's, as bags of the same windows as the background's."""
-    settings, present = statistics.settings, task.present.astype(np.float32)
-    # All texts share one large direction, which says nothing of any label.
-    name = statistics.text_probe((names.vectors - concepts.bank.mean) * (names.prior > 0)[:, None])
-    by_name, usual = _name_scores(name[0], examples, statistics)
-    shown = [np.ones_like(task.present), *~task.used_folds]
-    evidence = (
-        name_evidence(by_name, usual, present * one, task.absent * one, settings) for one in shown
-    )
-    posteriors = [name_posterior(names.prior, one, settings) for one in evidence]
-    probes = np.stack([name] * len(shown))
-    scales = np.zeros((len(examples.layout.runs), len(names.prior)), np.float32)
-    for rows, labels in _batches(task, examples, settings.examples_per_answer):
-        windows, cells = statistics.whitening.windows(examples[rows]), np.ix_(rows, labels)
-        marked = window_weights(task.marks, rows, labels, examples.layout, settings)
-        scales[:, labels] = np.stack([marked[:, run].sum((0, 1)) for run in examples.layout.runs])
-        batch = _Batch(windows, marked, name[:, labels], statistics, concepts)
-        for probe, one, posterior in zip(probes, shown, posteriors, strict=True):
-            answers = present[cells] * one[cells], task.weights[cells] * one[cells]
-            probe[:, labels] = batch.fit(*answers, posterior[labels])
-    return Probes(probes[0], probes[1:], posteriors[0], scales)
+def fit_probe(
+    examples: LabelExamples,
+    name: Floats,
+    name_posterior: Floats,
+    statistics: Statistics,
+    concepts: Concepts,
+) -> Floats:
+    """Return a probe (2, fits, dim) of unit spread.
 
-
-def _name_scores(
-    names: Floats, examples: Features, statistics: Statistics
-) -> tuple[Floats, Floats]:
-    """How well `names` (labels, dim) match the examples and the background: (images, labels)."""
-
-    def best(images: Windows) -> Floats:
-        return best_by_scale(project(images.centred, names.T), images.layout)
-
-    usual = best(statistics.sample)
-    shown = np.concatenate([best(statistics.whitening.windows(one)) for one in examples.blocks(16)])
-    return standardised(shown, usual).sum(1), standardised(usual, usual).sum(1)
-
-
-def _batches(task: Task, examples: Features, most: int) -> Iterator[tuple[Indices, Indices]]:
-    """Runs of labels with the examples that they learn from, few enough to hold as floats.
-
-    A label with no positive has nothing to learn, and its probe is its name.
+    name: (2, 1, dim), the name as a probe. name_posterior: (fits,), the chance that it is right.
     """
-    order, room = examples.whole[:, 0].argsort(), _WINDOWS_AT_ONCE // (1 + examples.layout.regions)
-    rows, labels = np.zeros(0, np.intp), list[int]()
-    for label in np.flatnonzero(task.taught).tolist():
-        yes, no = task.present[:, label], task.absent[:, label]
-        firm_first = order[np.argsort(-no[order], kind="stable")][: np.count_nonzero(no)]
-        own = np.concatenate([order[yes[order]][:most], firm_first[:most]])
-        if labels and (len(labels) == _LABELS_AT_ONCE or len(np.union1d(rows, own)) > room):
-            yield rows, np.array(labels)
-            rows, labels = rows[:0], []
-        rows, labels = np.union1d(rows, own), [*labels, label]
-    if labels:
-        yield rows, np.array(labels)
+    settings = statistics.settings
+    named = name_posterior[:, None]
+    shots = examples.present.sum(0)[:, None]
+    is_boxed = examples.marked.sum(1) > 0
+    boxes = examples.windows[is_boxed].pooled(examples.marked[is_boxed, :, None])[:, 0]
+    box_weights = examples.present[is_boxed]
+
+    evidence = examples.present.T @ examples.concept_evidence
+    evidence -= np.sign(examples.absent).T @ concepts.against(examples.concept_evidence)
+    evidence += box_weights.T @ concepts.box_evidence(boxes)
+    concept = statistics.text_probe(concepts.posterior_mean(evidence, shots))
+    text = named * name + (1 - named) * concept
+
+    hints = examples.hints + settings.text_attention * examples.windows.along(text[0])
+    in_boxes = np.log(examples.marked[is_boxed, :, None] + _OUTSIDE_A_BOX)
+    hints[is_boxed] += in_boxes * box_weights[:, None]
+    visual = statistics.visual_probe(_visual_direction(examples, hints, statistics))
+    beside_name = settings.visual_weight_beside_name * shots**settings.visual_growth_beside_name
+    without_name = shots**settings.visual_growth
+    return text + (named * beside_name + (1 - named) * without_name) * visual
 
 
-class _Batch:
-    """Some labels and their examples, with all that does not depend on the answers."""
+def fit_box_probe(
+    boxes: Floats, present: Floats, absent: Floats, name_posterior: Floats, statistics: Statistics
+) -> Floats:
+    """Return a weighted probe (2, fits, dim) for what sets one label's boxes apart from others'.
 
-    def __init__(
-        self,
-        examples: Windows,
-        marked: Floats,
-        name: Floats,
-        statistics: Statistics,
-        concepts: Concepts,
-    ) -> None:
-        """`marked` is (examples, windows, labels), and `name` a probe."""
-        self.examples, self.statistics, self.concepts = examples, statistics, concepts
-        self.name, self.settings = name, (settings := statistics.settings)
-        self.name_maps = project(examples.centred, name[0].T)
-        self.evidence = concepts.evidence(examples)
-        self.against = concepts.against(self.evidence)
-        self.boxed = marked.sum(1) > 0
-        self.boxes = (marked.swapaxes(1, 2) @ examples.centred)[self.boxed]
-        self.box_evidence = concepts.box_evidence(self.boxes)
-        self.box_hints = settings.box_attention * np.log(marked + 1e-4) * self.boxed[:, None]
-        self.rarity = statistics.rarity(examples)
+    boxes: (boxes, dim), centred, of all labels. name_posterior: (fits,).
+    present, absent: (boxes, fits), whether a box is the label's, and whether its picture lacks it.
+    """
+    settings = statistics.settings
+    sphered = boxes @ statistics.sphering
+    sphered *= reciprocal_spread((sphered**2).sum(1).mean())
+    for_each_fit = np.broadcast_to(sphered[:, None], (*present.shape, sphered.shape[1]))
+    directions = ridge(for_each_fit, present, present + absent, settings.box_penalty)
 
-    def fit(self, present: Floats, weights: Floats, posterior: Floats) -> Floats:
-        """A probe, from `present` and `weights` (examples, labels) and the name posterior."""
-        settings, statistics, absent = self.settings, self.statistics, weights * (1 - present)
-        shots, named = present.sum(0)[:, None], posterior[:, None]
-        example, label = self.boxed.nonzero()
-        own_boxes = present[example] * (label[:, None] == np.arange(len(shots)))
-        evidence = present.T @ self.evidence + own_boxes.T @ self.box_evidence
-        evidence -= absent.clip(max=settings.concept_negative_weight).T @ self.against
-        concept = statistics.text_probe(self.concepts.posterior_mean(evidence, shots))
+    count = present.sum(0)
+    beside_name = settings.box_weight_beside_name * np.sqrt(count)
+    without_name = settings.box_weight * count**settings.visual_growth
+    weight = name_posterior * beside_name + (1 - name_posterior) * without_name
+    return weight[:, None] * statistics.text_probe(directions @ statistics.sphering.T)
 
-        concept_maps = project(self.examples.centred, concept[0].T)
-        by_text = posterior * self.name_maps + (1 - posterior) * concept_maps
-        hints = settings.text_attention * by_text + self.box_hints * present[:, None] + self.rarity
-        visual = statistics.visual_probe(self._shared_direction(hints, present, weights))
 
-        alone = shots**settings.visual_growth
-        beside_name = settings.visual_weight_beside_name * shots**settings.visual_growth_beside_name
-        probe = named * (self.name + beside_name * visual)
-        probe += (1 - named) * settings.concept_weight * concept
-        probe += (1 - named) * settings.visual_weight * alone * visual
-        if own_boxes.any():
-            count = own_boxes.sum(0)[:, None]
-            share = named * settings.box_weight_beside_name * np.sqrt(count)
-            share += (1 - named) * settings.box_weight * count**settings.visual_growth
-            probe += share * self._box_discriminant(own_boxes, absent[example])
-        return probe * statistics.scale(probe)
+def ridge(inputs: Floats, targets: Floats, weights: Floats, penalty: float) -> Floats:
+    """Return (fits, dim): the ridge regression of each fit, with no intercept.
 
-    def _box_discriminant(self, own: Floats, absent: Floats) -> Floats:
-        """A probe for what sets a label's boxes apart from the background and from other boxes.
+    inputs: (examples, fits, dim). targets, weights: (examples, fits).
+    """
+    directions = np.zeros(inputs.shape[1:], inputs.dtype)
+    for fit in range(len(directions)):
+        used = weights[:, fit] > 0
+        roots = np.sqrt(weights[used, fit])
+        rows = inputs[used, fit] * roots[:, None]
+        gram = rows @ rows.T + penalty * np.eye(len(rows))
+        directions[fit] = np.linalg.solve(gram, targets[used, fit] * roots) @ rows
+    return directions
 
-        Both are (boxes, labels): whether a box is the label's, and whether its picture lacks it.
-        """
-        sphering = self.statistics.sphering(self.settings.box_shrinkage)
-        boxes = self.boxes @ sphering
-        boxes *= reciprocal_root((boxes**2).sum(1).mean())
-        shared = np.broadcast_to(boxes[:, None], (*own.shape, boxes.shape[1]))
-        found = ridge(shared, own, own + absent, self.settings.box_penalty)
-        return self.statistics.text_probe(found @ sphering.T)
 
-    def _shared_direction(self, hints: Floats, present: Floats, weights: Floats) -> Floats:
-        """(labels, dim): what the positives' windows share and the negatives' lack.
+def _visual_direction(examples: LabelExamples, hints: Floats, statistics: Statistics) -> Floats:
+    """Return (fits, dim), whitened: what the positives' windows share and the negatives' lack.
 
-        `hints` (examples, windows, labels) says where to look first.
-        """
-        examples, absent = self.examples, weights * (1 - present)
-        signs = present / present.sum(0).clip(1e-12) - absent / absent.sum(0).clip(1e-12)
-        own = examples.pooled(softmax(hints, 1)) * signs[..., None]
-        contrast = own.sum(0)
-        scale = self.statistics.scale(np.stack([np.zeros_like(contrast), contrast]))
-        # Each example looks for what the others show. In a negative, that is its hardest window.
-        of_others = examples.whitening.apply((contrast - own) * scale).swapaxes(1, 2)
-        telling = examples.centred @ of_others / examples.lengths
-        pooled = examples.pooled(softmax(hints + self.settings.shared_attention * telling, 1))
-        # The usual image, which is the origin, is one more negative.
-        one_more = [(0, 1), (0, 0)]
-        targets = np.pad(present, one_more)
-        known = np.pad(weights * present.any(0), one_more, constant_values=1)
-        targets -= weighted_mean(targets, known)
-        return ridge(
-            np.pad(pooled, [*one_more, (0, 0)]), targets, known, self.settings.ridge_penalty
-        )
+    hints: (examples, windows, fits), logits of where to look first.
+    """
+    settings = statistics.settings
+    windows = examples.windows
+
+    def pooled(logits: Floats) -> Floats:
+        return statistics.whiten(windows.pooled(softmax(logits, 1) / windows.lengths))
+
+    # A first guess: the mean positive less the mean negative.
+    signs = examples.present / examples.present.sum(0).clip(TINY)
+    signs -= examples.absent / examples.absent.sum(0).clip(TINY)
+    contributions = statistics.whiten(pooled(hints)) * signs[..., None]
+    contrast = contributions.sum(0)
+
+    # Each example looks for what the others show. In a negative, that is its hardest window.
+    of_others = (contrast - contributions) * statistics.scale_of(contrast)
+    matches = windows.centred @ of_others.swapaxes(1, 2) * windows.lengths.mean() / windows.lengths
+    inputs = pooled(hints + settings.visual_attention * matches)
+
+    # The usual picture, which is the origin, is one more negative.
+    weights = np.where(examples.present.any(0), examples.present + examples.absent, 0)
+    inputs = np.concatenate([inputs, np.zeros_like(inputs[:1])])
+    targets = np.concatenate([examples.present, np.zeros_like(weights[:1])])
+    weights = np.concatenate([weights, np.ones_like(weights[:1])])
+    targets -= weighted_mean(targets, weights)
+    return ridge(inputs, targets, weights, settings.ridge_penalty)

@@ -2,104 +2,111 @@
 
 import math
 from functools import cached_property
-from itertools import count
 
 import numpy as np
-from numpy.linalg import eigh, solve
 
 from fewtag._common.arrays import Floats
 from fewtag.encoders.features import Features
 from fewtag.regions.settings import Settings
-from fewtag.regions.windows import Whitening, Windows, project, reciprocal_root
+from fewtag.regions.standardising import reciprocal_spread
+from fewtag.regions.windows import TINY, Windows, blocks_of, project
+
+# Enough for a covariance, and for the mean and spread of a word's scores.
+_SAMPLED_WINDOWS = 11_000
+_FEWEST_SAMPLED_PICTURES = 32
 
 
 class Statistics:
     """The background's windows, their whitening, and the spread of any probe over them."""
 
-    def __init__(self, background: Features, settings: Settings, of_flaws: bool = False) -> None:
-        """`of_flaws`: whether what is rare in the background is where to look first."""
-        self.settings, self.layout, self._of_flaws = settings, background.layout, of_flaws
-        sums = [part.unit_vectors().sum(0) for part in background.blocks(16)]
-        means = np.sum(sums, 0) / len(background)
-        centres = np.stack([means[run].mean(0) for run in self.layout.runs])
-        sample = _spread_sample(background, centres, settings.covariance_sample)
-        self._covariance = sample.T @ sample / len(sample)
-        variances, directions = eigh(self._covariance)
-        self._spectrum = variances.clip(0), directions
-        kept = max(min(settings.whitened_directions, len(variances) // 4, len(sample) // 4), 1)
-        variances = variances[-kept:].clip(1e-12)
-        shrinkage = 1 - (variances[0] / variances) ** settings.whitening_power
-        self.whitening = Whitening(centres, np.ascontiguousarray(directions[:, -kept:]), shrinkage)
-        self.windows = self.whitening.windows(background)
+    def __init__(self, background: Features, settings: Settings) -> None:
+        self.settings = settings
+        self.layout = background.layout
+        self.centres = _centres(background)
+        self.windows = Windows.of(background, self.centres)
         self._usual_length = self.windows.lengths.mean()
-        self.whole_scale = reciprocal_root((self.windows.wholes**2).sum(1).mean())
-        """What gives whole images a length of about 1."""
 
-    def scale(self, probe: Floats) -> Floats:
-        """(labels, 1): what gives the probe's maps unit spread over the background."""
-        linear = probe[0] + self.whitening.apply(probe[1]) / self._usual_length
-        return reciprocal_root(((linear @ self._covariance) * linear).sum(-1, keepdims=True))
+        sample = _spread_sample(self.windows)
+        self._covariance = sample.T @ sample / len(sample)
+        variances, self._directions = np.linalg.eigh(self._covariance)
+        self._variances = variances.clip(TINY)
 
-    def text_probe(self, directions: Floats) -> Floats:
-        """A probe of unit spread, from (labels, dim)."""
-        spread = ((directions @ self._covariance) * directions).sum(-1, keepdims=True)
-        return np.stack([directions * reciprocal_root(spread), np.zeros_like(directions)])
-
-    def visual_probe(self, directions: Floats) -> Floats:
-        """A probe of unit spread, from whitened (labels, dim)."""
-        probe = np.stack([np.zeros_like(directions), directions])
-        return probe * self.scale(probe)
+        # The strongest directions, which come last, shrink towards the weakest of them.
+        count = min(settings.whitened_directions, len(variances) // 4, len(sample) // 4)
+        count = max(count, 1)
+        factors = (self._variances[-count] / self._variances) ** settings.whitening_power
+        factors[:-count] = 1
+        self._whitened_directions = np.ascontiguousarray(self._directions[:, -count:])
+        self._shrinkage = 1 - factors[-count:]
+        self._gain = np.sqrt(self._variances.sum() / (self._variances * factors**2).sum())
 
     @cached_property
     def sample(self) -> Windows:
-        """The part of the background that standardises names and concepts."""
-        return self.windows[: max(self.settings.concept_sample // len(self.layout.scales), 32)]
+        """Return the part of the background that standardises names and concepts."""
+        pictures = _SAMPLED_WINDOWS // len(self.layout.scales)
+        return self.windows[: max(pictures, _FEWEST_SAMPLED_PICTURES)]
 
-    def rarity(self, images: Windows) -> Floats | float:
-        """(images, windows, 1): attention by Mahalanobis distance, standardised by scale."""
-        if not self._of_flaws:
-            return 0.0
+    def windows_of(self, bags: Features) -> Windows:
+        """Return other pictures' windows, centred as the background's are."""
+        return Windows.of(bags, self.centres)
+
+    def whiten(self, vectors: Floats) -> Floats:
+        """Return centred `vectors` (..., dim), partly whitened and on average as long as before."""
+        lost = project(vectors, self._whitened_directions) * self._shrinkage
+        return self._gain * (vectors - project(lost, self._whitened_directions.T))
+
+    @cached_property
+    def sphering(self) -> Floats:
+        """Return (dim, dim), which whitens centred windows fully."""
+        added = self.settings.covariance_shrinkage * self._variances.mean()
+        return self._directions * reciprocal_spread(self._variances + added)
+
+    def unit_spread(self, probe: Floats) -> Floats:
+        """Return `probe` (2, labels, dim), scaled so that its maps have a spread of 1."""
+        return probe * self.scale_of(probe[0] + probe[1] / self._usual_length)
+
+    def scale_of(self, directions: Floats) -> Floats:
+        """Return (labels, 1): what gives windows a spread of 1 along `directions` (labels, dim)."""
+        variance = ((directions @ self._covariance) * directions).sum(-1, keepdims=True)
+        return reciprocal_spread(variance)
+
+    def text_probe(self, directions: Floats) -> Floats:
+        """Return a probe of unit spread that has only the text `directions` (labels, dim)."""
+        return self.unit_spread(np.stack([directions, np.zeros_like(directions)]))
+
+    def visual_probe(self, directions: Floats) -> Floats:
+        """Return a probe of unit spread from `directions` (labels, dim) among whitened windows."""
+        return self.unit_spread(np.stack([np.zeros_like(directions), self.whiten(directions)]))
+
+    def rarity(self, windows: Windows) -> Floats:
+        """Return (pictures, windows, 1): the Mahalanobis distance, standardised at each scale."""
         mean, spread = self._usual_distance
-        return self.settings.rarity_attention * (self._distance(images) - mean) / spread
+        return (self._distance(windows) - mean) / spread
 
-    def sphering(self, shrinkage: float) -> Floats:
-        """(dim, dim): whitens centred windows, with `shrinkage` times the mean variance added."""
-        variances, directions = self._spectrum
-        return directions * reciprocal_root(variances + shrinkage * variances.mean())
-
-    def regress(self, targets: Floats) -> Floats:
-        """(labels, dim): the direction of whole images, of unit spread, that best gives `targets`.
-
-        `targets` is (images, labels).
-        """
-        directions = self._regression @ (targets - targets.mean(0))
-        return (directions * reciprocal_root((self.windows.wholes @ directions).var(0))).T
-
-    def _distance(self, images: Windows) -> Floats:
-        sphering = self.sphering(self.settings.rarity_shrinkage)
-        return np.linalg.norm(project(images.centred, sphering), axis=-1, keepdims=True)
+    def _distance(self, windows: Windows) -> Floats:
+        return np.linalg.norm(project(windows.centred, self.sphering), axis=-1, keepdims=True)
 
     @cached_property
-    def _usual_distance(self) -> Floats:
-        """(2, windows, 1): the mean and the spread at each window's scale."""
-        usual = self._distance(self.sample)
-        moments = [(usual[:, run].mean(), usual[:, run].std() + 1e-6) for run in self.layout.runs]
-        return np.array(moments, np.float32).T[:, self.layout.scales, None]
-
-    @cached_property
-    def _regression(self) -> Floats:
-        wholes = self.windows.wholes * self.whole_scale
-        penalty = self.settings.self_training_penalty * np.eye(wholes.shape[1], dtype=wholes.dtype)
-        return solve(wholes.T @ wholes + penalty, wholes.T)
+    def _usual_distance(self) -> tuple[Floats, Floats]:
+        """Return the mean and the spread, each (windows, 1), at each window's scale."""
+        distances = self._distance(self.sample)
+        means = np.array([distances[:, run].mean() for run in self.layout.runs])
+        spreads = np.array([distances[:, run].std() for run in self.layout.runs]).clip(1e-6)
+        return means[self.layout.scales, None], spreads[self.layout.scales, None]
 
 
-def _spread_sample(images: Features, centres: Floats, most: int) -> Floats:
-    """(windows, dim): up to `most` centred windows, from all images and places."""
-    scales = images.layout.scales
-    total = len(images) * len(scales)
-    # A stride that shares no factor with the number of windows visits every place.
-    stride = next(n for n in count(total // most + 1) if math.gcd(n, len(scales)) == 1)
-    image, window = np.divmod(np.arange(0, total, stride), len(scales))
-    vectors = images.whole[image]
-    vectors[window > 0] = images.regions[image[window > 0], window[window > 0] - 1]
-    return Features.of_wholes(vectors).unit_vectors()[:, 0] - centres[scales[window]]
+def _centres(background: Features) -> Floats:
+    """Return (scales, dim): the mean unit vector of each scale's windows."""
+    totals = [background[rows].unit_vectors().sum(0) for rows in blocks_of(background)]
+    means = np.sum(totals, 0) / len(background)
+    return np.stack([means[run].mean(0) for run in background.layout.runs])
+
+
+def _spread_sample(windows: Windows) -> Floats:
+    """Return (windows, dim): a bounded sample from all pictures and all places in them."""
+    pictures, places, dim = windows.centred.shape
+    stride = pictures * places // _SAMPLED_WINDOWS + 1
+    # A stride that shares no factor with the number of places visits every one.
+    while math.gcd(stride, places) > 1:
+        stride += 1
+    return np.ascontiguousarray(windows.centred.reshape(-1, dim)[::stride])

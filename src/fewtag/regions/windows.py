@@ -1,7 +1,8 @@
-"""Images as bags of windows, centred and partly whitened, and how a probe scores them.
+"""Pictures as bags of centred windows, and how a probe scores them.
 
-A probe is (2, labels, dim). Its text direction meets a centred window as it is. Its visual
-direction, which is made of other windows, meets the window whitened and at unit length.
+A probe is (2, labels, dim): a text direction and a visual direction for each label. The text
+direction meets a centred window as it is. The visual direction is made of other windows, and meets
+the window at unit length, so that an odd window does not match everything.
 """
 
 from dataclasses import dataclass
@@ -11,126 +12,99 @@ import numpy as np
 from fewtag._common.arrays import Floats, Rows
 from fewtag.encoders.features import Features, Layout
 
+# About 3 MB of floats, which stay in the processor's cache from one step to the next.
 _WINDOWS_AT_ONCE = 1_024
-_ROUNDING = 1e-7
-
-
-@dataclass(frozen=True, eq=False)
-class Whitening:
-    """centres: (scales, dim), the mean unit vector of each scale's windows.
-
-    directions: (dim, count), the strongest ones. shrinkage: (count,), the share that each loses.
-    """
-
-    centres: Floats
-    directions: Floats
-    shrinkage: Floats
-
-    def apply(self, vectors: Floats) -> Floats:
-        """(..., dim) to (..., dim)."""
-        along = project(vectors, self.directions) * self.shrinkage
-        return vectors - project(along, self.directions.T)
-
-    def windows(self, images: Features) -> "Windows":
-        layout, lost = images.layout, 1 - (1 - self.shrinkage) ** 2
-        centres = self.centres[layout.scales]
-        centred = np.empty((len(images), *centres.shape), images.whole.dtype)
-        squares = np.empty(centred.shape[:2], centred.dtype)
-        for rows in parts(len(images), _WINDOWS_AT_ONCE // len(centres)):
-            part = np.subtract(images[rows].unit_vectors(), centres, out=centred[rows])
-            along = project(part, self.directions) ** 2 @ lost
-            squares[rows] = np.einsum("iwd,iwd->iw", part, part) - along
-        return Windows(centred, np.sqrt(squares.clip(1e-12))[..., None], self, layout)
+TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """centred: (images, windows, dim). lengths: (images, windows, 1), once whitened."""
+    """centred: (pictures, windows, dim), each a unit vector less the mean one of its scale.
+
+    lengths: (pictures, windows, 1), how far each window is from that mean.
+    """
 
     centred: Floats
     lengths: Floats
-    whitening: Whitening
     layout: Layout
+
+    @classmethod
+    def of(cls, bags: Features, centres: Floats) -> "Windows":
+        """Return the windows of `bags` at the scales that `centres` (scales, dim) has."""
+        layout = first_scales(bags.layout, len(centres))
+        window_centres = centres[layout.scales]
+        centred = np.empty((len(bags), *window_centres.shape), np.float32)
+        lengths = np.empty((*centred.shape[:2], 1), np.float32)
+        for rows in slices(len(bags), _WINDOWS_AT_ONCE // len(window_centres)):
+            block = centred[rows]
+            block[:, 0] = bags.whole[rows]
+            block[:, 1:] = bags.regions[rows, : layout.regions]
+            block *= 1 / _lengths(block)
+            block -= window_centres
+            lengths[rows] = _lengths(block)
+        return cls(centred, lengths, layout)
 
     def __len__(self) -> int:
         return len(self.centred)
 
-    def __getitem__(self, images: Rows) -> "Windows":
-        return Windows(self.centred[images], self.lengths[images], self.whitening, self.layout)
+    def __getitem__(self, rows: Rows) -> "Windows":
+        return Windows(self.centred[rows], self.lengths[rows], self.layout)
+
+    def first_scales(self, count: int) -> "Windows":
+        """Return the same pictures without the windows of smaller scales."""
+        layout = first_scales(self.layout, count)
+        stop = len(layout.scales)
+        return Windows(self.centred[:, :stop], self.lengths[:, :stop], layout)
 
     @property
     def wholes(self) -> Floats:
-        """(images, dim): the first window, which is the whole image."""
+        """Return (pictures, dim): the first window, which is the whole picture."""
         return self.centred[:, 0]
 
+    def along(self, directions: Floats) -> Floats:
+        """Return (pictures, windows, count): each window along `directions` (count, dim)."""
+        return project(self.centred, directions.T)
+
     def maps(self, probe: Floats) -> Floats:
-        """(images, windows, labels): how well each window matches."""
-        both = np.concatenate([probe[0], self.whitening.apply(probe[1])])
-        text, visual = np.split(project(self.centred, both.T), 2, -1)
-        return text + visual / self.lengths
+        """Return (pictures, windows, labels): how well each window matches each label."""
+        by_text, by_sight = np.split(self.along(np.concatenate(probe)), 2, -1)
+        return by_text + by_sight / self.lengths
 
     def pooled(self, attention: Floats) -> Floats:
-        """(images, labels, dim): whitened unit windows under (images, windows, labels)."""
-        return self.whitening.apply((attention / self.lengths).swapaxes(1, 2) @ self.centred)
+        """Return (pictures, labels, dim): sums under `attention` (pictures, windows, labels)."""
+        return attention.swapaxes(1, 2) @ self.centred
 
 
-class WindowProjection:
-    """What `Windows` gives for fixed directions, from one product with the stored vectors.
-
-    Scaling and centring act on the few columns of that product, and not on the vectors.
-    """
-
-    def __init__(self, whitening: Whitening, directions: Floats) -> None:
-        """`directions` is (count, dim)."""
-        lost = whitening.directions * np.sqrt(1 - (1 - whitening.shrinkage) ** 2)
-        self._matrix = np.concatenate([directions.T, lost, whitening.centres.T], 1)
-        self._of_centres = whitening.centres @ self._matrix
-        self._edges = np.cumsum([len(directions), lost.shape[1]])
-
-    def apply(self, images: Features) -> tuple[Floats, Floats]:
-        """The centred windows along each direction (images, windows, count), and their lengths."""
-        whole = images.whole[:, None]
-        vectors = np.concatenate([whole, images.regions], 1, dtype=whole.dtype)
-        norms = np.sqrt(np.einsum("iwd,iwd->iw", vectors, vectors))
-        scales, windows = images.layout.scales, np.arange(norms.shape[1])
-        products = project(vectors, self._matrix)
-        products /= norms.clip(1e-12)[..., None]
-        products -= self._of_centres[scales]
-        wanted, lost, centres = np.split(products, self._edges, -1)
-        # For a unit u and its centre c, |u - c|^2 = 1 - c.c - 2 (u - c).c
-        squares = (norms > 0) - self._of_centres[scales, self._edges[1] + scales]
-        squares -= 2 * centres[:, windows, scales] + np.einsum("iwk,iwk->iw", lost, lost)
-        return wanted, np.sqrt(squares.clip(_ROUNDING))[..., None]
+def first_scales(layout: Layout, count: int) -> Layout:
+    """Return the layout without the windows of smaller scales."""
+    stop = layout.runs[count - 1].stop
+    return Layout(layout.boxes[:stop], layout.scales[:stop])
 
 
 def best_by_scale(maps: Floats, layout: Layout) -> Floats:
-    """(images, windows, labels) to (images, scales, labels): the best window of each scale."""
+    """Return (pictures, scales, labels): the best of `maps` (pictures, windows, labels)."""
     return np.stack([maps[:, run].max(1) for run in layout.runs], 1)
 
 
 def project(vectors: Floats, matrix: Floats) -> Floats:
-    """(..., dim) times (dim, count), as one product: NumPy would make one for each image."""
-    flat = vectors.reshape(int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
-    return (flat @ matrix).reshape(*vectors.shape[:-1], matrix.shape[1])
+    """Return (..., dim) times (dim, count) as one product, not one for each picture."""
+    leading_shape = vectors.shape[:-1]
+    flat = vectors.reshape(int(np.prod(leading_shape)), vectors.shape[-1])
+    return (flat @ matrix).reshape(*leading_shape, matrix.shape[1])
 
 
-def parts(count: int, size: int) -> list[slice]:
-    """Consecutive slices of about `size`. There is always one."""
+def slices(count: int, size: int) -> list[slice]:
+    """Return consecutive slices of at most `size` that cover `count`. There is always one."""
     size = max(size, 1)
     return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
-def standard(scores: Floats) -> tuple[Floats, Floats]:
-    """The factor and the offset, each (labels,), that standardise `scores` (images, labels)."""
-    factor = reciprocal_root(scores.var(0))
-    return factor, -scores.mean(0) * factor
+def blocks_of(bags: Features) -> list[slice]:
+    """Return slices of `bags` that are small enough to hold as floats."""
+    return slices(len(bags), 2 * _WINDOWS_AT_ONCE // len(bags.layout.scales))
 
 
-def standardised(scores: Floats, usual: Floats) -> Floats:
-    """`scores` (images, ...), by the mean and spread of `usual` (others, ...)."""
-    return (scores - usual.mean(0)) * reciprocal_root(usual.var(0))
-
-
-def reciprocal_root(variance: Floats) -> Floats:
-    """What standardises; 0 for something flat."""
-    return (variance > 1e-14) / np.sqrt(np.maximum(variance, 1e-14))
+def _lengths(vectors: Floats) -> Floats:
+    """Return (pictures, windows, 1) for `vectors` (pictures, windows, dim). None is 0."""
+    squares = np.einsum("pwd,pwd->pw", vectors, vectors)
+    return np.sqrt(squares.clip(TINY))[..., None]

@@ -118,6 +118,8 @@ class Contents:
                 if answer == Answer.UNKNOWN:
                     continue
                 row = table.rows[suspect.example]
+                # A label that cannot tell its own examples is no judge of them.
+                is_glaring = suspect.glaring and answer >= Answer.NO and not check.unreliable
                 suspects.append(
                     SuspectAnswer(
                         row.image,
@@ -126,7 +128,7 @@ class Contents:
                         suspect.chance,
                         row.origin,
                         self.examples.digests[suspect.example],
-                        glaring=bool(suspect.glaring and answer >= Answer.NO),
+                        glaring=bool(is_glaring),
                     )
                 )
         return sorted(suspects, key=lambda suspect: -suspect.chance)

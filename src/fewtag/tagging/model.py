@@ -25,7 +25,7 @@ from fewtag.tagging.registry import (
     stored_class,
 )
 
-CHECKPOINT = Format("checkpoint", version=3, made_by="fewtag train", checked_from=3)
+CHECKPOINT = Format("checkpoint", version=4, made_by="fewtag train", checked_from=3)
 _COUNTS = ("count.", "open_count.")
 
 

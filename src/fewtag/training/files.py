@@ -11,7 +11,7 @@ from fewtag._common.storage import Format
 from fewtag.tagging.model import CHECKPOINT
 from fewtag.training.history import LogEntry, log_as_csv, log_as_png
 
-RESUME = Format("training state", version=2, made_by="fewtag train", checked_from=2)
+RESUME = Format("training state", version=3, made_by="fewtag train", checked_from=2)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Transformers on ONNX Runtime, in 8 bits or float32. `docs/speed.md` gives the method."""
+"""Transformers on ONNX Runtime, in 8 bits or float32. `docs/contributing/speed.md` says how."""

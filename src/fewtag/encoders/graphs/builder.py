@@ -90,6 +90,13 @@ class Graph:
         self._nodes.append(helper.make_node("Split", [x], outputs, axis=1, num_outputs=parts))
         return outputs
 
+    def largest(self, x: str, count: int) -> str:
+        """Return the `count` largest values of `x` (values,)."""
+        outputs = [f"value{len(self._nodes)}", f"value{len(self._nodes)}.places"]
+        inputs = [x, self._constant(np.array([count], np.int64))]
+        self._nodes.append(helper.make_node("TopK", inputs, outputs))
+        return outputs[0]
+
     def rearrange(self, x: str, shape: tuple[int, ...], order: tuple[int, ...]) -> str:
         """Return `x` reshaped to `shape`, with its axes then put in `order`."""
         reshaped = self.op("Reshape", x, np.array(shape, np.int64))

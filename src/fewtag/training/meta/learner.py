@@ -9,19 +9,28 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from fewtag._common.arrays import Arrays, nest, unnest
-from fewtag.regions.calibrator import LAYERS, forward
-from fewtag.training.meta.episodes import Played
+from fewtag.core.thresholds import TAIL
+from fewtag.regions.calibrator import LAYERS, OUTPUTS, forward
+from fewtag.regions.calibrator_features import FEATURES
+from fewtag.training.meta.episodes import Episode
 from fewtag.training.tensors import to_arrays, to_tensors
 
-_HIDDEN = 48
+_HIDDEN = 64
 _REMEMBERED_IMAGES = 384
-_LABELS_PER_UPDATE = 128
+_LABELS_PER_UPDATE = 256
 # With less noise, the network learns to recognise its few training domains.
-_INPUT_NOISE = 0.3
-_WEIGHT_DECAY = 0.7
+_INPUT_NOISE = 0.09
+# An encoder with no concept bank reads names, but has none of these measures of them.
+_SHARE_WITHOUT_BANK = 0.06
+_NEEDS_BANK = torch.tensor(
+    [name.startswith("name") and name != "name: posterior" for name in FEATURES]
+)
+_LEAST_SPREAD = 0.3
+_WEIGHT_DECAY = 0.1
+_LARGEST_GRADIENT = 0.5
 _TAG_SHARPNESS = 6.0
-_CROSS_ENTROPY_WEIGHT = 2.5
-_INVENTION_WEIGHT = 0.09
+_INVENTION_WEIGHT = 0.07
+_FLOODING_WEIGHT = 0.3
 
 
 class CalibratorLearner:
@@ -29,81 +38,93 @@ class CalibratorLearner:
 
     def __init__(self, weights: Arrays) -> None:
         self.weights = to_tensors(weights)
-        trained = [one.requires_grad_() for key, one in self.weights.items() if "." in key]
-        self.optimiser = torch.optim.AdamW(trained, weight_decay=_WEIGHT_DECAY)
+        # The layers' keys have a dot. The inputs' mean and spread are not trained.
+        self._trained = [tensor for key, tensor in self.weights.items() if "." in key]
+        for tensor in self._trained:
+            tensor.requires_grad_()
+        self.optimiser = torch.optim.AdamW(self._trained, weight_decay=_WEIGHT_DECAY)
         self.memory: dict[str, Tensor] = {}
 
     @classmethod
-    def untrained(cls, episodes: list[Played], random: np.random.Generator) -> "CalibratorLearner":
-        """Its inputs are standardised over `episodes`, which it remembers."""
-        inputs = np.concatenate([one.inputs for one in episodes])
-        weights = {"mean": inputs.mean(0), "spread": inputs.std(0).clip(0.3)}
-        sizes = [inputs.shape[1], *[_HIDDEN] * (LAYERS - 1), 3]
-        for layer, shape in enumerate(pairwise(sizes)):
-            scale = shape[0] ** -0.5 * (layer < LAYERS - 1)
-            weights[f"{layer}.weight"] = scale * random.standard_normal(shape, np.float32)
-            weights[f"{layer}.bias"] = np.zeros(shape[1], np.float32)
+    def untrained(cls, episodes: list[Episode], random: np.random.Generator) -> "CalibratorLearner":
+        """Return a new network whose inputs are standardised over `episodes`. It remembers them."""
+        inputs = np.concatenate([episode.inputs for episode in episodes])
+        weights = {"mean": inputs.mean(0), "spread": inputs.std(0).clip(_LEAST_SPREAD)}
+        sizes = [inputs.shape[1], *[_HIDDEN] * (LAYERS - 1), OUTPUTS]
+        for layer, (fan_in, fan_out) in enumerate(pairwise(sizes)):
+            scale = 0 if layer == LAYERS - 1 else fan_in**-0.5
+            weights[f"{layer}.weight"] = scale * random.standard_normal((fan_in, fan_out), "f4")
+            weights[f"{layer}.bias"] = np.zeros(fan_out, np.float32)
         learner = cls(weights)
         learner.remember(episodes)
         return learner
 
-    def remember(self, episodes: Iterable[Played]) -> None:
+    def remember(self, episodes: Iterable[Episode]) -> None:
+        """Add each label of the episodes to the memory."""
         parts = [self.memory] if self.memory else []
-        for one in episodes:
+        for episode in episodes:
+            labels = len(episode.inputs)
             # The folder is in random order. A short one is repeated.
-            images = np.arange(_REMEMBERED_IMAGES) % len(one.scores)
-            # Or the labels of a few large episodes would drown the rest.
-            share = np.full(len(one.inputs), len(one.inputs) ** -0.5, np.float32)
-            scores, truth = one.scores[images].T.astype(np.float32), one.truth[images].T
+            images = np.arange(_REMEMBERED_IMAGES) % len(episode.scores)
             arrays: Arrays = {
-                "inputs": one.inputs,
-                "scores": scores,
-                "truth": truth,
-                "share": share,
+                "inputs": episode.inputs,
+                "scores": episode.scores[images].T.astype(np.float32),
+                "truth": episode.truth[images].T,
+                # Or the labels of a few large episodes would drown the rest.
+                "share": np.full(labels, labels**-0.25, np.float32),
             }
             parts.append(to_tensors(arrays))
-        self.memory = {key: torch.cat([one[key] for one in parts]) for key in next(iter(parts), {})}
+        self.memory = {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
 
     def update(self, rate: float, generator: torch.Generator) -> float:
-        """One step on remembered labels. Returns its loss."""
+        """Take one step on remembered labels, and return its loss."""
         memory = self.memory
         rows = torch.multinomial(memory["share"], _LABELS_PER_UPDATE, True, generator=generator)
         noise = torch.randn(len(rows), len(self.weights["mean"]), generator=generator)
-        inputs = memory["inputs"][rows] + _INPUT_NOISE * self.weights["spread"] * noise
+        lacks_bank = torch.rand(len(rows), 1, generator=generator) < _SHARE_WITHOUT_BANK
+        inputs = memory["inputs"][rows].masked_fill(lacks_bank & _NEEDS_BANK, 0)
+        inputs += _INPUT_NOISE * self.weights["spread"] * noise
         loss = calibration_loss(self.weights, inputs, memory["scores"][rows], memory["truth"][rows])
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.optimiser.param_groups[0]["params"], 0.5)
+        torch.nn.utils.clip_grad_norm_(self._trained, _LARGEST_GRADIENT)
         self.optimiser.step()
         return loss.item()
 
     def snapshot(self) -> Arrays:
+        """Return the memory and the optimiser's moments."""
         arrays = nest("replay", to_arrays(self.memory))
         for index, moments in self.optimiser.state_dict()["state"].items():
             arrays |= nest(f"moments.{index}", to_arrays(moments))
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
-        self.memory, moments = (to_tensors(unnest(key, arrays)) for key in ("replay", "moments"))
-        state = {int(at): unnest(at, moments) for at in {key.split(".")[0] for key in moments}}
+        """Go on from a `snapshot`."""
+        self.memory = to_tensors(unnest("replay", arrays))
+        moments = to_tensors(unnest("moments", arrays))
+        indices = {key.partition(".")[0] for key in moments}
+        state = {int(index): unnest(index, moments) for index in indices}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
 
 
 def calibration_loss(
     weights: Mapping[str, Tensor], inputs: Tensor, scores: Tensor, truth: Tensor
 ) -> Tensor:
-    """Cross-entropy, a smooth F1, and where a label is absent the log of its wrong tags.
+    """Return cross-entropy plus a smooth 1 - F1 or, for an absent label, a cost of its tags.
 
     inputs: (labels, features). scores and truth, which is bool: (labels, images).
     """
-    centre, slope, cut = (one[:, None] for one in forward(weights, inputs, torch))
-    odds = 8 * ((scores - centre) * slope / 8).asinh()
-    tagged = (_TAG_SHARPNESS * (scores - centre - cut.logit() / slope)).sigmoid()
-    count, shown = tagged.sum(1), truth.sum(1)
-    f1 = 2 * (tagged * truth).sum(1) / (count + shown + 1e-6)
-    errors = torch.where(shown > 0, 1 - f1, _INVENTION_WEIGHT * count.log1p())
-    return (
-        _CROSS_ENTROPY_WEIGHT * binary_cross_entropy_with_logits(odds, truth.float())
-        + errors.mean()
-    )
+    centre, slope, cut = (output[:, None] for output in forward(weights, inputs, torch))
+    log_odds = TAIL * ((scores - centre) * slope / TAIL).asinh()
+    cross_entropy = binary_cross_entropy_with_logits(log_odds, truth.float())
+
+    threshold = centre + cut.logit() / slope
+    tagged = (_TAG_SHARPNESS * (scores - threshold)).sigmoid()
+    tags = tagged.sum(1)
+    positives = truth.sum(1)
+    f1 = 2 * (tagged * truth).sum(1) / (tags + positives + 1e-6)
+    # The log minds the first few wrong tags, and the share minds a whole album of them.
+    invented = _INVENTION_WEIGHT * tags.log1p() + _FLOODING_WEIGHT * tagged.mean(1)
+    errors = torch.where(positives > 0, 1 - f1, invented)
+    return cross_entropy + errors.mean()

@@ -13,19 +13,19 @@ from fewtag._common.progress import Progress
 from fewtag.core.method import Space
 from fewtag.encoders.base import CONV4
 from fewtag.encoders.cached import CachedEncoder
-from fewtag.encoders.features import Features
 from fewtag.encoders.generic import generic_photos
 from fewtag.formats.text import read_text
-from fewtag.labels.names import Vocabulary
 from fewtag.labels.table import LabelTable
 from fewtag.regions.concepts import ConceptBank
 from fewtag.regions.method import Regions
 from fewtag.tagging.model import Design, Model, method_weights
-from fewtag.tagging.naming import PROMPT, read_names
+from fewtag.tagging.naming import PROMPT
 from fewtag.tagging.registry import DEFAULT_METHOD
 from fewtag.training.datasets import Dataset
-from fewtag.training.meta.episodes import EPISODES_PER_FOLDER, FEWEST_PER_LABEL, Pool, Round
+from fewtag.training.meta.episodes import EPISODES_PER_FOLDER, Episode, FolderEpisodes
 from fewtag.training.meta.learner import CalibratorLearner
+from fewtag.training.meta.migrations import upgrade_snapshot
+from fewtag.training.meta.pools import FEWEST_PER_LABEL, Pool
 from fewtag.training.pools import load_features
 from fewtag.training.processes import Processes
 from fewtag.training.recipe import Recipe
@@ -37,11 +37,12 @@ MAX_WORDS = 20_000
 _DEFAULT_EPISODES = 1_500
 
 
-class MetaLearner:
+class RegionsLearner:
     """The model and its calibrator's learner, as the training loop wants them."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.method = model, cast(Regions, model.method)
+        self.model = model
+        self.method = cast(Regions, model.method)
         self.calibrator = CalibratorLearner(self.method.calibrator)
 
     def weights(self) -> Arrays:
@@ -54,13 +55,13 @@ class MetaLearner:
     def restore(self, arrays: Arrays) -> None:
         self.method.load_weights(method_weights(arrays))
         self.calibrator = CalibratorLearner(self.method.calibrator)
-        self.calibrator.restore(arrays)
+        self.calibrator.restore(upgrade_snapshot(arrays, self.method.calibrator))
 
 
-class MetaCourse(Trainer):
+class CalibratorTrainer(Trainer):
     """The calibrator does not change the ranking, so there is no mAP to validate by."""
 
-    learner: MetaLearner
+    learner: RegionsLearner
 
     def __init__(
         self, dataset: Dataset, recipe: Recipe, encoder: CachedEncoder, processes: Processes
@@ -75,7 +76,7 @@ class MetaCourse(Trainer):
         space = Space(frozen.dim, frozen.grid, words=len(self.words))
         model = Model.build(Design(DEFAULT_METHOD, frozen.identity, space))
         model.method.use_shipped_weights(frozen.identity.fingerprint)
-        self.learner = MetaLearner(model)
+        self.learner = RegionsLearner(model)
 
     @staticmethod
     def check(dataset: Dataset, recipe: Recipe) -> None:
@@ -96,7 +97,7 @@ class MetaCourse(Trainer):
     def load(self, resumed: bool, progress: Progress) -> None:
         loaded = load_features(self.dataset.folder_pool(), self.encoder, progress, regions=True)
         self.digests = loaded.digests
-        self._pool = pool_of(loaded.table, loaded.inputs, self.encoder, progress)
+        self._pool = Pool.of(loaded.table, loaded.inputs, self.encoder, progress)
         self._generic = generic_photos(self.encoder.main)
         if self.words and not resumed:
             prompts = [PROMPT.format(word) for word in self.words]
@@ -105,42 +106,32 @@ class MetaCourse(Trainer):
 
     def step(self, step: Step) -> float:
         """A new folder's episodes are played as they fall due, and each brings one update."""
-        learner, losses = self.learner, []
-        for index in step.episodes:
-            random = np.random.default_rng([self.recipe.seed, index])
-            while index % EPISODES_PER_FOLDER == 0 or not learner.calibrator.memory:
-                played = [*Round(learner.method, self._pool, [], self._generic, random).episodes()]
-                learner.calibrator.remember(played)
-                if played:
-                    break
+        calibrator = self.learner.calibrator
+        losses = []
+        for number in step.episodes:
+            random = np.random.default_rng([self.recipe.seed, number])
+            if number % EPISODES_PER_FOLDER == 0 or not calibrator.memory:
+                self._play_a_folder(random)
             generator = torch.Generator().manual_seed(int(random.integers(2**62)))
-            losses.append(learner.calibrator.update(step.rate, generator))
+            losses.append(calibrator.update(step.rate, generator))
         return float(np.mean(losses))
+
+    def _play_a_folder(self, random: np.random.Generator) -> None:
+        """Draw folders until one gives an episode, and remember its episodes."""
+        episodes: list[Episode] = []
+        while not episodes:
+            folder = FolderEpisodes(self.learner.method, self._pool, [], self._generic, random)
+            episodes = list(folder.of_all_kinds())
+        self.learner.calibrator.remember(episodes)
 
     def default_episodes(self) -> int:
         return _DEFAULT_EPISODES
 
 
-def pool_of(
-    table: LabelTable, features: Features, encoder: CachedEncoder, progress: Progress
-) -> Pool:
-    """Each label keeps the largest of its boxes in a picture."""
-    vocabulary: Vocabulary = table.vocabulary
-    boxes = {
-        (image, vocabulary.column(label)): box
-        for image, row in enumerate(table.rows)
-        for label, box in sorted(row.boxes, key=lambda one: _area(*one[1]))
-    }
-    names = read_names(vocabulary, encoder, progress) if encoder.main.reads_text else None
-    return Pool(features, table.present, names, boxes)
-
-
-def _area(x0: float, y0: float, x1: float, y1: float) -> float:
-    return (x1 - x0) * (y1 - y0)
-
-
 def _read_words(path: Path) -> list[str]:
-    words = list(dict.fromkeys(filter(None, map(str.strip, read_text(path).splitlines()))))
+    """Return the distinct words of a file that has one to a line."""
+    lines = [line.strip() for line in read_text(path).splitlines()]
+    words = list(dict.fromkeys(line for line in lines if line))
     if not 1 < len(words) <= MAX_WORDS:
         raise FewtagError(f"{path} must hold 2 to {MAX_WORDS:,} words, one to a line.")
     return words

@@ -1,0 +1,26 @@
+"""Remembering results, so that a fit after one more answer repeats little of the last one."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+
+class Memo:
+    """Holds up to `size` results, and forgets the one that was used longest ago."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._results: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return the result for `key`. It is computed only if it is not held."""
+        result = self._results.pop(key) if key in self._results else compute()
+        self._results[key] = result
+        if len(self._results) > self._size:
+            del self._results[next(iter(self._results))]
+        return result
+
+    def clear(self) -> None:
+        """Forget everything."""
+        self._results.clear()
