@@ -1,9 +1,9 @@
-"""What each part of the default method adds. `docs/method.md` holds the output.
+"""What each part of the default method adds. See `docs/contributing/method.md`.
 
-    python benchmarks/ablation.py DATA/coco DATA/aerial --draws 3
+    python benchmarks/ablation.py DATA/*/ --draws 2
 
-A part is switched off by its settings, and nothing is trained again. A cell is the change in mAP:
-the mean over the sets on which the part acts, with a 95% interval over their draws.
+A part is switched off, and nothing is trained again. Tiles and the patch encoder are off
+throughout. A cell is what the part adds to mAP and to F1, as the mean over the sets.
 """
 
 from collections import defaultdict
@@ -11,76 +11,78 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.stats import t as student
-from workbench import Workbench, parser_of
+from workbench import Outcome, Workbench, parser_of
 
 from fewtag.cli.console import print_table
+from fewtag.core.task import Task
+from fewtag.core.thresholds import calibrate_by_rule
+from fewtag.regions.concepts import ConceptBank, Concepts
+from fewtag.regions.ranking import fit_ranking
 from fewtag.regions.settings import Settings
 
-CELLS = [("names", 1), ("names", 5), ("codes", 1), ("codes", 5)]
+CELLS = list(product(("names", "codes"), (1, 5)))
+PLAIN = Settings(alike_from=2.0)
 SWITCHES = {
-    "tiles": {"smallest_to_tile": 10**9},
-    "the patch encoder": {"patch_prior": 0.0},
-    "softmax regression": {"softmax_prior": 0.0},
-    "the concept posterior": {"concept_weight": 0.0},
-    "the examples' own windows": {"visual_weight": 0.0, "visual_weight_beside_name": 0.0},
-    "label competition": {"competition": 0.0},
-    "learning from the folder": {"pseudo_label_weight": 0.0, "self_training_weight": 0.0},
-    "the whole-image correction": {"correction_penalty": 1e6},
+    "label competition": replace(PLAIN, competition=0.0),
+    "pseudo-labels": replace(PLAIN, pseudo_label_weight=0.0),
+    "softmax regression": replace(PLAIN, most_shared_examples=1e-9, softmax_coverage=(2.0, 3.0)),
 }
-# The other parts are measured without these two, which would multiply the time.
-COSTLY = ("tiles", "the patch encoder")
 
 
-def gains(bench: Workbench, draws: int) -> dict[tuple[str, str], list[float]]:
-    """By part and cell, for each draw."""
-    found = defaultdict(list)
+def figures(bench: Workbench, task: Task, settings: Settings, concepts: bool = True) -> np.ndarray:
+    """Return mAP and F1 with these settings, and with or without the concept posterior."""
+    folder = bench.folder
+    # No switch changes the work on the folder, so that is kept, and only the fit is forgotten.
+    vars(folder.settings).update(vars(settings))
+    folder.last_volunteered_fit.clear()
+    usual = folder.usual(task)
+    with_words = usual.concepts
+    if not concepts:
+        wordless = ConceptBank(folder.bank.words[:0], folder.bank.mean)
+        usual.concepts = Concepts(wordless, usual.statistics)
+        usual.last_probes.clear()
+    outcome = bench.run(task)[0]
+    if not concepts:
+        usual.concepts = with_words
+        usual.last_probes.clear()
+    return np.array(outcome.figures(bench.truth))
 
-    def mean_ap(task, *without: str) -> float:
-        changes = {key: one for part in without for key, one in SWITCHES[part].items()}
-        # No switch changes the work on the folder, so that is done once.
-        vars(bench.folder.settings).update(vars(Settings(**changes)))
-        return bench.run(task)[0].figures(bench.truth)[0]
 
-    for (naming, shots), number in product(CELLS, range(draws)):
-        rows, cell = bench.draw(shots, number), f"{naming}, {shots}-shot"
-        task = bench.task(rows, bench.present[rows], bench.labels if naming == "names" else None)
-        plain, full = mean_ap(task, *COSTLY), mean_ap(task)
-        for part in SWITCHES:
-            if part not in COSTLY:
-                found[part, cell].append(plain - mean_ap(task, *COSTLY, part))
-            elif full != plain:
-                found[part, cell].append(full - mean_ap(task, part))
-        if naming == "codes" and (bench.root / "boxes.csv").exists():
-            boxed = bench.boxed(task, rows)
-            found["boxes", cell].append(mean_ap(boxed) - mean_ap(replace(boxed, marks=())))
-    return found
+def by_fixed_rule(bench: Workbench, task: Task) -> np.ndarray:
+    """Return mAP and F1 if the rule of the papers' methods sets the cuts."""
+    ranking = fit_ranking(task, bench.folder)
+    model = bench.method.fit(task, bench.folder)
+    model = replace(model, calibration=calibrate_by_rule(ranking.evidence))
+    scores = model.predict(bench.tagged).scores
+    return np.array(Outcome(scores, scores >= model.cuts).figures(bench.truth))
 
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=2)
     arguments = parser.parse_args()
-    table, acts_on = defaultdict(lambda: defaultdict(list)), defaultdict(dict)
+    gains = defaultdict(lambda: defaultdict(list))
     for root in arguments.sets:
-        for (part, cell), each in gains(Workbench(root, arguments), arguments.draws).items():
-            if np.abs(each).max() > 1e-6:
-                table[part][cell].append(np.pad(each, (0, arguments.draws - len(each))))
-                acts_on[part][root.name] = None
+        bench = Workbench(root, arguments)
+        for (naming, shots), number in product(CELLS, range(arguments.draws)):
+            rows = bench.draw(shots, number)
+            names = bench.labels if naming == "names" else None
+            task = replace(bench.task(rows, bench.present[rows], names), detail=1)
+            whole = figures(bench, task, PLAIN)
+            without = {"the calibrator, over a fixed rule": by_fixed_rule(bench, task)}
+            for part, settings in SWITCHES.items():
+                without[part] = figures(bench, task, settings)
+            without["the concept posterior"] = figures(bench, task, PLAIN, concepts=False)
+            for part, reduced in without.items():
+                gains[part][naming, shots].append(whole - reduced)
 
-    def text(by_set: list[np.ndarray]) -> str:
-        if not by_set:
-            return "-"
-        error = np.sqrt(np.var(by_set, 1, ddof=1).sum() / arguments.draws) / len(by_set)
-        freedom = len(by_set) * (arguments.draws - 1)
-        return f"{np.mean(by_set):+.1f} ± {student.ppf(0.975, freedom) * error:.1f}"
-
-    cells = [f"{naming}, {shots}-shot" for naming, shots in CELLS]
-    lines = [
-        [part, ", ".join(acts_on[part]), *(text(table[part][cell]) for cell in cells)]
-        for part in table
-    ]
-    print_table(["gain in mAP", "acts on", *cells], lines)
+    lines = []
+    for part, cells in gains.items():
+        means = [np.mean(cells[cell], 0) for cell in CELLS]
+        lines.append([part, *(f"{ap:+.1f} / {f1:+.1f}" for ap, f1 in means)])
+    print_table(
+        ["gain in mAP / F1", *(f"{naming}, {shots}-shot" for naming, shots in CELLS)], lines
+    )
 
 
 if __name__ == "__main__":
