@@ -50,6 +50,8 @@ nav:
       - research/data.md
   - Contributing:
       - contributing/architecture.md
+      - contributing/method.md
+      - contributing/speed.md
       - contributing/taggers.md
       - contributing/pictures.md
       - contributing/readers.md
