@@ -98,7 +98,7 @@ class Settings:
     gate_centre: float = 1.5
     """A cell holds something where a label's standard score passes this."""
     gate_penalty: float = 6.0
-    tile_share: float = 0.5
+    tile_share: float = 0.48
     """The share of the tiles that the gate lets through."""
     most_lost_by_a_label: float = 0.2
     """No tile is skipped if that would cost one label this much average precision."""
