@@ -12,7 +12,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(CHECKOUT / "benchmarks"))
 
-from timing import measure  # noqa: E402
+from timed.bench import measure  # noqa: E402
 
 MOST_INSTALLED_MB = 600
 MOST_MEMORY_MB = 1_500
