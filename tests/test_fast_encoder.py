@@ -1,4 +1,4 @@
-"""`--fast`: the same weights on about half the tokens."""
+"""`--fast`: the same weights on fewer tokens."""
 
 import pickle
 
@@ -59,7 +59,7 @@ def test_only_a_siglip_can_be_fast(tiny_resnet):
 def test_the_default_encoder_keeps_names_tiles_patches_and_generic_photos(real, tmp_path):
     encoder = CachedEncoder(fastest(opened(None, fast=True), Cache()), Cache())
     assert encoder.main.int8
-    masks = window_masks(10, encoder.main.base.windows_across)
+    masks = window_masks(9, encoder.main.base.windows_across)
     assert all(masks[run].any(0).all() for run in encoder.main.layout.runs)
     assert len(generic_photos(encoder.main)) > 0
 

@@ -61,7 +61,7 @@ class Network(NamedTuple):
 
 _NETWORKS = {
     "default": Network(WHOLE, fast=False, tokens=196, width=768, patch=16, windows=84),
-    "--fast": Network(WHOLE, fast=True, tokens=100, width=768, patch=16, windows=62),
+    "--fast": Network(WHOLE, fast=True, tokens=81, width=768, patch=16, windows=62),
     "patches": Network(View("patches"), fast=False, tokens=1029, width=384, patch=14, windows=0),
 }
 

@@ -34,9 +34,9 @@ _SIGLIP_DEFAULTS = {
 }
 # For a network that states no patch size. On any grid, the windows cover nearly the same parts.
 _USUAL_GRID = 14
-# `--fast` keeps this share of each side, which halves the tokens: 10 x 10 in place of 14 x 14.
-_FAST_SHARE = 5 / 7
-# On that grid, these windows have sides of 5, 3 and 2 patches, and each scale covers every patch.
+# `--fast` keeps this share of each side, for 9 x 9 tokens in place of 14 x 14.
+_FAST_SHARE = 0.65
+# On that grid, these windows have sides of 4, 3 and 2 patches, and each scale covers every patch.
 _FAST_WINDOWS = (3, 4, 6)
 
 
