@@ -15,6 +15,7 @@ from fewtag.core.task import Names, Task
 from fewtag.labels.table import Answer
 from fewtag.regions.asking import most_telling
 from fewtag.regions.laplace import fit_weights, posterior_covariance
+from fewtag.regions.scorer import Scorer
 
 
 def noisy_answers(count=30):
@@ -121,6 +122,37 @@ def test_what_a_folder_remembers_of_earlier_fits_changes_nothing(taught):
     folder = hidden_things(300, 1)[0]
     afresh = method.fit(task, prepared(folder)[1]).predict(folder).scores
     np.testing.assert_allclose(afresh, models[-1].predict(folder).scores, atol=1e-4)
+
+
+def test_what_pictures_remember_of_earlier_models_changes_nothing(taught):
+    *_, models = taught
+    other_names = Names(THINGS, np.full(3, 0.9, np.float32))
+    *_, with_other_probes = after_questions(other_names, [15])
+    met_before = hidden_things(60, 2)[0]
+    for model in [*models, *with_other_probes, *models]:
+        again = model.predict(met_before)
+        afresh = model.predict(hidden_things(60, 2)[0])
+        np.testing.assert_array_equal(again.scores, afresh.scores)
+        np.testing.assert_array_equal(again.boxes, afresh.boxes)
+
+
+def test_an_answer_about_a_named_label_needs_no_new_look_at_the_pictures(taught, monkeypatch):
+    *_, models = taught
+    pictures = hidden_things(60, 2)[0]
+    before = models[-2].predict(pictures).scores
+    monkeypatch.delattr(Scorer, "windows_of")
+    assert np.abs(models[-1].predict(pictures).scores - before).max() > 0.01
+
+
+def test_pictures_too_many_for_one_summary_are_fitted_and_scored_alike(taught, monkeypatch):
+    method, task, models = taught
+    folder = hidden_things(300, 1)[0]
+    monkeypatch.setattr("fewtag.regions.summary._MOST_NUMBERS", 3 * DIM * 70)
+    in_parts = method.fit(task, prepared(folder)[1]).predict(folder)
+    monkeypatch.undo()
+    at_once = models[-1].predict(folder)
+    np.testing.assert_allclose(in_parts.scores, at_once.scores, atol=1e-4)
+    np.testing.assert_allclose(in_parts.boxes, at_once.boxes, atol=1e-4)
 
 
 def test_every_picture_is_asked_about_once_when_there_are_too_few(taught):

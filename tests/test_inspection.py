@@ -14,7 +14,7 @@ from fewtag.encoders.views import WHOLE, Encoded
 from fewtag.encoders.windows import patch_layout, window_layout
 from fewtag.regions.bags import PATCHES
 from fewtag.regions.method import Regions
-from fewtag.regions.oddness import Reference, patch_distances
+from fewtag.regions.oddness import Reference, oddness_of
 
 DIM, SIDE = 64, 8
 TEXTURES, FLAWS = np.eye(DIM)[:4], np.eye(DIM)[10:13]
@@ -49,12 +49,18 @@ def fitted(folder, kinds, labels, **more):
     return method.fit(task_of(parts(kinds, 0)[0], kinds[:, None] == labels, **more), ready)
 
 
-def test_distances_against_scikit_learn():
-    bags = line(5, 0)[0].features(PATCHES)
-    reference = Reference.sample(bags, np.arange(3)).patches
+@pytest.mark.parametrize("count", [1, 100, 1024])
+def test_pruned_oddness_against_scikit_learn(count):
+    pictures = line(60, 0)[0]
+    bags = pictures.features(PATCHES)
+    reference = Reference.sample(bags, np.arange(20)).patches[:count]
     oracle = NearestNeighbors(n_neighbors=1, metric="cosine").fit(reference)
-    wanted = oracle.kneighbors(bags.regions[4].astype(float))[0][:, 0]
-    np.testing.assert_allclose(patch_distances(bags, reference)[4], wanted, atol=1e-5)
+    oddness, boxes = oddness_of(pictures[20:], PATCHES, reference)
+    for patches, value, box in zip(bags.regions[20:], oddness, boxes, strict=True):
+        distances = oracle.kneighbors(patches.astype(float))[0][:, 0]
+        assert value == pytest.approx(np.log(np.sort(distances)[-4:].mean()), abs=1e-4)
+        y, x = divmod(distances.argmax(), SIDE)
+        np.testing.assert_allclose(box, (np.array([x - 1, y - 1, x + 2, y + 2]) / SIDE).clip(0, 1))
 
 
 @pytest.mark.parametrize("sound", [0, 40])

@@ -52,7 +52,7 @@ def test_a_new_cut_needs_no_scoring_and_a_new_tagger_does(shop, tiny, tmp_path, 
     assert not all("red" in one.labels for one in tagger.tag(shop.photos))
     tagger.set_cuts({"red": 0})
     with monkeypatch.context() as patch:
-        patch.delattr(RegionsModel, "responses")
+        patch.delattr(RegionsModel, "_responses")
         assert all("red" in one.labels for one in tagger.tag(shop.photos))
     others = (
         tagger.update(drop=["green"]),

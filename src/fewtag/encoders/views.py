@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fewtag._common.arrays import Indices, Mask, Rows
+from fewtag._common.memo import Memo
 from fewtag.encoders.features import Features
 
 
@@ -44,6 +46,11 @@ class Pictures(ABC):
     @abstractmethod
     def sizes(self) -> Indices:
         """Return (pictures, 2): the upright width and height in pixels, or zeros where unknown."""
+
+    @cached_property
+    def memo(self) -> Memo:
+        """Return where a method may keep its work on these pictures, for a later model."""
+        return Memo(2)
 
     def some_views(self, views: Sequence[View], wanted: Mask) -> list[Features]:
         """Return `views`, at less cost: what is not `wanted` (pictures, views) may be zeros."""

@@ -5,17 +5,16 @@ from itertools import chain, islice
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, Mask, sigmoid, softmax
+from fewtag._common.arrays import Floats, Indices, Mask, sigmoid
 from fewtag.core.questions import nearest_to_cut, take_turns
 from fewtag.regions.correction import picture_scales
 from fewtag.regions.laplace import curvature, posterior_covariance
-from fewtag.regions.scorer import Responses
 from fewtag.regions.settings import Settings
 from fewtag.regions.standardising import standardised
 from fewtag.regions.windows import slices
 
-Respond = Callable[[Indices], list[Responses]]
-"""Gives each scorer's responses to a few rows of the pictures."""
+Pool = Callable[[Indices], list[Floats]]
+"""Gives each scorer's `Responses.pooled` for a few rows of the pictures."""
 # A question is chosen among the most doubtful pictures, by what it teaches about a wider circle.
 _CANDIDATES = 40
 _CONSIDERED = 150
@@ -24,7 +23,7 @@ _PICTURES_AT_ONCE = 16
 
 
 def choose_questions(
-    log_odds: Floats, unanswered: Mask, count: int, respond: Respond
+    log_odds: Floats, unanswered: Mask, count: int, pool: Pool
 ) -> list[tuple[int, int]]:
     """Return up to `count` pairs of a picture and a label. The arrays are (pictures, labels)."""
     open_labels = np.flatnonzero(unanswered.any(0))[:count]
@@ -33,9 +32,10 @@ def choose_questions(
         labels = open_labels[part]
         considered = [_considered(log_odds[:, label], unanswered[:, label]) for label in labels]
         every_row = np.unique(np.concatenate(considered))
-        vectors = _vectors(every_row, labels, respond)
+        vectors = _vectors(every_row, labels, pool)
         for place, (label, rows) in enumerate(zip(labels, considered, strict=True)):
-            own_vectors = [kind[every_row.searchsorted(rows), place] for kind in vectors]
+            own_rows = every_row.searchsorted(rows)
+            own_vectors = [(pooled[own_rows, 0], pooled[own_rows, 1 + place]) for pooled in vectors]
             kernel = _kernel(own_vectors, standardised(log_odds[rows, label], log_odds[:, label]))
             telling = most_telling(kernel, sigmoid(log_odds[rows, label]), ~unanswered[rows, label])
             best_rows = rows[list(islice(telling, count))]
@@ -74,28 +74,24 @@ def _considered(log_odds: Floats, unanswered: Mask) -> Indices:
     return np.concatenate([by_doubt[is_open][:_CONSIDERED], by_doubt[~is_open][:_CONSIDERED]])
 
 
-def _vectors(rows: Indices, labels: Indices, respond: Respond) -> list[Floats]:
-    """Return each scorer's whole pictures and attended windows, each (rows, labels, dim)."""
+def _vectors(rows: Indices, labels: Indices, pool: Pool) -> list[Floats]:
+    """Return each scorer's pooled vectors (rows, 1 + labels, dim), for only these `labels`."""
+    columns = np.append(0, 1 + labels)
     blocks = []
     for part in slices(len(rows), _PICTURES_AT_ONCE):
-        kinds = []
-        for response in respond(rows[part]):
-            attended = response.windows.pooled(softmax(response.maps[..., labels], 1))
-            kinds.append(np.repeat(response.windows.wholes[:, None], len(labels), 1))
-            kinds.append(attended)
-        blocks.append(kinds)
-    return [np.concatenate(kind) for kind in zip(*blocks, strict=True)]
+        blocks.append([pooled[:, columns] for pooled in pool(rows[part])])
+    return [np.concatenate(of_scorer) for of_scorer in zip(*blocks, strict=True)]
 
 
-def _kernel(vectors: list[Floats], standard_scores: Floats) -> Floats:
-    """Return the correction's prior covariance, from the pictures' `_vectors`.
+def _kernel(vectors: list[tuple[Floats, Floats]], standard_scores: Floats) -> Floats:
+    """Return the correction's prior covariance, from each scorer's whole and attended vectors.
 
     A fitted model keeps no whitening, so the vectors are taken as they are.
     """
     settings = Settings()
     kernel = settings.slope_variance * np.outer(standard_scores, standard_scores)
     kernel += settings.offset_variance
-    for whole, attended in zip(vectors[::2], vectors[1::2], strict=True):
+    for whole, attended in vectors:
         whole_scale, attended_scale = picture_scales(whole, attended, settings)
         kernel += whole_scale**2 * (whole @ whole.T) + attended_scale**2 * (attended @ attended.T)
     return kernel

@@ -42,11 +42,12 @@ def bags_of(pictures: Pictures, views: ViewSet, chosen: Mask | None = None) -> F
         return pictures.features()
     if chosen is not None:
         return _with_tiles(pictures.features(), pictures.some_views(views, chosen))
-    bags = []
+    bags: list[Features] = []
     for rows in slices(len(pictures), _PICTURES_AT_ONCE):
         block = pictures[rows]
         if views == (PATCHES,):
-            bags.append(_with_blocks(block.features(PATCHES)))
+            # One picture's patches stay in the processor's cache.
+            bags += map(_with_blocks, block.features(PATCHES).blocks(1))
         else:
             bags.append(_with_tiles(block.features(), block.views(views)))
     return Features.concat(bags)
@@ -100,7 +101,7 @@ def _with_blocks(patches: Features) -> Features:
     # Each size of block is summed from the next smaller one.
     for size in sorted(PATCH_BLOCKS):
         step = isqrt(sums.shape[1]) * size // side
-        blocks = sums.reshape(pictures, side // size, step, side // size, step, dim).sum(2).sum(3)
+        blocks = sums.reshape(pictures, side // size, step, side // size, step, dim).sum((2, 4))
         sums = blocks.reshape(pictures, (side // size) ** 2, dim)
         windows.insert(0, _as_regions(sums))
     return Features(patches.whole, np.concatenate(windows, 1), _block_layout(side))

@@ -30,9 +30,9 @@ def area(boxes: Floats) -> Floats:
 
 def shared_area(boxes: Floats, others: Floats) -> Floats:
     """Return (...,): the area of the intersection of boxes (..., 4) that broadcast."""
-    start = np.maximum(boxes[..., :2], others[..., :2])
-    stop = np.minimum(boxes[..., 2:], others[..., 2:])
-    return (stop - start).clip(0).prod(-1)
+    widths = np.minimum(boxes[..., 2], others[..., 2]) - np.maximum(boxes[..., 0], others[..., 0])
+    heights = np.minimum(boxes[..., 3], others[..., 3]) - np.maximum(boxes[..., 1], others[..., 1])
+    return widths.clip(0) * heights.clip(0)
 
 
 def _with_area(box: Sequence[float], side: float) -> Floats:

@@ -4,16 +4,16 @@ A picture was asked about because of its score, and not because of its label. So
 its answer is unbiased, and one Bayesian update mends the ranking and the calibration at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Indices, Mask, sigmoid, softmax, weighted_mean
+from fewtag._common.arrays import Floats, Indices, Mask, sigmoid, weighted_mean
 from fewtag.core.task import Task
 from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.laplace import fit_weights
-from fewtag.regions.scorer import Responses, ScorerFit
+from fewtag.regions.scorer import ScorerFit
 from fewtag.regions.settings import Settings
 from fewtag.regions.standardising import reciprocal_spread, standardiser
 from fewtag.regions.statistics import Statistics
@@ -49,15 +49,21 @@ class Correction:
             exclusion=np.zeros((2, labels), np.float32),
         )
 
-    def linear_shifts(self, prior: Floats, responses: Sequence[Responses]) -> Floats:
-        """Return what the linear part adds to the `prior` log odds (pictures, labels)."""
+    @property
+    def used_scorers(self) -> list[int]:
+        """Return the numbers of the scorers whose vectors it looks at."""
+        return [number for number, directions in enumerate(self.directions) if directions.any()]
+
+    def linear_shifts(self, prior: Floats, pooled: Mapping[int, Floats]) -> Floats:
+        """Return what the linear part adds to the `prior` log odds (pictures, labels).
+
+        pooled: `Responses.pooled` by the scorer's number, at least for the `used_scorers`.
+        """
         shifts = self.offsets + self.slopes * prior
-        for (on_whole, on_attended), response in zip(self.directions, responses, strict=True):
-            if on_whole.any():
-                shifts += response.windows.wholes @ on_whole.T
-            if on_attended.any():
-                attention = softmax(response.maps, 1)
-                shifts += (attention * response.windows.along(on_attended)).sum(1)
+        for number, vectors in pooled.items():
+            on_whole, on_attended = self.directions[number]
+            shifts += vectors[:, 0] @ on_whole.T
+            shifts += np.einsum("pld,ld->pl", vectors[:, 1:], on_attended)
         return shifts
 
     def shifts(self, prior: Floats, linear_shifts: Floats) -> Floats:
@@ -172,9 +178,7 @@ def _other_labels(log_odds: Floats) -> Floats:
 def _picture_features(number: int, fit: ScorerFit, statistics: Statistics) -> _PictureFeatures:
     assert fit.asked_vectors is not None
     usual = statistics.windows[:_PICTURES_FOR_SCALE]
-    attended = usual.pooled(softmax(fit.scorer.score(usual).maps, 1))
-    scales = picture_scales(
-        statistics.whiten(usual.wholes), statistics.whiten(attended), statistics.settings
-    )
+    pooled = statistics.whiten(fit.scorer.score(usual).pooled())
+    scales = picture_scales(pooled[:, 0], pooled[:, 1:], statistics.settings)
     vectors = statistics.whiten(fit.asked_vectors)
     return _PictureFeatures(number, statistics, vectors, np.stack(np.broadcast_arrays(*scales)))

@@ -5,15 +5,17 @@ from functools import cached_property, partial
 import numpy as np
 
 from fewtag._common.arrays import Floats, Indices, Mask, unit
+from fewtag._common.memo import Memo
 from fewtag.core.task import Background, Task
 from fewtag.encoders.features import Features
 from fewtag.encoders.views import WHOLE, Pictures, View
 from fewtag.regions.bags import PATCHES, ViewSet, bags_of
 from fewtag.regions.concepts import ConceptBank, Concepts
-from fewtag.regions.memo import Memo
 from fewtag.regions.oddness import ODDEST_PATCHES, Reference
+from fewtag.regions.scorer import Scorer
 from fewtag.regions.settings import Settings
 from fewtag.regions.statistics import Statistics
+from fewtag.regions.summary import Summary
 from fewtag.regions.tasks import likeness
 from fewtag.regions.windows import Windows, blocks_of
 
@@ -39,6 +41,7 @@ class UsualBags:
         self.last_probes = Memo(200)
         self.last_scorers = Memo(2)
         self._oddness = Memo(2)
+        self._pooled = Memo(1)
         self._rarity = Memo(5_000)
 
     @cached_property
@@ -55,6 +58,18 @@ class UsualBags:
         """Return `reference.held_out_oddness` of its pictures, which few answers change."""
         key = reference.patches[:, 0].tobytes()
         return self._oddness.get(key, lambda: reference.held_out_oddness(self.bags, is_copy))
+
+    def pooled(self, scorer: Scorer, rows: slice) -> Floats:
+        """Return `Responses.pooled` of some of its pictures, which few answers change."""
+
+        def compute() -> Floats:
+            windows = self.statistics.windows[rows].first_scales(len(scorer.centres))
+            blocks = (scorer.score(windows[block]) for block in blocks_of(self.bags[rows]))
+            summary = Summary.of(blocks, len(windows), with_boxes=False, with_pooled=True)
+            assert summary.pooled is not None
+            return summary.pooled
+
+        return self._pooled.get((scorer.fingerprint_of_maps, rows.start, rows.stop), compute)
 
     @cached_property
     def most_ordinary_first(self) -> Indices:

@@ -1,6 +1,6 @@
 """What the default method learns of one task, and how it scores a picture with that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,13 +17,13 @@ from fewtag.regions.bags import PATCHES, ViewSet, bags_of
 from fewtag.regions.correction import Correction
 from fewtag.regions.gate import Gate
 from fewtag.regions.inspection import Inspection
-from fewtag.regions.locator import Locator
-from fewtag.regions.oddness import oddest_boxes, oddness, patch_distances
+from fewtag.regions.oddness import oddness_of
 from fewtag.regions.operations import combined, deciding_parts
 from fewtag.regions.scorer import Responses, Scorer
 from fewtag.regions.skipping import encoded_windows
 from fewtag.regions.state import from_state, to_state
-from fewtag.regions.windows import slices
+from fewtag.regions.summary import Summary, summary_slices
+from fewtag.regions.windows import blocks_of, slices
 
 _PICTURES_AT_ONCE = 16
 # Raise it when the same state gives other scores or boxes, so that cached ones go unused.
@@ -94,43 +94,21 @@ class RegionsModel(FittedModel):
         return checksum(f"regions {_SCORING_VERSION}", self.state())
 
     def predict(self, pictures: Pictures) -> Prediction:
-        log_odds = []
-        boxes = []
-        locator = None
-        for rows in slices(len(pictures), _PICTURES_AT_ONCE):
-            block = pictures[rows]
-            responses = self.responses(block)
-            locator = locator or Locator(responses[0].windows.layout)
-            block_boxes = locator.boxes(responses[0])
-            scores = np.sum([response.scores for response in responses], 0)
-            prior = self.calibration.log_odds(scores)
-            if self.inspection:
-                bags = block.features(self.inspection.view)
-                distances = patch_distances(bags, self.inspection.reference)
-                prior = self.inspection.apply(prior, oddness(distances))
-                block_boxes[:, self.inspection.unusual] = oddest_boxes(distances, bags)[:, None]
-            shifts = np.zeros_like(prior)
-            if self.correction:
-                shifts = self.correction.linear_shifts(prior, responses)
-            log_odds.append(self.log_odds(prior, shifts))
-            boxes.append(self._with_boxes_of_parts(block_boxes, log_odds[-1]))
-
+        parts = summary_slices(len(pictures), self.scorers[0])
+        blocks = [pictures] if len(parts) == 1 else (pictures[rows] for rows in parts)
+        log_odds, boxes = zip(*map(self._log_odds_and_boxes, blocks), strict=True)
         labels = len(self.checks)
         scores = chances_of(np.concatenate(log_odds)[:, :labels])
         has_boxes = self.scorers[0].has_regions
         return Prediction(scores, np.concatenate(boxes)[:, :labels] if has_boxes else None)
 
-    def responses(self, pictures: Pictures) -> list[Responses]:
-        """Return each scorer's scores and maps, for as few `pictures` as fit in memory."""
-        responses = []
+    def pooled(self, pictures: Pictures) -> list[Floats]:
+        """Return each scorer's `Responses.pooled`, for as few `pictures` as fit in memory."""
+        vectors = []
         for scorer in self.scorers:
-            chosen = encoded = None
-            if self.gate and scorer is self.scorers[0]:
-                chosen = self.gate.chosen(pictures.features())
-                encoded = encoded_windows(chosen, pictures.features().layout)
-            windows = scorer.windows_of(bags_of(pictures, scorer.views, chosen))
-            responses.append(scorer.score(windows, encoded))
-        return responses
+            blocks = [responses.pooled() for responses in self._responses(scorer, pictures)]
+            vectors.append(np.concatenate(blocks))
+        return vectors
 
     def log_odds(self, prior: Floats, linear_shifts: Floats) -> Floats:
         """Return the final log odds, from the prior's and the correction's (pictures, labels)."""
@@ -148,7 +126,7 @@ class RegionsModel(FittedModel):
     def ask(self, pictures: Pictures, unanswered: Mask, count: int) -> list[tuple[int, int]]:
         log_odds = logit(self.predict(pictures).scores, 1e-15)
         return choose_questions(
-            log_odds, unanswered, count, lambda rows: self.responses(pictures[rows])
+            log_odds, unanswered, count, lambda rows: self.pooled(pictures[rows])
         )
 
     def state(self) -> Arrays:
@@ -158,6 +136,58 @@ class RegionsModel(FittedModel):
     def of_state(cls, state: Arrays, checks: Sequence[Check]) -> "RegionsModel":
         """Return the model whose `state` this is."""
         return from_state(cls, state, given={"checks": checks})
+
+    def _log_odds_and_boxes(self, pictures: Pictures) -> tuple[Floats, Floats]:
+        """Return (pictures, labels) and (pictures, labels, 4), with the parts of names."""
+        summaries = [self._summary(number, pictures) for number in range(len(self.scorers))]
+        scores = []
+        pooled = {}
+        for number, summary in enumerate(summaries):
+            scores.append(self.scorers[number].weigh(summary.by_scale))
+            if summary.pooled is not None:
+                pooled[number] = summary.pooled
+        prior = self.calibration.log_odds(np.sum(scores, 0))
+        # A copy, since the summary may serve again.
+        boxes = np.array(summaries[0].boxes)
+
+        if self.inspection:
+            inspection = self.inspection
+            oddness, oddest_boxes = oddness_of(pictures, inspection.view, inspection.reference)
+            prior = inspection.apply(prior, oddness)
+            boxes[:, inspection.unusual] = oddest_boxes[:, None]
+        shifts = np.zeros_like(prior)
+        if self.correction:
+            shifts = self.correction.linear_shifts(prior, pooled)
+        log_odds = self.log_odds(prior, shifts)
+        return log_odds, self._with_boxes_of_parts(boxes, log_odds)
+
+    def _summary(self, number: int, pictures: Pictures) -> Summary:
+        """Return what one scorer sees. The pictures keep it, for a later model with that scorer."""
+        scorer = self.scorers[number]
+        with_boxes = number == 0
+        with_pooled = self.correction is not None and number in self.correction.used_scorers
+
+        def compute() -> Summary:
+            responses = self._responses(scorer, pictures)
+            return Summary.of(responses, len(pictures), with_boxes, with_pooled)
+
+        # Closer views come a few pictures at a time, and depend on the gate too.
+        if scorer.views != (WHOLE,):
+            return compute()
+        return pictures.memo.get((scorer.fingerprint_of_maps, with_boxes, with_pooled), compute)
+
+    def _responses(self, scorer: Scorer, pictures: Pictures) -> Iterator[Responses]:
+        """Yield the scorer's responses to consecutive blocks of the pictures."""
+        gate = self.gate if scorer is self.scorers[0] else None
+        for read_rows in slices(len(pictures), _PICTURES_AT_ONCE):
+            block = pictures[read_rows]
+            chosen = gate.chosen(block.features()) if gate else None
+            bags = bags_of(block, scorer.views, chosen)
+            for rows in blocks_of(bags):
+                encoded = None
+                if chosen is not None:
+                    encoded = encoded_windows(chosen[rows], block.features().layout)
+                yield scorer.score(scorer.windows_of(bags[rows]), encoded)
 
     def _with_boxes_of_parts(self, boxes: Floats, log_odds: Floats) -> Floats:
         """Return `boxes` (pictures, labels, 4), in which an operation has its best part's."""

@@ -10,10 +10,16 @@ import numpy as np
 
 from fewtag._common.arrays import Floats, Indices, Mask, unit
 from fewtag.encoders.features import Features
+from fewtag.encoders.views import Pictures, View
+from fewtag.regions.windows import slices
 
 ODDEST_PATCHES = 4
 REFERENCE_PATCHES = 1_024
 LEAST_DISTANCE = 1e-3
+# All patches meet this much of the reference, and this many of the oddest then meet all of it.
+_FIRST_REFERENCES = 128
+_FIRST_PATCHES = 16
+_PICTURES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -42,30 +48,50 @@ class Reference:
         for row in range(len(bags)):
             is_foreign = ~is_copy[row, self.owners]
             patches = self.patches[is_foreign] if is_foreign.any() else self.patches
-            values[row] = oddness(patch_distances(bags[row : row + 1], patches))[0]
+            values[row], _ = _oddness(_patches(bags)[row], patches)
         return values
 
 
-def patch_distances(bags: Features, reference: Floats) -> Floats:
-    """Return (pictures, patches): the cosine distance to the nearest `reference` (count, dim)."""
-    patches = _patches(bags)
-    distances = np.empty(patches.shape[:2], np.float32)
-    for row, vectors in enumerate(patches):
-        distances[row] = 1 - (unit(vectors.astype(np.float32)) @ reference.T).max(1)
-    return distances
+def oddness_of(pictures: Pictures, view: View, reference: Floats) -> tuple[Floats, Floats]:
+    """Return the oddness (pictures,), and a box (pictures, 4) around the oddest patch.
 
-
-def oddness(distances: Floats) -> Floats:
-    """Return (pictures,): the log of the mean of the largest `distances` (pictures, patches)."""
-    largest = np.sort(distances, 1)[:, -ODDEST_PATCHES:]
-    return np.log(largest.mean(1).clip(LEAST_DISTANCE))
-
-
-def oddest_boxes(distances: Floats, bags: Features) -> Floats:
-    """Return (pictures, 4): the oddest patch together with its neighbours."""
-    boxes = bags.layout.boxes[bags.layout.runs[-1]][distances.argmax(1)]
+    reference: (count, dim), sound patches of that view.
+    """
+    values = np.empty(len(pictures), np.float32)
+    boxes = np.empty((len(pictures), 4), np.float32)
+    for rows in slices(len(pictures), _PICTURES_AT_ONCE):
+        bags = pictures[rows].features(view)
+        patch_boxes = bags.layout.boxes[bags.layout.runs[-1]]
+        for row, patches in enumerate(_patches(bags), rows.start):
+            values[row], oddest = _oddness(patches, reference)
+            boxes[row] = patch_boxes[oddest]
     sizes = boxes[:, 2:] - boxes[:, :2]
-    return (boxes + np.concatenate([-sizes, sizes], 1)).clip(0, 1)
+    with_neighbours = boxes + np.concatenate([-sizes, sizes], 1)
+    return values, with_neighbours.clip(0, 1)
+
+
+def _oddness(patches: np.ndarray, reference: Floats) -> tuple[float, int]:
+    """Return the log of the mean of the largest distances, and the patch with the very largest.
+
+    patches: (patches, dim), of one picture. One that is near to a part of the reference cannot be
+    among the oddest, and is spared the rest: the pruning rule of Bay and Schwabacher (2003).
+    """
+    vectors = unit(patches.astype(np.float32))
+    distances = _to_nearest(vectors, reference[:_FIRST_REFERENCES])
+    oddest_so_far = vectors[distances.argsort()[-_FIRST_PATCHES:]]
+    distance_to_beat = _largest(_to_nearest(oddest_so_far, reference)).min()
+    may_be_oddest = distances >= distance_to_beat
+    distances[may_be_oddest] = _to_nearest(vectors[may_be_oddest], reference)
+    return np.log(max(_largest(distances).mean(), LEAST_DISTANCE)), int(distances.argmax())
+
+
+def _largest(distances: Floats) -> Floats:
+    return np.sort(distances)[-ODDEST_PATCHES:]
+
+
+def _to_nearest(patches: Floats, reference: Floats) -> Floats:
+    """Return (patches,): the cosine distance to the nearest of `reference`. Both are unit."""
+    return 1 - (reference @ patches.T).max(0)
 
 
 def _patches(bags: Features) -> np.ndarray:

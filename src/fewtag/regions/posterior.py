@@ -13,6 +13,7 @@ from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.operations import answers_agree, parent_operations
 from fewtag.regions.prior import Prior
+from fewtag.regions.summary import summary_slices
 from fewtag.regions.windows import slices
 
 _PICTURES_AT_ONCE = 16
@@ -93,29 +94,28 @@ def _learn(
     for label in np.flatnonzero(labels).tolist():
         held_out[label] = learner.learn_label(label, before[:, label])
 
+    correction = learner.correction
     blocks = []
     for rows in slices(len(task.examples), _PICTURES_AT_ONCE):
-        responses = model.responses(task.examples[rows])
-        blocks.append(learner.correction.linear_shifts(prior.examples[rows], responses))
+        pooled = dict(enumerate(model.pooled(task.examples[rows])))
+        blocks.append(correction.linear_shifts(prior.examples[rows], pooled))
     examples = np.where(labels, np.concatenate(blocks), earlier.examples)
     for label, (answered_rows, shifts) in held_out.items():
         examples[answered_rows, label] = shifts
-    return _Shifts(examples, _usual_shifts(learner.correction, model, task, folder, prior.usual))
+    return _Shifts(examples, _usual_shifts(correction, model, task, folder, prior.usual))
 
 
 def _usual_shifts(
     correction: Correction, model: RegionsModel, task: Task, folder: PreparedFolder, prior: Floats
 ) -> Floats:
     """Return the linear shifts (pictures, labels) of the usual pictures, given their `prior`."""
-    usual_windows = []
-    for scorer in model.scorers:
-        windows = folder.usual(task, scorer.views).statistics.windows[: len(prior)]
-        usual_windows.append(windows.first_scales(len(scorer.centres)))
     blocks = []
-    for rows in slices(len(prior), _PICTURES_AT_ONCE):
-        pairs = zip(model.scorers, usual_windows, strict=True)
-        responses = [scorer.score(windows[rows]) for scorer, windows in pairs]
-        blocks.append(correction.linear_shifts(prior[rows], responses))
+    for rows in summary_slices(len(prior), model.scorers[0]):
+        pooled = {}
+        for number in correction.used_scorers:
+            scorer = model.scorers[number]
+            pooled[number] = folder.usual(task, scorer.views).pooled(scorer, rows)
+        blocks.append(correction.linear_shifts(prior[rows], pooled))
     return np.concatenate(blocks)
 
 

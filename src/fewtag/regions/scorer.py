@@ -5,24 +5,33 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Mask
+from fewtag._common.arrays import Floats, Mask, softmax
+from fewtag._common.storage import checksum
 from fewtag.encoders.features import Features
 from fewtag.regions.bags import ViewSet, array_to_views
 from fewtag.regions.competition import Competition
 from fewtag.regions.standardising import standardiser
+from fewtag.regions.state import to_state
 from fewtag.regions.windows import TINY, Windows, best_by_scale, project
 
 
 @dataclass(frozen=True, eq=False)
 class Responses:
-    """scores: (pictures, labels). maps: (pictures, windows, labels), after the competition.
+    """scores: (pictures, labels). by_scale: (pictures, scales, labels), each scale's best window.
 
-    A window that was not encoded has a map of minus infinity.
+    maps: (pictures, windows, labels), after the competition. A window that was not encoded has a
+    map of minus infinity.
     """
 
     scores: Floats
+    by_scale: Floats
     maps: Floats
     windows: Windows
+
+    def pooled(self) -> Floats:
+        """Return (pictures, 1 + labels, dim): the whole, then what each label attends to."""
+        attended = self.windows.pooled(softmax(self.maps, 1))
+        return np.concatenate([self.windows.wholes[:, None], attended], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,11 @@ class Scorer:
         """Return whether it looks at more than the whole picture."""
         return len(self.scale_weights) > 1
 
+    @cached_property
+    def fingerprint_of_maps(self) -> str:
+        """Return a name for all that its maps depend on. The weights of the scales are not."""
+        return checksum("maps", to_state(self, skipped={"scale_weights", "offsets"}))
+
     def windows_of(self, bags: Features) -> Windows:
         """Return the centred windows that it scores."""
         windows = Windows.of(bags, self.centres)
@@ -67,7 +81,11 @@ class Scorer:
         if encoded is not None:
             maps = np.where(encoded[..., None], maps, -np.inf)
         by_scale = best_by_scale(maps, windows.layout)
-        return Responses((by_scale * self.scale_weights).sum(1) + self.offsets, maps, windows)
+        return Responses(self.weigh(by_scale), by_scale, maps, windows)
+
+    def weigh(self, by_scale: Floats) -> Floats:
+        """Return the scores (pictures, labels) of the best windows (pictures, scales, labels)."""
+        return (by_scale * self.scale_weights).sum(1) + self.offsets
 
 
 @dataclass(frozen=True)

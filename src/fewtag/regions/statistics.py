@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtag._common.arrays import Floats
+from fewtag._common.arrays import Floats, squared_lengths
 from fewtag.encoders.features import Features
 from fewtag.regions.settings import Settings
 from fewtag.regions.standardising import reciprocal_spread
@@ -84,7 +84,7 @@ class Statistics:
         return (self._distance(windows) - mean) / spread
 
     def _distance(self, windows: Windows) -> Floats:
-        return np.linalg.norm(project(windows.centred, self.sphering), axis=-1, keepdims=True)
+        return np.sqrt(squared_lengths(project(windows.centred, self.sphering)))
 
     @cached_property
     def _usual_distance(self) -> tuple[Floats, Floats]:
@@ -97,8 +97,10 @@ class Statistics:
 
 def _centres(background: Features) -> Floats:
     """Return (scales, dim): the mean unit vector of each scale's windows."""
-    totals = [background[rows].unit_vectors().sum(0) for rows in blocks_of(background)]
-    means = np.sum(totals, 0) / len(background)
+    totals = np.zeros((len(background.layout.scales), background.whole.shape[1]), np.float32)
+    for rows in blocks_of(background):
+        totals += background[rows].unit_vectors().sum(0)
+    means = totals / len(background)
     return np.stack([means[run].mean(0) for run in background.layout.runs])
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtag._common.arrays import Floats, Rows
+from fewtag._common.arrays import Floats, Rows, squared_lengths
 from fewtag.encoders.features import Features, Layout
 
 # About 3 MB of floats, which stay in the processor's cache from one step to the next.
@@ -96,7 +96,7 @@ def project(vectors: Floats, matrix: Floats) -> Floats:
 def slices(count: int, size: int) -> list[slice]:
     """Return consecutive slices of at most `size` that cover `count`. There is always one."""
     size = max(size, 1)
-    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+    return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
 def blocks_of(bags: Features) -> list[slice]:
@@ -106,5 +106,4 @@ def blocks_of(bags: Features) -> list[slice]:
 
 def _lengths(vectors: Floats) -> Floats:
     """Return (pictures, windows, 1) for `vectors` (pictures, windows, dim). None is 0."""
-    squares = np.einsum("pwd,pwd->pw", vectors, vectors)
-    return np.sqrt(squares.clip(TINY))[..., None]
+    return np.sqrt(squared_lengths(vectors).clip(TINY))

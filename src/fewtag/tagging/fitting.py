@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fewtag._common.errors import FewtagError, listing
+from fewtag._common.memo import Memo
 from fewtag._common.progress import Progress, silent
 from fewtag.core.task import FALSE_REJECTS, Background, Names, Task
 from fewtag.encoders.cached import CachedEncoder
@@ -42,6 +43,7 @@ class Fitter:
         self._progress = progress
         self._last_prepared: tuple[PartShape, Background, Any] | None = None
         self._last_names: tuple[list[str], Names] | None = None
+        self._last_for_doubts = Memo(1)
 
     def fit(
         self, examples: EncodedExamples, rules: Rules, earlier: Contents | None = None
@@ -131,7 +133,11 @@ class Fitter:
 
     def _doubt_threshold(self, scorers: Scorers, rules: Rules, earlier: Contents | None) -> float:
         size = stored_folder_size(scorers.views)
-        usual = without_long(self._folder[:size], scorers.picture_shape)
+        # The same pictures each time, on which the method may have kept its work.
+        key = (size, scorers.picture_shape)
+        usual = self._last_for_doubts.get(
+            key, lambda: without_long(self._folder[:size], scorers.picture_shape)
+        )
         if len(usual) < _FEWEST_TO_LIMIT_DOUBTS:
             background, _ = self._prepare(scorers.picture_shape)
             usual = Encoded.of(background.generic[:size])
