@@ -36,14 +36,14 @@ def test_sound_examples_alone_suffice(run, shop, tiny, sound_file, tasks):
     assert (task.unusual, task.false_rejects) == (0, 0.02)
     assert task.answers.tolist() == [[NO]] * 12
     assert not task.names.vectors.any()
-    assert "takes 49 sound examples (rows with no label), and there are 12" in said.err
+    assert "takes 99 sound examples (rows with no label), and there are 12" in said.err
     assert all(list(json.loads(line)["scores"]) == ["scratch"] for line in said.out.splitlines())
 
 
 def test_no_example_is_needed_but_a_folder_is(run, shop, tiny, tasks):
     said = run("tag", shop.photos, "--unusual", "flaw", "--encoder", tiny)
     assert (tasks[0].unusual, tasks[0].false_rejects, len(tasks[0].examples)) == (0, 0.05, 0)
-    assert "takes 19 sound examples" in said.err
+    assert "takes 39 sound examples" in said.err
     one = shop.photos / "001.png"
     assert "too few images" in run("tag", one, "--unusual", "flaw", "--encoder", tiny, code=1).err
 
@@ -79,15 +79,15 @@ def test_a_file_of_sound_pictures_counts_without_the_option(shop, tiny, sound_fi
 
 def test_updates_keep_and_change_both(run, shop, tiny, sound, sound_file, tmp_path, tasks):
     path = tmp_path / "t"
-    options = ["--unusual", "flaw", "--false-rejects", 0.1, "--encoder", tiny]
+    options = ["--unusual", "flaw", "--false-rejects", 0.2, "--encoder", tiny]
     said = run("fit", sound_file, "--images", shop.photos, *options, "--out", path)
     assert "To promise" not in said.err
     shown = run("show", path).out
     assert "Unusual: flaw" in shown
-    assert "aims at 10%" in shown
+    assert "aims at 20%" in shown
 
     tagger = Tagger.load(path).update({shop.photos / "001.png": ["red"], sound[0]: ["red"]})
-    assert (tasks[-1].unusual, tasks[-1].false_rejects) == (0, 0.1)
+    assert (tasks[-1].unusual, tasks[-1].false_rejects) == (0, 0.2)
     assert tasks[-1].answers.tolist() == [[UNKNOWN, YES], *[[NO, NO]] * 11, [UNKNOWN, YES]]
     question = next(one for one in tagger.ask(shop.photos, 4) if one.label == "flaw")
     tagger.update({question: True})

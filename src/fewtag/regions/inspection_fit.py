@@ -18,6 +18,8 @@ from fewtag.regions.settings import Settings
 from fewtag.regions.tasks import near_copies
 
 _FEWEST_SOUND = 3
+# Sound examples alone set the cut once it lies at this rank among them, from the top.
+_STEADY_RANK = 3
 # Log odds for each spread of the sound parts' scores.
 _SLOPE = 2.0
 _TRIMMING_ROUNDS = 4
@@ -153,7 +155,7 @@ def _with_weights(
         place = math.floor(round(task.false_rejects * (len(sound_scores) + 1), 6))
         # The very highest is often a stray, which would let most flaws through.
         by_examples = np.sort(sound_scores)[-max(place, 2)]
-        cut = by_examples if place >= _FEWEST_SOUND else max(cut, by_examples)
+        cut = by_examples if place >= _STEADY_RANK else max(cut, by_examples)
     weights = _SLOPE / spread * np.append(weights, -cut)
     return replace(inspection, weights=weights.astype(np.float32))
 

@@ -43,8 +43,8 @@ def budget_caution(contents: Contents) -> str | None:
     share = rules.false_rejects or FALSE_REJECTS
     table = rules.with_implied_answers(contents.examples.table)
     sound = int(((table.answers == Answer.NO) & ~table.asked).all(1).sum())
-    # A new sound picture outscores the highest of n others once in n + 1 times.
-    needed = math.ceil(round(1 / share, 6)) - 1
+    # A new sound picture outscores the second highest of n others twice in n + 1 times.
+    needed = math.ceil(round(2 / share, 6)) - 1
     if sound >= needed:
         return None
     return (
