@@ -2,7 +2,7 @@
 
     python benchmarks/review_speed.py DATA/coco
 
-The figures are processor time, summed over all threads, with the set's features in the cache.
+Each figure is the median of five, with the set's features in the cache.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def _time_steps(session: Session) -> dict[str, float]:
     seconds: dict[str, list[float]] = defaultdict(list)
 
     @contextmanager
-    def timed(step: str, clock: Callable[[], float] = time.process_time) -> Iterator[None]:
+    def timed(step: str, clock: Callable[[], float] = time.perf_counter) -> Iterator[None]:
         start = clock()
         yield
         seconds[step].append(clock() - start)

@@ -15,8 +15,8 @@ _DRAWS = 2
 _EVERY_PICTURE = 10_000
 
 
-def of_fast(bench: Bench) -> None:
-    """Print the mAP at five examples of each label, with names, as the mean of two draws."""
+def of_fast(bench: Bench) -> dict[str, float]:
+    """Print the mAP at five examples with names, over two draws. Return each row's mean."""
     figures_by_set = []
     for name in _SETS:
         folder = bench.folder(name, _EVERY_PICTURE)
@@ -28,6 +28,7 @@ def of_fast(bench: Bench) -> None:
         rows.append([title, *(f"{figure:.1f}" for figure in (*figures, figures.mean()))])
     print_table(["5-shot mAP", *_SETS, "mean"], rows)
     print("\nThe aim for --fast is 8 above the peers, who get the default encoder's vectors here.")
+    return dict(zip(titles, np.mean(figures_by_set, 0), strict=True))
 
 
 def _mean_precisions(root: Path, folder: Path, draws: list[Examples]) -> Floats:

@@ -31,18 +31,23 @@ encoder.encoder_of(View("patches"))
 
 
 class Cost(NamedTuple):
-    """The time on the clock, the processor time of all threads, and the peak of memory."""
+    """The time on the clock, the processor time of all threads, and the peak of memory.
+
+    Idle BLAS threads spin, so the processor time of several cores overstates the work.
+    """
 
     seconds: float
     processor_seconds: float
     megabytes: float
 
 
-def measure(*command: object, cache: Path | None = None) -> Cost:
+def measure(*command: object, cache: Path | None = None, one_core: bool = False) -> Cost:
     """Run `command`, and return its cost. Without `cache`, it uses your own."""
     environment = dict(os.environ)
     if cache:
         environment["FEWTAG_CACHE"] = str(cache)
+    if one_core:
+        environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     start = time.perf_counter()
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(map(str, command), env=environment, stdout=output, stderr=output)
@@ -55,9 +60,9 @@ def measure(*command: object, cache: Path | None = None) -> Cost:
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / units_per_megabyte)
 
 
-def measure_fewtag(*arguments: object, cache: Path | None = None) -> Cost:
+def measure_fewtag(*arguments: object, cache: Path | None = None, one_core: bool = False) -> Cost:
     """Run fewtag's command, and return its cost."""
-    return measure(sys.executable, "-m", "fewtag", *arguments, cache=cache)
+    return measure(sys.executable, "-m", "fewtag", *arguments, cache=cache, one_core=one_core)
 
 
 def in_child(function: Callable[..., Any], *arguments: object) -> Any:
@@ -80,13 +85,17 @@ def read_examples(path: Path) -> Examples:
 
 @dataclass(frozen=True)
 class Bench:
-    """The places and the settings of one run. `models` keeps what was converted."""
+    """The places and the settings of one run.
+
+    models: keeps what was converted. anomalib: a Python that has that package, if there is one.
+    """
 
     data: Path
     scratch: Path
     models: Path
     rounds: int
     is_tiny: bool
+    anomalib: Path | None
 
     def count(self, full_count: int) -> int:
         """Return how many pictures or rows to use."""

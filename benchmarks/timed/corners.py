@@ -15,15 +15,17 @@ _LABELS = 16
 
 
 def known_corners(bench: Bench) -> None:
-    """Print the cost of each. The aims are in processor time."""
+    """Print the cost of each."""
     rows = []
     for name, kind in (("coco", "whole pictures"), ("signs", "tiles"), ("magnets", "patches")):
         folder = bench.folder(name, _CACHED_PICTURES)
         examples = bench.examples(name)
         bench.tag(folder, "--examples", bench.table(examples))  # This fills the cache.
-        cost = bench.tag(folder, "--examples", bench.table(examples))
-        count = len(list(folder.iterdir()))
-        rows.append(_row(f"tag --examples, {count} cached of {name} ({kind})", cost, aim="4 s"))
+        title = f"tag --examples, {len(list(folder.iterdir()))} cached of {name} ({kind})"
+        rows.append(_row(title, bench.tag(folder, "--examples", bench.table(examples))))
+        options = ["--examples", bench.table(examples), "--out", bench.new_path(".csv")]
+        on_one_core = measure_fewtag("tag", folder, *options, one_core=True)
+        rows.append(_row("the same on one core", on_one_core, aim="4 s"))
 
     count = bench.count(_UNCACHED_PICTURES)
     tagger = bench.fit(

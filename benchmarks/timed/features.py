@@ -10,12 +10,13 @@ from PIL import Image
 
 import fewtag
 from fewtag.cli.console import print_table
-from timed.bench import Bench, in_child, measure_fewtag
+from timed.bench import Bench, Examples, in_child, measure_fewtag
 from timed.export import run_export
 
 _SIZES = (30, 2_000)
 _EXPORTED_PICTURES = 5
-_AIMS = {"fewtag ask --examples": "3 s", "page: answered and ranked again": "0.2 s"}
+_RANKED_AGAIN = "page: answered and ranked again"
+_AIMS = {"fewtag ask --examples": "3 s", _RANKED_AGAIN: "0.2 s"}
 Seconds = dict[str, float]
 
 
@@ -30,6 +31,8 @@ def every_feature(bench: Bench) -> None:
         seconds = _through_the_command(bench, folder, truth)
         seconds |= in_child(_through_python, bench.table(examples), folder, truth, bench.new_path())
         seconds |= in_child(_through_the_page, folder, bench.table(examples))
+        with_codes = in_child(_through_the_page, folder, bench.table(_as_codes(examples)))
+        seconds[f"{_RANKED_AGAIN}, with codes"] = with_codes[_RANKED_AGAIN]
         columns.append(seconds)
     # These take the same time for any folder.
     columns[0] |= _whatever_the_folder(bench)
@@ -39,7 +42,15 @@ def every_feature(bench: Bench) -> None:
         cells = [f"{column[feature]:.2f} s" if feature in column else "" for column in columns]
         rows.append([feature, *cells, _AIMS.get(feature, "")])
     print_table(["Feature", *(f"{bench.count(size):,} pictures" for size in _SIZES), "aim"], rows)
-    print("\nThe page's and the export's own times are processor time.")
+    print("\nThe export's own times are those of one core.")
+
+
+def _as_codes(examples: Examples) -> Examples:
+    """An answer about a code changes its probe, which makes more work than a name does."""
+    labels = sorted(set().union(*examples.values()))
+    return {
+        path: [f"K{labels.index(label)}" for label in shown] for path, shown in examples.items()
+    }
 
 
 def _through_the_command(bench: Bench, folder: Path, truth: Path) -> Seconds:

@@ -1,8 +1,8 @@
 """Encode the patches of a folder, and write how many seconds that took once the model was loaded.
 
-    python patch_script.py fewtag|float32|bfloat16 IMAGES OUT
+    python patch_script.py fewtag|torch IMAGES OUT
 
-The last two are the same model in PyTorch, with the pictures decoded in threads.
+The second is the same model in PyTorch, with the pictures decoded in threads.
 """
 
 import sys
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from peer_script import pytorch_precision
 from PIL import Image
 
 from fewtag._common.streams import batched
@@ -41,12 +42,12 @@ def on_fewtag() -> Encode:
     return encode
 
 
-def on_pytorch(precision: str) -> Encode:
+def on_pytorch() -> Encode:
     """Return what decodes and encodes the pictures in batches."""
     import torch
     from transformers import AutoModel
 
-    dtype = getattr(torch, precision)
+    dtype = pytorch_precision()
     model = AutoModel.from_pretrained(model_folder(PATCH_ENCODER), dtype=dtype).eval()
 
     @torch.inference_mode()
@@ -69,7 +70,7 @@ def read(path: Path) -> np.ndarray:
 
 if __name__ == "__main__":
     runtime, images, out = sys.argv[1:]
-    encode = on_fewtag() if runtime == "fewtag" else on_pytorch(runtime)
+    encode = on_fewtag() if runtime == "fewtag" else on_pytorch()
     start = time.perf_counter()
     encode(sorted(Path(images).iterdir()))
     Path(out).write_text(str(time.perf_counter() - start))

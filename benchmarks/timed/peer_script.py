@@ -76,15 +76,24 @@ def on_onnx_runtime(models: Path) -> Network:
     return lambda pixels: session.run(["pooled"], {"pixels": pixels})[0]
 
 
-def on_pytorch(models: Path) -> Network:
-    """Return the network in bfloat16."""
+def pytorch_precision():
+    """Return bfloat16 where the processor has it. Elsewhere it is far slower than float32."""
     import torch
 
-    model = stock_model().bfloat16()
+    cpuinfo = Path("/proc/cpuinfo")
+    return torch.bfloat16 if cpuinfo.exists() and "bf16" in cpuinfo.read_text() else torch.float32
+
+
+def on_pytorch(models: Path) -> Network:
+    """Return the network in the faster precision."""
+    import torch
+
+    dtype = pytorch_precision()
+    model = stock_model().to(dtype)
 
     @torch.inference_mode()
     def network(pixels: np.ndarray) -> np.ndarray:
-        return model(torch.from_numpy(pixels).bfloat16()).pooler_output.float().numpy()
+        return model(torch.from_numpy(pixels).to(dtype)).pooler_output.float().numpy()
 
     return network
 

@@ -18,20 +18,20 @@ _PATCH_SCRIPT = (sys.executable, Path(__file__).with_name("patch_script.py"))
 _PEERS = {
     "onnxruntime": "ONNX Runtime, 8 bits",
     "openvino": "OpenVINO",
-    "torch": "PyTorch, bfloat16",
+    "torch": "PyTorch",
 }
-_AIMS = {"--examples": "1.25", "--examples --fast": "2", "--tagger, fitted with --fast": "2.3"}
-_PATCH_RUNTIMES = {
-    "fewtag": "fewtag",
-    "float32": "PyTorch, float32",
-    "bfloat16": "PyTorch, bfloat16",
+_AIMS = {
+    "fewtag tag --examples": "1.25",
+    "fewtag tag --examples --fast": "2",
+    "fewtag tag --tagger, fitted with --fast": "2.3",
 }
+_PATCH_RUNTIMES = {"fewtag": "fewtag", "torch": "PyTorch"}
 _PATCH_PICTURES = 24
 
 
-def on_small_photos(bench: Bench) -> None:
-    """Print the times on 300 photos of 640 pixels."""
-    _compare(bench, bench.count(300), (640, 480), _AIMS)
+def on_small_photos(bench: Bench) -> dict[str, float]:
+    """Print the times on 300 photos of 640 pixels, and return each program's photos a second."""
+    return _compare(bench, bench.count(300), (640, 480), _AIMS)
 
 
 def on_large_photos(bench: Bench) -> None:
@@ -52,7 +52,9 @@ def on_patches(bench: Bench) -> None:
     print_table([f"Patches of {count} pictures", "a second", "whole process", "peak"], rows)
 
 
-def _compare(bench: Bench, count: int, size: tuple[int, int], aims: dict[str, str]) -> None:
+def _compare(
+    bench: Bench, count: int, size: tuple[int, int], aims: dict[str, str]
+) -> dict[str, float]:
     """One example of each label is among the photos. A saved tagger was fitted on others."""
     examples = bench.examples("coco", shots=1)
     images = bench.new_path()
@@ -83,13 +85,14 @@ def _compare(bench: Bench, count: int, size: tuple[int, int], aims: dict[str, st
         # A peer that is far behind need not run again.
         peers = [peer for peer in peers if min(peer_costs[peer]).seconds < 1.3 * peer_seconds]
 
+    best_costs = {_PEERS[peer]: min(costs) for peer, costs in peer_costs.items()}
+    best_costs |= {f"fewtag tag {title}": min(costs) for title, costs in fewtag_costs.items()}
     rows = []
-    for peer, costs in peer_costs.items():
-        rows.append(_row(_PEERS[peer], min(costs), peer_seconds, aim=""))
-    for title, costs in fewtag_costs.items():
-        rows.append(_row(f"fewtag tag {title}", min(costs), peer_seconds, aims.get(title, "")))
+    for title, cost in best_costs.items():
+        rows.append(_row(title, cost, peer_seconds, aims.get(title, "")))
     work = f"{count} JPEGs of {size[0]} x {size[1]}"
     print_table([work, "time", "times the fastest peer", "aim", "peak"], rows)
+    return {title: count / cost.seconds for title, cost in best_costs.items()}
 
 
 def _row(title: str, cost: Cost, peer_seconds: float, aim: str) -> list[str]:
