@@ -9,14 +9,15 @@ throughout. A cell is what the part adds to mAP and to F1, as the mean over the 
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 from workbench import Outcome, Workbench, parser_of
 
+from fewtag._common.memo import Memo
 from fewtag.cli.console import print_table
 from fewtag.core.task import Task
 from fewtag.core.thresholds import calibrate_by_rule
-from fewtag.regions.concepts import ConceptBank, Concepts
 from fewtag.regions.ranking import fit_ranking
 from fewtag.regions.settings import Settings
 
@@ -29,23 +30,24 @@ SWITCHES = {
 }
 
 
-def figures(bench: Workbench, task: Task, settings: Settings, concepts: bool = True) -> np.ndarray:
-    """Return mAP and F1 with these settings, and with or without the concept posterior."""
+def figures(bench: Workbench, task: Task, settings: Settings) -> np.ndarray:
+    """Return mAP and F1 with these settings."""
     folder = bench.folder
     # No switch changes the work on the folder, so that is kept, and only the fit is forgotten.
     vars(folder.settings).update(vars(settings))
     folder.last_volunteered_fit.clear()
-    usual = folder.usual(task)
-    with_words = usual.concepts
-    if not concepts:
-        wordless = ConceptBank(folder.bank.words[:0], folder.bank.mean)
-        usual.concepts = Concepts(wordless, usual.statistics)
-        usual.last_probes.clear()
-    outcome = bench.run(task)[0]
-    if not concepts:
-        usual.concepts = with_words
-        usual.last_probes.clear()
-    return np.array(outcome.figures(bench.truth))
+    return np.array(bench.run(task)[0].figures(bench.truth))
+
+
+def without_concepts(bench: Workbench, task: Task) -> np.ndarray:
+    """Return mAP and F1 if no word joins a probe. The calibrator still has the bank."""
+    usual = bench.folder.usual(task)
+    no_word = np.zeros((1, usual.bags.whole.shape[1]), np.float32)
+    with (
+        patch.object(usual.concepts, "posterior_mean", lambda _, shots: shots * no_word),
+        patch.object(usual, "last_probes", Memo(0)),
+    ):
+        return figures(bench, task, PLAIN)
 
 
 def by_fixed_rule(bench: Workbench, task: Task) -> np.ndarray:
@@ -72,7 +74,7 @@ def main() -> None:
             without = {"the calibrator, over a fixed rule": by_fixed_rule(bench, task)}
             for part, settings in SWITCHES.items():
                 without[part] = figures(bench, task, settings)
-            without["the concept posterior"] = figures(bench, task, PLAIN, concepts=False)
+            without["the concept posterior"] = without_concepts(bench, task)
             for part, reduced in without.items():
                 gains[part][naming, shots].append(whole - reduced)
 

@@ -11,7 +11,7 @@ from pictures import write_table
 from PIL import Image
 from typer.main import get_command
 
-from fewtag import FewShotClassifier, __version__
+from fewtag import FewShotClassifier, Tagger, __version__
 from fewtag.cli import app, console
 from fewtag.cli.drawings import draw_set
 
@@ -179,6 +179,18 @@ def test_tag_prints_several_paths_and_counts_skipped_files(run, shop, tiny, tmp_
     assert blue.startswith(f"{more}/a\\x1b[2J.png: blue ")
     assert "cannot be read" in bad
     assert said.err.count(".mp4") == 1
+
+
+def test_estimates_are_not_passed_off_for_a_cut_that_was_set(run, shop, tiny, tmp_path):
+    options = ["--images", shop.photos, "--encoder", tiny, "--out", tmp_path / "t"]
+    learned = run("fit", shop.examples, *options).err
+    cut = Tagger.load(tmp_path / "t").cuts["red"]
+    assert "Of 10 tags" in learned
+    assert "not at yours" not in learned
+    moved = run("fit", shop.examples, "--cut", "red=0.99", *options).err
+    for said in (moved, run("show", tmp_path / "t").out):
+        assert said.count("not at yours") == 1
+        assert f"At the learned cut of {cut:.2f}, and not at yours: Of 10 tags" in said
 
 
 def test_show_says_what_is_inside(run, shop, tiny, tmp_path):

@@ -198,8 +198,8 @@ def test_flawed_parts_caught_and_sound_parts_rejected(run, tmp_path):
     out = write_table(tmp_path / "tags.csv", zip(names, tags, sources, strict=True), headings)
     file = write_table(tmp_path / "truth.csv", zip(names, truth, strict=True))
     said = run("evaluate", out, "--truth", file).out
-    assert "(flawed parts caught): 3 of 4 (75.0%)" in said
-    assert "(sound parts rejected): 1 of 4 (25.0%)" in said
+    assert "(in inspection, flawed parts caught): 3 of 4 (75.0%)" in said
+    assert "(in inspection, sound parts rejected): 1 of 4 (25.0%)" in said
     assert evaluate(out, dict(zip(names[:4], truth, strict=False))).inspection is None
 
     # The one label for all that is unusual has no name in the truth, and sound parts have none.

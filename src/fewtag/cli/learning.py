@@ -203,11 +203,11 @@ def say_how_it_went(contents: "Contents") -> None:
 
 def say_expectations(contents: "Contents") -> None:
     """Print what is expected of each label. Labels with the same outlook share a line."""
-    from fewtag.tagging.expectations import describe
+    from fewtag.tagging.expectations import describe_label
 
     labels_by_outlook: dict[str, list[str]] = {}
-    for label, check in contents.scorers.checks.items():
-        labels_by_outlook.setdefault(describe(check), []).append(label)
+    for label in contents.scorers.labels:
+        labels_by_outlook.setdefault(describe_label(contents, label), []).append(label)
     for outlook, labels in labels_by_outlook.items():
         say(f"{listing(labels, _MOST_LABELS_NAMED)}: {outlook}")
     if any(check.answers_help for check in contents.scorers.checks.values()):

@@ -91,7 +91,7 @@ def _facts(contents: "Contents") -> list[str]:
 def _label_columns(contents: "Contents") -> dict[str, list[str]]:
     """Return the cells under each heading, one for each label."""
     from fewtag.labels.table import Answer
-    from fewtag.tagging.expectations import describe
+    from fewtag.tagging.expectations import describe_label
 
     table = contents.examples.table
     boxes = Counter(mark.label for mark in contents.examples.marks())
@@ -103,7 +103,7 @@ def _label_columns(contents: "Contents") -> dict[str, list[str]]:
         "asked": [str(count or "") for count in table.asked.sum(0)],
         "boxes": [str(boxes[column] or "") for column in range(len(table.labels))],
         "cut": [_cut(contents, column) for column in range(len(table.labels))],
-        "expected": [describe(check) for check in contents.scorers.checks.values()],
+        "expected": [describe_label(contents, label) for label in contents.scorers.labels],
         "description": [descriptions.get(label, "") for label in table.labels],
     }
 

@@ -59,11 +59,11 @@ def _on_inspection(figures: InspectionFigures) -> list[str]:
     notes = []
     if figures.flawed:
         notes.append(
-            "Pictures with a label that got any tag (flawed parts caught): "
+            "Pictures with a label that got any tag (in inspection, flawed parts caught): "
             f"{_part(figures.caught, figures.flawed)}."
         )
     notes.append(
-        "Pictures with no label that got a tag (sound parts rejected): "
+        "Pictures with no label that got a tag (in inspection, sound parts rejected): "
         f"{_part(figures.rejected, figures.sound)}."
     )
     return notes

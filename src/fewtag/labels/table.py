@@ -325,12 +325,12 @@ class LabelTable:
             )
 
     def summary(self) -> str:
-        """Return the numbers of images, labels and unknown answers, in words."""
+        """Return the numbers of images, of labels and, if some are unknown, of answers."""
         unknown = self.answers == Answer.UNKNOWN
         negatives = int((~self.present.any(1) & ~unknown.any(1)).sum())
         text = f"{len(self.rows):,} images ({negatives:,} with no label), {len(self.labels)} labels"
         if unknown.any():
-            text += f", {unknown.sum():,} answers unknown"
+            text += f", {(~unknown).sum():,} of {unknown.size:,} possible answers"
         return text
 
     def tidied(self) -> "LabelTable":

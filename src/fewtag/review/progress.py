@@ -15,7 +15,7 @@ from fewtag.review import audit
 from fewtag.review.actions import firm_answer
 from fewtag.review.gallery import Gallery
 from fewtag.review.ranking import Ranking
-from fewtag.tagging.expectations import describe
+from fewtag.tagging.expectations import describe_label
 
 Json = dict[str, Any]
 _WHOLE_PICTURE = [0, 0, 1, 1]
@@ -179,7 +179,7 @@ class LabelProgress:
         if self._ranking is None or self._ranking.contents is None or not self.is_ranked:
             return ""
         name = self._ranking.store.names[self.label]
-        return describe(self._ranking.contents.scorers.checks[name])
+        return describe_label(self._ranking.contents, name)
 
     def _audit_estimate(self) -> Json | None:
         edit = self._store.get(AuditEdit(self.label))

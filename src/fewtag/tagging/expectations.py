@@ -10,6 +10,15 @@ from fewtag.labels.table import Answer
 from fewtag.tagging.contents import Contents
 
 
+def describe_label(contents: Contents, label: str) -> str:
+    """Return `describe` of the label. The estimates know nothing of a cut that a person set."""
+    check = contents.scorers.checks[label]
+    if check.precision is None or label not in contents.rules.cuts:
+        return describe(check)
+    learned_cut = contents.scorers.cuts[contents.scorers.labels.index(label)]
+    return f"At the learned cut of {learned_cut:.2f}, and not at yours: {describe(check)}"
+
+
 def describe(check: Check) -> str:
     """Return what is expected of a label, and whether more answers are worth giving."""
     return f"{expected_quality(check)} {advice(check)}"

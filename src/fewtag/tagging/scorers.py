@@ -44,7 +44,7 @@ class Scorers:
         """Return the cut that was learned for each label (labels,)."""
         return self._joined([part.model.cuts[None] for part in self.parts])[0]
 
-    @property
+    @cached_property
     def checks(self) -> dict[str, Check]:
         """Return what is expected of each label."""
         checks = {}

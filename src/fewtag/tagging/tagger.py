@@ -72,7 +72,7 @@ class Tagger:
     @property
     def checks(self) -> dict[str, Check]:
         """Return what is expected of each label."""
-        return self.contents.scorers.checks
+        return dict(self.contents.scorers.checks)
 
     @property
     def choices(self) -> list[str]:
