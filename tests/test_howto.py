@@ -130,7 +130,7 @@ def test_inspection(run, tiny, tmp_path):
     _, _, (_, unaided, _), (_, _, strict), _, _, (_, figures, _) = said
     is_rejected = [": flaw " in printed for printed in unaided.splitlines()]
     assert any(is_rejected[:6]) and np.mean(is_rejected[6:]) <= 0.15
-    assert "takes 49 sound examples" in strict
+    assert "takes 99 sound examples" in strict
     assert "flawed parts caught" in figures.lower()
     results = [json.loads(row) for row in (tmp_path / "tags.jsonl").read_text().splitlines()]
     assert all("flaw" in result["labels"] for result in results[:6])

@@ -12,7 +12,7 @@ from fewtag._common.arrays import unit
 from fewtag.core.checks import out_of_fold_auc
 from fewtag.core.method import Space
 from fewtag.core.task import Background, Mark, Names, Task
-from fewtag.core.thresholds import Evidence
+from fewtag.core.thresholds import Calibration, Evidence
 from fewtag.encoders.download import DownloadError
 from fewtag.encoders.features import Features, Layout
 from fewtag.encoders.views import Encoded
@@ -24,6 +24,7 @@ from fewtag.regions.concepts import ConceptBank, Concepts
 from fewtag.regions.margins import name_margins
 from fewtag.regions.method import Regions
 from fewtag.regions.name_posterior import name_posterior
+from fewtag.regions.prior import _above_clear_noes, _wary_of_rare_names
 from fewtag.regions.probes import ridge
 from fewtag.regions.ranking import fit_ranking
 from fewtag.regions.settings import Settings
@@ -278,3 +279,24 @@ def test_tiles_cover_the_picture_and_overlap(detail, size, count):
     assert (len(views), covering.min(), frames.min(), frames.max()) == (count, 1, 0, 1)
     assert covering.max() > 1
     assert array_to_views(views_to_array(views)) == views
+
+
+@pytest.mark.parametrize(("noes", "cut_at"), [([1.3], 0.2), ([1.3, 1.0, 0.9], 1.3)])
+def test_a_lone_no_below_every_yes_does_not_raise_the_cut(noes, cut_at):
+    scores = np.float32([1.4, 2, 3, *noes])[:, None]
+    task = task_of(hidden_things(len(scores), 0)[0], scores > 1.35)
+    evidence = Evidence(scores, task.present.astype(np.float32), task.absent, normal(100, 1))
+    calibration = Calibration(*np.float32([[0.2], [1.5], [0.5]]))
+    assert _above_clear_noes(calibration, evidence, task).centre == pytest.approx(cut_at)
+
+
+def test_only_a_rare_name_with_no_yes_loses_its_low_cut():
+    """The labels are rare, common, and rare with an example."""
+    usual = np.full((100, 3), -9, np.float32)
+    usual[:3] = 0
+    usual[:40, 1] = 0
+    task = task_of(hidden_things(1, 0)[0], np.array([[False, False, True]]))
+    evidence = Evidence(usual[:1], task.present.astype(np.float32), task.absent, usual)
+    calibration = Calibration(*np.float32([[0] * 3, [1] * 3, [0.2] * 3]))
+    cuts = _wary_of_rare_names(calibration, evidence, task, Settings()).cut
+    np.testing.assert_allclose(cuts, [1 / 3, 0.2, 0.2])

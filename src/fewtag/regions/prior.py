@@ -18,6 +18,7 @@ from fewtag.regions.folder import PreparedFolder
 from fewtag.regions.inspection_fit import fit_inspection
 from fewtag.regions.model import RegionsModel
 from fewtag.regions.ranking import Ranking, fit_ranking
+from fewtag.regions.settings import Settings
 from fewtag.regions.skipping import safe_gate
 from fewtag.regions.tasks import fingerprint, only_volunteered
 
@@ -50,6 +51,8 @@ def fit_prior(task: Task, folder: PreparedFolder, calibrator: Arrays) -> Prior:
     evidence = ranking.evidence
     calibration = _of_raw_scores(_calibrate(calibrator, features, volunteered), evidence.background)
     calibration = _above_clear_noes(calibration, evidence, task)
+    if len(folder.background.distinct):
+        calibration = _wary_of_rare_names(calibration, evidence, task, folder.settings)
     examples = calibration.log_odds(evidence.out_of_fold)
     usual = calibration.log_odds(evidence.background)
 
@@ -96,10 +99,25 @@ def _above_clear_noes(calibration: Calibration, evidence: Evidence, task: Task) 
     no = (task.absent > 0) & task.volunteered
     lowest_yes = scores.min(0, where=yes, initial=np.inf)
     highest_no = scores.max(0, where=no, initial=-np.inf)
-    is_clear = (yes.sum(0) >= FEWEST_TO_JUDGE) & (lowest_yes > highest_no)
+    # A lone no is often the lowest by chance.
+    has_enough = np.minimum(yes.sum(0), no.sum(0)) >= FEWEST_TO_JUDGE
+    is_clear = has_enough & (lowest_yes > highest_no)
     at_the_cut = calibration.centre + calibration.cut_log_odds / calibration.slope
     too_low_by = np.where(is_clear, highest_no - at_the_cut, 0).clip(0)
     return replace(calibration, centre=calibration.centre + too_low_by)
+
+
+def _wary_of_rare_names(
+    calibration: Calibration, evidence: Evidence, task: Task, settings: Settings
+) -> Calibration:
+    """Return the calibration with no low cut for a name that has no yes and matches few pictures.
+
+    A low cut serves F1 only if the thing is there at all, and such a name may well be absent.
+    """
+    is_tagged = calibration.probabilities(evidence.background) >= calibration.cut
+    may_be_absent = ~task.taught & (is_tagged.mean(0) < settings.rare_below)
+    least_cuts = np.where(may_be_absent, settings.least_cut_of_a_rare_name, 0).astype(np.float32)
+    return replace(calibration, cut=np.maximum(calibration.cut, least_cuts))
 
 
 def _of_raw_scores(standard: Calibration, usual: Floats) -> Calibration:

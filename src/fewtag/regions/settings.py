@@ -114,6 +114,11 @@ class Settings:
     least_share: float = 0.15
     """A scorer with a smaller share is dropped, and costs nothing."""
 
+    # A name with no yes.
+    rare_below: float = 0.1
+    """It is rare if it would tag less than this share of the folder."""
+    least_cut_of_a_rare_name: float = 1 / 3
+
     # Inspection.
     odd_from: float = 0.58
     """Labels can be flaws if their examples are odder than this share of the folder."""
