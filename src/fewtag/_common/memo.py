@@ -4,10 +4,14 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+_MISSING = object()
 
 
 class Memo:
-    """Holds up to `size` results, and forgets the one that was used longest ago."""
+    """Holds up to `size` results, and forgets the one that was used longest ago.
+
+    Threads may share it. At worst, two of them compute the same result.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -15,10 +19,13 @@ class Memo:
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Return the result for `key`. It is computed only if it is not held."""
-        result = self._results.pop(key) if key in self._results else compute()
+        result = self._results.pop(key, _MISSING)
+        if result is _MISSING:
+            result = compute()
         self._results[key] = result
         if len(self._results) > self._size:
-            del self._results[next(iter(self._results))]
+            oldest, *_ = self._results.copy()
+            self._results.pop(oldest, None)
         return result
 
     def clear(self) -> None:
