@@ -16,24 +16,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from anomalib.models.image.anomaly_dino.torch_model import AnomalyDINOModel
-from PIL import Image
+from peer_script import read_for_dino
 
 BATCH = 4
-MEAN = np.float32([0.485, 0.456, 0.406])
-STD = np.float32([0.229, 0.224, 0.225])
-
-
-def read(path: Path, side: int) -> np.ndarray:
-    """Return the normalised pixels (3, side, side)."""
-    image = Image.open(path).convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
-    return ((np.asarray(image, np.float32) / 255 - MEAN) / STD).transpose(2, 0, 1)
 
 
 def batches(paths: list[Path], side: int) -> Iterator[torch.Tensor]:
     """Yield the pixels (pictures, 3, side, side) of a few pictures at a time."""
     with ThreadPoolExecutor() as pool:
         for start in range(0, len(paths), BATCH):
-            pixels = pool.map(partial(read, side=side), paths[start : start + BATCH])
+            pixels = pool.map(partial(read_for_dino, side=side), paths[start : start + BATCH])
             yield torch.from_numpy(np.stack(list(pixels)))
 
 

@@ -9,11 +9,11 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from peer_script import pytorch_precision
-from PIL import Image
+from peer_script import pytorch_precision, read_for_dino
 
 from fewtag._common.streams import batched
 from fewtag.encoders.base import PATCH_ENCODER
@@ -24,8 +24,6 @@ from fewtag.tagging.model import open_model
 
 SIDE = 448
 BATCH = 4
-MEAN = np.float32([0.485, 0.456, 0.406])
-STD = np.float32([0.229, 0.224, 0.225])
 Encode = Callable[[list[Path]], object]
 
 
@@ -56,16 +54,11 @@ def on_pytorch() -> Encode:
 
     def encode(paths: list[Path]) -> object:
         with ThreadPoolExecutor() as pool:
-            return [run(np.stack(batch)) for batch in batched(pool.map(read, paths), BATCH)]
+            pixels = pool.map(partial(read_for_dino, side=SIDE), paths)
+            return [run(np.stack(batch)) for batch in batched(pixels, BATCH)]
 
     run(np.zeros((1, 3, SIDE, SIDE), np.float32))
     return encode
-
-
-def read(path: Path) -> np.ndarray:
-    """Return the normalised pixels (3, side, side)."""
-    image = Image.open(path).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-    return ((np.asarray(image, np.float32) / 255 - MEAN) / STD).transpose(2, 0, 1)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ MODEL = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 SIDE = 224
 BATCH = 8
+DINO_MEAN = np.float32([0.485, 0.456, 0.406])
+DINO_STD = np.float32([0.229, 0.224, 0.225])
 Network = Callable[[np.ndarray], np.ndarray]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Without this module, OpenVINO reports nothing, even where its telemetry package is installed.
@@ -107,6 +109,12 @@ def read(path: Path) -> np.ndarray:
     image.draft("RGB", (SIDE, SIDE))
     image = image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
     return np.asarray(image, np.float32).transpose(2, 0, 1) / 127.5 - 1
+
+
+def read_for_dino(path: Path, side: int) -> np.ndarray:
+    """Return the pixels (3, side, side) as the peers of the patch encoder take them."""
+    image = Image.open(path).convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
+    return ((np.asarray(image, np.float32) / 255 - DINO_MEAN) / DINO_STD).transpose(2, 0, 1)
 
 
 def read_batch(paths: list[Path]) -> np.ndarray:

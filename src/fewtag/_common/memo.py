@@ -24,6 +24,7 @@ class Memo:
             result = compute()
         self._results[key] = result
         if len(self._results) > self._size:
+            # Of a copy, since another thread may change it meanwhile.
             oldest, *_ = self._results.copy()
             self._results.pop(oldest, None)
         return result

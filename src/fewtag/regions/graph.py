@@ -1,4 +1,4 @@
-"""`RegionsModel.predict` for one picture as ONNX nodes, step for step. A test holds them equal."""
+"""`RegionsModel.predict` for one picture as ONNX nodes. A test holds them equal."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

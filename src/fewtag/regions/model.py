@@ -95,8 +95,15 @@ class RegionsModel(FittedModel):
 
     def predict(self, pictures: Pictures) -> Prediction:
         parts = summary_slices(len(pictures), self.scorers[0])
+        # A slice would lose what the pictures have kept, so they stay whole where they can.
         blocks = [pictures] if len(parts) == 1 else (pictures[rows] for rows in parts)
-        log_odds, boxes = zip(*map(self._log_odds_and_boxes, blocks), strict=True)
+        log_odds = []
+        boxes = []
+        for block in blocks:
+            block_log_odds, block_boxes = self._log_odds_and_boxes(block)
+            log_odds.append(block_log_odds)
+            boxes.append(block_boxes)
+
         labels = len(self.checks)
         scores = chances_of(np.concatenate(log_odds)[:, :labels])
         has_boxes = self.scorers[0].has_regions

@@ -45,10 +45,10 @@ class Reference:
         is_copy: (pictures, owners).
         """
         values = np.empty(len(bags), np.float32)
-        for row in range(len(bags)):
+        for row, patches in enumerate(_patches(bags)):
             is_foreign = ~is_copy[row, self.owners]
-            patches = self.patches[is_foreign] if is_foreign.any() else self.patches
-            values[row], _ = _oddness(_patches(bags)[row], patches)
+            reference = self.patches[is_foreign] if is_foreign.any() else self.patches
+            values[row], _ = _oddness(patches, reference)
         return values
 
 
@@ -82,7 +82,8 @@ def _oddness(patches: np.ndarray, reference: Floats) -> tuple[float, int]:
     distance_to_beat = _largest(_to_nearest(oddest_so_far, reference)).min()
     may_be_oddest = distances >= distance_to_beat
     distances[may_be_oddest] = _to_nearest(vectors[may_be_oddest], reference)
-    return np.log(max(_largest(distances).mean(), LEAST_DISTANCE)), int(distances.argmax())
+    mean_distance = max(_largest(distances).mean(), LEAST_DISTANCE)
+    return np.log(mean_distance), int(distances.argmax())
 
 
 def _largest(distances: Floats) -> Floats:

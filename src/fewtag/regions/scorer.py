@@ -64,7 +64,7 @@ class Scorer:
 
     @cached_property
     def fingerprint_of_maps(self) -> str:
-        """Return a name for all that its maps depend on. The weights of the scales are not."""
+        """Return a name for all that its maps depend on, which leaves out the scales' weights."""
         return checksum("maps", to_state(self, skipped={"scale_weights", "offsets"}))
 
     def windows_of(self, bags: Features) -> Windows:

@@ -34,10 +34,10 @@ def safe_gate(
 
     blocks = [tiled.score(tiled.windows_of(bags[rows])).maps for rows in blocks_of(bags)]
     maps = np.concatenate(blocks)
-    rest = tiled.offsets + sum(scorer.score(scorer.windows_of(wholes)).scores for scorer in others)
+    rest = sum(scorer.score(scorer.windows_of(wholes)).scores for scorer in others)
 
     def scores_from(maps: Floats) -> Floats:
-        return rest + (best_by_scale(maps, bags.layout) * tiled.scale_weights).sum(1)
+        return rest + tiled.weigh(best_by_scale(maps, bags.layout))
 
     chances = calibration.probabilities(scores_from(maps))
     # Of a label that was never seen, nothing says that the gate would notice it.

@@ -41,7 +41,7 @@ def fit_window_scorer(task: Task, usual: UsualBags) -> tuple[ScorerFit, Floats]:
     )
     # The examples are scored before the pseudo-labels are added, which have seen every answer.
     held_out, asked_vectors = _held_out(task, examples, probes, competition, statistics)
-    out_of_fold = (held_out * first.scale_weights).sum(1) + first.offsets
+    out_of_fold = first.weigh(held_out)
     return ScorerFit(scorer, out_of_fold, background, asked_vectors), probes.name_posterior
 
 
@@ -76,7 +76,7 @@ def _standard_scorer(
         scale_weights=weights,
         offsets=offsets,
     )
-    return scorer, (by_scale * weights).sum(1) + offsets
+    return scorer, scorer.weigh(by_scale)
 
 
 def _best_windows(windows: Windows, probe: Floats, competition: Competition) -> Floats:

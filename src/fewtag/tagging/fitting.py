@@ -41,8 +41,8 @@ class Fitter:
         self.encoder = encoder
         self._folder = folder
         self._progress = progress
-        self._last_prepared: tuple[PartShape, Background, Any] | None = None
-        self._last_names: tuple[list[str], Names] | None = None
+        self._last_prepared = Memo(1)
+        self._last_names = Memo(1)
         self._last_for_doubts = Memo(1)
 
     def fit(
@@ -71,12 +71,14 @@ class Fitter:
 
     def _prepare(self, shape: PartShape) -> tuple[Background, Any]:
         """Return the background, and the method's work on it. The last are kept."""
-        if self._last_prepared is None or self._last_prepared[0] != shape:
+
+        def prepare() -> tuple[Background, Any]:
             background = Background.of(without_long(self._folder, shape), self.encoder.main)
             if not len(background.folder) and not len(background.generic):
                 background = Background.of(self._folder, self.encoder.main)
-            self._last_prepared = (shape, background, self.model.method.prepare(background))
-        return self._last_prepared[1:]
+            return background, self.model.method.prepare(background)
+
+        return self._last_prepared.get(shape, prepare)
 
     def _shape(self, examples: EncodedExamples, rules: Rules) -> PartShape:
         """Return the shape of the pictures that teach the labels. Names describe any photo."""
@@ -126,10 +128,10 @@ class Fitter:
         if rules.unusual is not None:
             # What the unusual label is called says nothing of how its pictures look.
             vocabulary.descriptions[rules.unusual] = _A_CODE
-        written = vocabulary.written()
-        if self._last_names is None or self._last_names[0] != written:
-            self._last_names = (written, read_names(vocabulary, self.encoder, self._progress))
-        return self._last_names[1]
+        return self._last_names.get(
+            tuple(vocabulary.written()),
+            lambda: read_names(vocabulary, self.encoder, self._progress),
+        )
 
     def _doubt_threshold(self, scorers: Scorers, rules: Rules, earlier: Contents | None) -> float:
         size = stored_folder_size(scorers.views)
